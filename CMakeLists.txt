@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.25)
+project(weir VERSION 0.1.0 LANGUAGES C CXX)
+
+option(WEIR_TESTS "Build the tests" OFF)
+option(WEIR_BENCH_PEERS "Build weir-bench's drivers for other brokers" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+# Debian ships no config file for Protobuf, so it is found as a module before gRPC asks for it.
+find_package(Protobuf MODULE REQUIRED)
+find_package(gRPC CONFIG REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_package(CLI11 CONFIG REQUIRED)
+find_package(tl-expected CONFIG REQUIRED)
+pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+
+add_subdirectory(proto)
+add_subdirectory(storage)
+add_subdirectory(broker)
+add_subdirectory(client)
+add_subdirectory(bench)
+
+if(WEIR_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weir/definitions.h"
+#include "weir/message.h"
+#include "weir/publisher.h"
+#include "weir/result.h"
+#include "weir/subscription.h"
+
+namespace weir {
+
+struct ClientOptions {
+  /// `HOST:PORT` of the broker. Several are tried in turn.
+  std::vector<std::string> servers = {"127.0.0.1:7400"};
+  std::string namespace_name = "default";
+  /// The longest that any call blocks. Until then it waits for an absent broker or a full queue.
+  Duration timeout = std::chrono::seconds(30);
+};
+
+namespace detail {
+class Session;
+}
+
+/// One connection to a broker, made when first needed and made again whenever it is lost. Any
+/// thread may call. Copies share the connection, and publishers and subscriptions keep it alive.
+class Client {
+ public:
+  explicit Client(ClientOptions options = {});
+
+  /// Returns the message's id once it is stored: on disk, for a persistent queue. Calls from many
+  /// threads share frames and syncs. A failure means that it was not stored, unless the reason is
+  /// "OUTCOME_UNKNOWN".
+  Result<std::string> publish(std::string_view destination, const Message& message);
+
+  /// For many messages from one thread.
+  [[nodiscard]] Publisher publisher(std::string_view destination, PublisherOptions options = {});
+
+  /// Consumes a queue, or listens to a topic through a temporary queue. Returns once the broker
+  /// has accepted. The handler may start before that.
+  Result<Subscription> subscribe(std::string_view source, SubscribeOptions options,
+                                 Handler handler);
+  /// For `AckMode::manual`.
+  Result<Subscription> subscribe(std::string_view source, SubscribeOptions options,
+                                 ManualHandler handler);
+
+  /// Succeeds on an existing queue if the settings that are given agree with its own.
+  Result<QueueInfo> create_queue(std::string_view name, const QueueSettings& settings = {});
+  Result<QueueInfo> get_queue(std::string_view name);
+  Result<std::vector<QueueInfo>> list_queues();
+  /// Deletes its messages and bindings too.
+  Result<> delete_queue(std::string_view name);
+  /// Shows messages and changes nothing.
+  Result<PeekPage> peek(std::string_view queue, const PeekOptions& options = {});
+
+  /// Succeeds on an existing topic if the settings that are given agree with its own.
+  Result<TopicInfo> create_topic(std::string_view name, const TopicSettings& settings = {});
+  Result<TopicInfo> get_topic(std::string_view name);
+  Result<std::vector<TopicInfo>> list_topics();
+  Result<> delete_topic(std::string_view name);
+  Result<> bind(std::string_view topic, const Binding& binding);
+  Result<> unbind(std::string_view topic, const Binding& binding);
+
+  /// Succeeds once the broker serves.
+  Result<> health();
+
+ private:
+  std::shared_ptr<detail::Session> session_;
+};
+
+/// Turns off Abseil's deadlock detector, which Debian's build leaves on. It slows every lock inside
+/// gRPC and aborts on a suspected cycle. It is process-wide, so the SDK leaves the call to your
+/// `main`.
+void disable_deadlock_detection();
+
+}  // namespace weir

@@ -1,0 +1,72 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/message.h"
+#include "weir/result.h"
+
+namespace weir {
+
+struct PublisherOptions {
+  /// `send` waits while this many messages, or bytes, are unconfirmed. One message always fits.
+  std::size_t max_unconfirmed_messages = 10'000;
+  std::size_t max_unconfirmed_bytes = std::size_t{8} << 20;
+  /// How long a message is resent, through a full queue or an absent broker, before it fails.
+  /// Default: the client's `timeout`.
+  std::optional<Duration> timeout{};
+  /// Told each message's id or error, in the order sent, on a thread of the publisher's own. `index`
+  /// counts the calls of `send` from 0. It may call the SDK, but must not throw.
+  std::function<void(std::uint64_t index, const Result<std::string>& id)> on_result{};
+};
+
+/// Consecutive messages that failed in the same way.
+struct FailedRun {
+  /// Counts the calls of `send` from 0.
+  std::uint64_t first_index = 0;
+  std::uint64_t count = 0;
+  Error error;
+};
+
+/// What became of the messages sent since the last flush.
+struct [[nodiscard]] Flushed {
+  std::uint64_t confirmed = 0;
+  std::vector<FailedRun> failures;
+
+  /// Whether every message was confirmed.
+  explicit operator bool() const { return failures.empty(); }
+};
+
+namespace detail {
+class Outbox;
+}
+
+/// Publishes to one queue or topic without waiting for each confirm. Messages are stored once and
+/// in the order sent, across lost connections and broker restarts. Any thread may call.
+class Publisher {
+ public:
+  /// For the SDK's use; call `Client::publisher`.
+  explicit Publisher(std::shared_ptr<detail::Outbox> outbox);
+  Publisher(Publisher&& other) noexcept;
+  Publisher& operator=(Publisher&& other) noexcept;
+  /// Waits like `flush`, but cannot tell you of failures.
+  ~Publisher();
+
+  /// Copies the message into the pipeline, first waiting for room. Its result comes by `flush` and
+  /// `on_result`.
+  void send(const Message& message);
+
+  /// Waits until every message sent so far has its result, which takes at most `timeout`, and
+  /// `on_result` has been told.
+  Flushed flush();
+
+ private:
+  std::shared_ptr<detail::Outbox> outbox_;
+};
+
+}  // namespace weir

@@ -1,0 +1,129 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "weir/message.h"
+#include "weir/result.h"
+
+namespace weir {
+
+/// What a handler decided. Make one with `ack`, `nack`, `reject` or `release`.
+struct [[nodiscard]] Outcome {
+  enum class Action : std::uint8_t { ack, nack, reject, release };
+
+  Action action = Action::release;
+  Failure error{};
+  std::optional<Duration> delay{};
+};
+
+/// The work is done.
+Outcome ack();
+/// The work failed. Spends an attempt. The message returns after `delay` or the queue's backoff.
+Outcome nack(std::string error_type = {}, std::string error_text = {},
+             std::optional<Duration> delay = {});
+/// The work can never succeed. The message is dead-lettered now.
+Outcome reject(std::string error_text = {}, std::string error_type = {});
+/// The work was not tried. The message regains its place at no cost.
+Outcome release();
+
+namespace detail {
+class Inbox;
+struct Held;
+}  // namespace detail
+
+/// A delivery that you settle yourself, from any thread. The SDK extends its lease until then.
+/// Dropping it unsettled releases the message.
+class Lease {
+ public:
+  /// For the SDK's use.
+  Lease(std::shared_ptr<detail::Inbox> inbox, std::shared_ptr<detail::Held> held);
+  Lease(Lease&& other) noexcept;
+  Lease& operator=(Lease&& other) noexcept;
+  ~Lease();
+
+  /// Stays valid after settling.
+  [[nodiscard]] const Delivery& delivery() const { return delivery_; }
+
+  /// Sends the outcome without waiting. Only the first call counts. If the broker refuses it, the
+  /// subscription's `on_error` is told.
+  void settle(const Outcome& outcome);
+
+  /// Sends the outcome and waits for the answer. An ack that succeeds is on disk.
+  Result<> settle_and_wait(const Outcome& outcome);
+
+ private:
+  std::shared_ptr<detail::Inbox> inbox_;
+  std::shared_ptr<detail::Held> held_;
+  Delivery delivery_;
+};
+
+enum class AckMode : std::uint8_t {
+  /// A `Handler`'s outcome settles the message. An exception is a nack of type "exception".
+  automatic,
+  /// A `ManualHandler` gets a `Lease` to settle when it likes.
+  manual,
+  /// The ack is confirmed before the `Handler` runs, whose outcome is unused: at most once.
+  immediate,
+};
+
+using Handler = std::function<Outcome(const Delivery&)>;
+using ManualHandler = std::function<void(Lease)>;
+
+struct SubscribeOptions {
+  /// How many unsettled messages to hold: 1 to 65,535. By default it starts at `concurrency` and
+  /// follows the handlers' pace, to about 100 ms of work and at most 1,000.
+  std::optional<std::uint32_t> prefetch{};
+  /// How many handlers run at once, each on its own thread. With 1 they run in order.
+  std::uint32_t concurrency = 1;
+  AckMode ack_mode = AckMode::automatic;
+  /// How many unsettled bytes to hold. Default 8 MiB.
+  std::optional<std::uint64_t> prefetch_bytes{};
+  /// How soon others get this subscriber's messages if it freezes. Default: the queue's `lease`.
+  std::optional<Duration> lease{};
+  /// On a topic only: which messages to listen to, as in `Binding`.
+  std::optional<std::string> routing_key{};
+  std::vector<std::string> where{};
+  /// How long `close` and the destructor wait for running handlers and for the broker.
+  Duration drain_timeout = std::chrono::seconds(30);
+  /// Told of what the subscription rides out, such as a lost connection or lease, and of what ends
+  /// it. Like `on_dropped`, it runs on a thread of the SDK's, may call the SDK, and must not throw.
+  std::function<void(const Error&)> on_error{};
+  /// On a topic only: told how many more messages were dropped because this listener fell behind.
+  std::function<void(std::uint64_t count)> on_dropped{};
+};
+
+/// Runs a handler on a queue's messages until it is closed, reconnecting whenever it must. Any
+/// thread may call.
+class Subscription {
+ public:
+  /// For the SDK's use; call `Client::subscribe`.
+  explicit Subscription(std::shared_ptr<detail::Inbox> inbox);
+  Subscription(Subscription&& other) noexcept;
+  Subscription& operator=(Subscription&& other) noexcept;
+  /// Closes.
+  ~Subscription();
+
+  /// Starts no further handler and releases the messages that wait for one. Does not block, so a
+  /// handler may call it.
+  void stop();
+
+  /// Whether it still takes messages. False once stopped, or ended by an error such as the deletion
+  /// of its queue, which `close` then returns.
+  [[nodiscard]] bool active() const;
+
+  /// Stops, then waits up to `drain_timeout` for running handlers, unsettled leases and the
+  /// broker's answers. Succeeds if all of them came. A handler that is still running then is left
+  /// to run, and its message goes to another consumer.
+  Result<> close();
+
+ private:
+  std::shared_ptr<detail::Inbox> inbox_;
+};
+
+}  // namespace weir

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+/// The limits and names that both ends of the wire must agree on.
+namespace weir::wire {
+
+inline constexpr std::size_t kib = 1024;
+inline constexpr std::size_t mib = 1024 * kib;
+
+inline constexpr std::string_view default_namespace = "default";
+
+inline constexpr std::size_t largest_message_bytes = 64 * mib;
+inline constexpr std::size_t max_headers = 128;
+inline constexpr std::size_t max_header_bytes = 64 * kib;
+inline constexpr std::size_t max_property_bytes = kib;
+inline constexpr std::size_t max_error_type_bytes = 256;
+inline constexpr std::size_t max_error_text_bytes = 4 * kib;
+
+inline constexpr std::size_t max_frame_items = 10'000;
+inline constexpr std::size_t max_frame_bytes = 65 * mib;
+/// Leaves room under the 4 MiB that a stock gRPC client accepts.
+inline constexpr std::size_t stock_frame_bytes = (4 * mib) - (64 * kib);
+
+inline constexpr std::uint32_t max_prefetch = 65'535;
+inline constexpr std::uint32_t max_page_size = 1000;
+
+}  // namespace weir::wire

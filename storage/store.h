@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <tl/expected.hpp>
+
+#include "storage/batch.h"
+
+namespace weir::storage {
+
+struct Failure {
+  enum class Kind : std::uint8_t {
+    /// Another owner has acquired the namespace. Nothing was written.
+    fenced,
+    /// An I/O error. A commit may or may not have been written. Acquiring again may mend it.
+    unknown,
+    /// Stored data is damaged, or not ours to read. Carrying on could lose more.
+    damaged,
+  };
+
+  Kind kind;
+  /// Names the file or folder and the cause.
+  std::string message;
+};
+
+template <typename T = void>
+using Result = tl::expected<T, Failure>;
+
+/// The right to a namespace, until somebody acquires it again.
+struct Ownership {
+  std::uint32_t namespace_id = 0;
+  /// Higher than every earlier epoch of the namespace, and at least the Unix time in milliseconds,
+  /// so that a restored backup does not repeat an epoch that came after it.
+  std::uint64_t epoch = 0;
+};
+
+struct Committed {
+  /// Whether so little space is left that new messages should be refused.
+  bool space_low = false;
+};
+
+/// Ordered, atomic, fenced commits, and reads of what was committed.
+///
+/// Any thread may call, and no call blocks. Each callback runs once, on a thread of the store's,
+/// and must not block. The destructor first finishes what was asked for.
+class Store {
+ public:
+  template <typename T>
+  using Done = std::function<void(Result<T>)>;
+
+  Store() = default;
+  Store(const Store&) = delete;
+  Store& operator=(const Store&) = delete;
+  virtual ~Store() = default;
+
+  /// Makes the namespace if it is new, durably raises its epoch, and shuts out its last owner. The
+  /// new owner reads the outcome of every earlier commit, and that outcome is final.
+  virtual void acquire(std::string name, Done<Ownership> done) = 0;
+
+  /// Succeeds once the batch would survive a power cut. What survives is always a prefix of the
+  /// commits, so after one fails, the owner's later commits fail too. An empty batch writes
+  /// nothing, and serves to ask about space.
+  virtual void commit(Ownership owner, Batch batch, Done<Committed> done) = 0;
+
+  /// Sees every commit that succeeded before the call, and perhaps later ones. Never waits for a
+  /// commit to sync, nor makes one wait.
+  virtual void read(Ownership owner, Read read, Done<ReadResult> done) = 0;
+};
+
+}  // namespace weir::storage
