@@ -1,0 +1,132 @@
+#include "storage/rocksdb/committer.h"
+
+#include <algorithm>
+#include <chrono>
+#include <limits>
+#include <system_error>
+
+#include "storage/rocksdb/failure.h"
+
+namespace weir::storage::rocks {
+namespace {
+
+/// Past this size a shared sync saves nothing, and only delays the first commit in it.
+constexpr std::size_t full_group_bytes = std::size_t{4} << 20;
+
+std::size_t bytes_in(const Batch& batch) {
+  std::size_t bytes = 0;
+  for (const auto& write : batch.writes) {
+    bytes += write.key.size() + (write.value ? write.value->size() : 0);
+  }
+  return bytes;
+}
+
+std::uint64_t unix_milliseconds() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
+}
+
+}  // namespace
+
+Committer::Committer(Database& database)
+    : database_(database), space_([&database] {
+        // A disk that does not answer counts as roomy: a write will tell if it is not.
+        std::error_code ignored;
+        return std::filesystem::space(database.folder(), ignored);
+      }) {}
+
+void Committer::run(std::span<Job> jobs) {
+  for (auto& job : jobs) {
+    if (auto* commit = std::get_if<Commit>(&job)) {
+      group_.push_back(commit);
+      group_bytes_ += bytes_in(commit->batch);
+      if (group_bytes_ >= full_group_bytes) {
+        commit_group();
+      }
+    } else {
+      commit_group();
+      const auto& [name, done] = std::get<Acquire>(job);
+      done(acquire(name));
+    }
+  }
+  commit_group();
+}
+
+Result<Ownership> Committer::acquire(const std::string& name) {
+  auto record = database_.ensure_open().and_then([&] { return find_or_number(name); });
+  if (!record) {
+    return tl::unexpected(record.error());
+  }
+  record->epoch = std::max(record->epoch + 1, unix_milliseconds());
+  Batch catalogue;
+  catalogue.put(name, encode(*record));
+  const Database::Part part{catalogue_id, &catalogue};
+  // Even a write that fails may have raised the epoch, so the last owner is shut out either way.
+  auto& acquired = namespaces_[record->id] = {name, *record, database_.write({&part, 1})};
+  return acquired.health.map([&] { return Ownership{record->id, record->epoch}; });
+}
+
+Result<NamespaceRecord> Committer::find_or_number(const std::string& name) {
+  const auto decode = [&](const std::string& named, const std::string& bytes) {
+    return decode_namespace(bytes,
+                            fmt::format("namespace {} in {}", named, database_.folder().string()));
+  };
+  const auto found = database_.read(catalogue_id, {.keys = {{Table::records, name}}});
+  if (!found) {
+    return tl::unexpected(found.error());
+  }
+  if (const auto& bytes = found->values.front()) {
+    return decode(name, *bytes);
+  }
+  // Names are text, which never holds this byte. Records are never erased, so no id comes twice.
+  const Range all{"", "\xff", std::numeric_limits<std::size_t>::max()};
+  const auto others = database_.read(catalogue_id, {.range = all});
+  if (!others) {
+    return tl::unexpected(others.error());
+  }
+  return NamespaceRecord{.id = static_cast<std::uint32_t>(catalogue_id + others->page.size() + 1)};
+}
+
+Result<Committer::Namespace*> Committer::admit(Ownership owner) {
+  const auto found = namespaces_.find(owner.namespace_id);
+  if (found == namespaces_.end() || found->second.record.epoch != owner.epoch) {
+    return fail(Failure::Kind::fenced, "namespace {} in {} is no longer owned by epoch {}",
+                owner.namespace_id, database_.folder().string(), owner.epoch);
+  }
+  return found->second.health.map([&] { return &found->second; });
+}
+
+void Committer::commit_group() {
+  if (group_.empty()) {
+    return;
+  }
+  std::vector<Database::Part> parts;
+  Batch catalogue;
+  for (const auto* commit : group_) {
+    const auto admitted = admit(commit->owner);
+    if (admitted && !commit->batch.writes.empty()) {
+      auto& record = (*admitted)->record;
+      ++record.commit_number;
+      catalogue.put((*admitted)->name, encode(record));
+      parts.push_back({record.id, &commit->batch});
+    }
+  }
+  if (!parts.empty()) {
+    parts.push_back({catalogue_id, &catalogue});
+    if (const auto written = database_.write(parts); !written) {
+      parts.pop_back();
+      for (const auto& part : parts) {
+        namespaces_.at(part.namespace_id).health = written;
+      }
+    }
+  }
+  const auto now = SpaceGauge::Clock::now();
+  for (const auto* commit : group_) {
+    const Committed committed{.space_low = space_.low_after(bytes_in(commit->batch), now)};
+    commit->done(admit(commit->owner).map([&](const Namespace*) { return committed; }));
+  }
+  group_.clear();
+  group_bytes_ = 0;
+}
+
+}  // namespace weir::storage::rocks

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <rocksdb/env.h>
+
+#include <filesystem>
+#include <memory>
+
+#include "storage/store.h"
+
+namespace weir::storage::rocks {
+
+/// A data folder that is known to be Weir's, and that nobody else can claim while this lives.
+///
+/// A marker file tells it from any other folder. The marker is written first, under a draft name,
+/// and renamed once the database exists. So a crash in between leaves a folder that is plainly ours
+/// and plainly holds nothing, and a database that has lost files is never taken for a new one.
+class Folder {
+ public:
+  /// Makes the folder and an empty database if there is none. Changes nothing that it refuses.
+  static Result<std::unique_ptr<Folder>> claim(const std::filesystem::path& path,
+                                               rocksdb::Env& env);
+
+  Folder(std::filesystem::path path, int descriptor);
+  Folder(const Folder&) = delete;
+  Folder& operator=(const Folder&) = delete;
+  ~Folder();
+
+  [[nodiscard]] const std::filesystem::path& path() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+  /// Holds the lock. Locking the folder itself needs no file to be made in it.
+  int descriptor_;
+};
+
+}  // namespace weir::storage::rocks

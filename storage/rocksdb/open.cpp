@@ -1,0 +1,93 @@
+#include "storage/rocksdb/open.h"
+
+#include <rocksdb/env.h>
+
+#include <atomic>
+#include <cstddef>
+#include <span>
+#include <utility>
+
+#include "storage/rocksdb/committer.h"
+#include "storage/rocksdb/database.h"
+#include "storage/rocksdb/folder.h"
+#include "storage/rocksdb/worker.h"
+
+namespace weir::storage {
+namespace rocks {
+namespace {
+
+/// Hands each call to the commit thread or the read thread.
+class RocksStore final : public Store {
+ public:
+  RocksStore(std::unique_ptr<Folder> folder, std::unique_ptr<Database> database)
+      : folder_(std::move(folder)), database_(std::move(database)) {}
+
+  ~RocksStore() override {
+    // A callback on either thread may give work to the other, so neither stops until both are idle.
+    while (const auto count = unfinished_.load()) {
+      unfinished_.wait(count);
+    }
+  }
+
+  void acquire(std::string name, Done<Ownership> done) override {
+    ++unfinished_;
+    commit_thread_.post(Committer::Acquire{std::move(name), std::move(done)});
+  }
+
+  void commit(Ownership owner, Batch batch, Done<Committed> done) override {
+    ++unfinished_;
+    commit_thread_.post(Committer::Commit{owner, std::move(batch), std::move(done)});
+  }
+
+  void read(Ownership owner, Read read, Done<ReadResult> done) override {
+    ++unfinished_;
+    read_thread_.post({owner, std::move(read), std::move(done)});
+  }
+
+ private:
+  struct ReadJob {
+    Ownership owner;
+    Read read;
+    Done<ReadResult> done;
+  };
+
+  void run_commits(std::span<Committer::Job> jobs) {
+    committer_.run(jobs);
+    finished(jobs.size());
+  }
+
+  void run_reads(std::span<ReadJob> jobs) {
+    for (const auto& job : jobs) {
+      job.done(database_->read(job.owner.namespace_id, job.read));
+    }
+    finished(jobs.size());
+  }
+
+  void finished(std::size_t jobs) {
+    unfinished_ -= static_cast<int>(jobs);
+    unfinished_.notify_one();
+  }
+
+  std::unique_ptr<Folder> folder_;
+  std::unique_ptr<Database> database_;
+  Committer committer_{*database_};
+  std::atomic<int> unfinished_ = 0;
+  Worker<Committer::Job> commit_thread_{"weir-commit", [this](auto jobs) { run_commits(jobs); }};
+  Worker<ReadJob> read_thread_{"weir-read", [this](auto jobs) { run_reads(jobs); }};
+};
+
+}  // namespace
+}  // namespace rocks
+
+Result<std::unique_ptr<Store>> open_rocksdb(const std::filesystem::path& folder,
+                                            ::rocksdb::Env* env) {
+  auto& chosen_env = env != nullptr ? *env : *::rocksdb::Env::Default();
+  return rocks::Folder::claim(folder, chosen_env).and_then([&](auto claimed) {
+    auto database = std::make_unique<rocks::Database>(claimed->path(), chosen_env);
+    return database->ensure_open().map([&]() -> std::unique_ptr<Store> {
+      return std::make_unique<rocks::RocksStore>(std::move(claimed), std::move(database));
+    });
+  });
+}
+
+}  // namespace weir::storage

@@ -1,0 +1,100 @@
+#include "storage/rocksdb/options.h"
+
+#include <rocksdb/cache.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/table.h>
+
+#include <cstddef>
+#include <memory>
+
+namespace weir::storage::rocks {
+namespace {
+
+constexpr std::size_t mebibyte = std::size_t{1} << 20;
+
+rocksdb::ColumnFamilyOptions table_options(const std::shared_ptr<rocksdb::Cache>& cache) {
+  rocksdb::BlockBasedTableOptions blocks;
+  blocks.block_cache = cache;
+  // Otherwise indexes and filters take memory without bound.
+  blocks.cache_index_and_filter_blocks = true;
+  blocks.pin_l0_filter_and_index_blocks_in_cache = true;
+  // Debian's build computes the default, CRC32C, in software.
+  blocks.checksum = rocksdb::kXXH3;
+  blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+
+  rocksdb::ColumnFamilyOptions options;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(blocks));
+  // Most of what is stored is gone within seconds, and the CPU is better spent on messages.
+  options.compression = rocksdb::kNoCompression;
+  options.level_compaction_dynamic_level_bytes = true;
+  // memtable_insert_with_hint_prefix_extractor looks made for rising keys, but must stay unset:
+  // before RocksDB 9.2 it corrupts a memtable that holds a range delete.
+  return options;
+}
+
+rocksdb::ColumnFamilyOptions records_options(const std::shared_ptr<rocksdb::Cache>& cache) {
+  auto options = table_options(cache);
+  options.write_buffer_size = 16 * mebibyte;
+  options.max_write_buffer_number = 2;
+  return options;
+}
+
+rocksdb::ColumnFamilyOptions payloads_options(const std::shared_ptr<rocksdb::Cache>& cache) {
+  auto options = table_options(cache);
+  options.write_buffer_size = 32 * mebibyte;
+  options.max_write_buffer_number = 3;
+  // A backlog is erased at its head while it grows at its tail, so every flush spans all of it and
+  // compaction would copy it again and again. In blob files a payload is written once, compaction
+  // moves only keys, and a file goes when its last payload does.
+  options.enable_blob_files = true;
+  options.min_blob_size = 128;
+  return options;
+}
+
+}  // namespace
+
+rocksdb::DBOptions database_options(rocksdb::Env& env) {
+  rocksdb::DBOptions options;
+  options.env = &env;
+
+  // The default mode opens happily and drops everything after a damaged record. In this mode
+  // recycle_log_file_num is ignored.
+  options.wal_recovery_mode = rocksdb::WALRecoveryMode::kTolerateCorruptedTailRecords;
+  // Opening writes what it recovered to new files. That makes a commit whose sync failed durable,
+  // though the kernel may have dropped its pages from the ones that it still has to write.
+  options.avoid_flush_during_recovery = false;
+  // After an error the store reopens the database, instead of letting it carry on by itself.
+  options.max_bgerror_resume_count = 0;
+
+  // Both tables are flushed together, so that a few records never keep a log file alive.
+  options.atomic_flush = true;
+  // Bounds the time that recovery takes.
+  options.max_total_wal_size = 128 * mebibyte;
+  // Deleting a log file takes milliseconds, which the commit and read threads cannot spare.
+  options.avoid_unnecessary_blocking_io = true;
+  // There is one writer.
+  options.allow_concurrent_memtable_write = false;
+  // A backlog is read in the order that it was written, so the kernel's read-ahead pays.
+  options.advise_random_on_open = false;
+
+  // Leaves most of the usual limit of 1,024 descriptors to connections.
+  options.max_open_files = 256;
+  options.table_cache_numshardbits = 2;
+  options.max_file_opening_threads = 1;
+  // Opening replays the whole manifest, which grows with every flush.
+  options.max_manifest_file_size = 4 * mebibyte;
+  options.info_log_level = rocksdb::WARN_LEVEL;
+  options.max_log_file_size = mebibyte;
+  options.keep_log_file_num = 3;
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  return options;
+}
+
+std::vector<rocksdb::ColumnFamilyDescriptor> column_families() {
+  const auto cache = rocksdb::NewLRUCache(32 * mebibyte, /*num_shard_bits=*/2);
+  return {{rocksdb::kDefaultColumnFamilyName, records_options(cache)},
+          {"payloads", payloads_options(cache)}};
+}
+
+}  // namespace weir::storage::rocks
