@@ -1,0 +1,56 @@
+#include "client/cli/cli.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "client/cli/flags.h"
+#include "client/cli/output.h"
+#include "client/cli/report.h"
+
+namespace weir::cli {
+namespace {
+
+/// A closed standard descriptor would be given to the next socket, and messages written there would
+/// count as printed. Each is filled with one that is open the wrong way, so that using it fails.
+void occupy_closed_descriptors() {
+  for (const int descriptor : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(descriptor, F_GETFD) < 0) {
+      open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY);
+    }
+  }
+}
+
+Result<> run_client(const ClientFlags& flags, const Command& command) {
+  disable_deadlock_detection();
+  Result<Connection> connection = connect(flags);
+  if (!connection) {
+    return fail(connection.error());
+  }
+  return std::visit([&](const auto& verb) { return execute(*connection, verb); }, command);
+}
+
+int finish(const Result<>& result) {
+  if (!result) {
+    note(result.error().message);
+  }
+  return static_cast<int>(result ? Status::done : status_of(result.error()));
+}
+
+}  // namespace
+
+int run(int argc, char** argv, const std::function<int(const ServeFlags&)>& serve) {
+  occupy_closed_descriptors();
+  const Result<Invocation> invocation = parse_flags(argc, argv);
+  if (!invocation) {
+    return finish(fail(invocation.error()));
+  }
+  if (const auto* answer = std::get_if<Answer>(&invocation->verb)) {
+    return finish(print(answer->text));
+  }
+  if (const auto* flags = std::get_if<ServeFlags>(&invocation->verb)) {
+    return serve(*flags);
+  }
+  return finish(run_client(invocation->flags, std::get<Command>(invocation->verb)));
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "client/cli/connection.h"
+#include "weir/definitions.h"
+#include "weir/message.h"
+#include "weir/result.h"
+
+/// A struct for each client verb, as its flags fill it, and the function that carries it out.
+namespace weir::cli {
+
+struct QueueCreate {
+  std::string name;
+  QueueSettings settings;
+};
+
+struct QueueList {};
+
+struct QueueShow {
+  std::string name;
+};
+
+struct QueueDelete {
+  std::string name;
+  bool yes = false;
+};
+
+struct TopicCreate {
+  std::string name;
+  TopicSettings settings;
+};
+
+struct TopicList {};
+
+struct TopicShow {
+  std::string name;
+};
+
+struct TopicDelete {
+  std::string name;
+  bool yes = false;
+};
+
+struct TopicBind {
+  std::string topic;
+  Binding binding;
+};
+
+struct TopicUnbind {
+  std::string topic;
+  Binding binding;
+};
+
+struct Pub {
+  std::string destination;
+  std::optional<std::string> body;
+  bool lines = false;
+  /// All of each message but its body.
+  Message envelope;
+};
+
+struct Sub {
+  std::string source;
+  std::optional<std::uint64_t> count;
+  bool drain = false;
+  std::optional<Duration> idle;
+  std::optional<std::string> exec;
+  SubscribeOptions options;
+};
+
+struct Peek {
+  std::string queue;
+  std::optional<std::uint64_t> count;
+  State state = State::ready;
+};
+
+struct Health {};
+
+using Command =
+    std::variant<QueueCreate, QueueList, QueueShow, QueueDelete, TopicCreate, TopicList, TopicShow,
+                 TopicDelete, TopicBind, TopicUnbind, Pub, Sub, Peek, Health>;
+
+Result<> execute(Connection& connection, const QueueCreate& command);
+Result<> execute(Connection& connection, const QueueList& command);
+Result<> execute(Connection& connection, const QueueShow& command);
+Result<> execute(Connection& connection, const QueueDelete& command);
+Result<> execute(Connection& connection, const TopicCreate& command);
+Result<> execute(Connection& connection, const TopicList& command);
+Result<> execute(Connection& connection, const TopicShow& command);
+Result<> execute(Connection& connection, const TopicDelete& command);
+Result<> execute(Connection& connection, const TopicBind& command);
+Result<> execute(Connection& connection, const TopicUnbind& command);
+Result<> execute(Connection& connection, const Pub& command);
+Result<> execute(Connection& connection, const Sub& command);
+Result<> execute(Connection& connection, const Peek& command);
+Result<> execute(Connection& connection, const Health& command);
+
+}  // namespace weir::cli

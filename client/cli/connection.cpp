@@ -1,0 +1,39 @@
+#include "client/cli/connection.h"
+
+#include <algorithm>
+
+#include "client/cli/report.h"
+
+namespace weir::cli {
+
+Result<Connection> connect(const ClientFlags& flags) {
+  constexpr Duration brief = std::chrono::seconds(3);
+  const auto client = [&](Duration timeout) {
+    return Client(
+        {.servers = flags.servers, .namespace_name = flags.namespace_name, .timeout = timeout});
+  };
+  const Duration timeout = flags.timeout.value_or(ClientOptions{}.timeout);
+  Connection connection{.client = client(timeout),
+                        .impatient = client(std::min(timeout, brief)),
+                        .timeout = timeout,
+                        .json = flags.json};
+  const Result<> contact = (flags.timeout ? connection.client : connection.impatient).health();
+  // A broker that answers but is unwell may still do what is asked.
+  if (!contact && status_of(contact.error()) == Status::unreachable) {
+    return fail(contact.error());
+  }
+  return connection;
+}
+
+Result<std::optional<QueueInfo>> find_queue_or_topic(Client& client, std::string_view name) {
+  Result<QueueInfo> queue = client.get_queue(name);
+  if (queue) {
+    return std::optional(std::move(*queue));
+  }
+  if (queue.error().reason == "WRONG_KIND") {
+    return std::optional<QueueInfo>();
+  }
+  return fail(queue.error());
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "weir/client.h"
+
+namespace weir::cli {
+
+/// The flags that every client verb takes.
+struct ClientFlags {
+  std::vector<std::string> servers = ClientOptions{}.servers;
+  std::string namespace_name = ClientOptions{}.namespace_name;
+  bool json = false;
+  std::optional<Duration> timeout;
+};
+
+/// A broker that has answered once.
+struct Connection {
+  /// Waits up to `timeout`, so it rides out a restart or a full queue.
+  Client client;
+  /// Gives up within a few seconds.
+  Client impatient;
+  Duration timeout;
+  bool json;
+};
+
+/// Fails soon if no broker is there: at the start that is more likely a mistake than a restart.
+Result<Connection> connect(const ClientFlags& flags);
+
+/// The queue of that name, or nothing if the name is a topic's.
+Result<std::optional<QueueInfo>> find_queue_or_topic(Client& client, std::string_view name);
+
+}  // namespace weir::cli

@@ -1,0 +1,50 @@
+#include "client/cli/ending.h"
+
+#include "client/cli/report.h"
+
+namespace weir::cli {
+namespace {
+
+/// How long a drain waits for messages that are leased or retrying. It covers those on their way
+/// to this process, the second for which a dead consumer keeps its own, and a first backoff.
+constexpr std::chrono::milliseconds straggler_wait{1500};
+
+}  // namespace
+
+Ending::Ending(Connection& connection, const Sub& command)
+    : connection_(connection), command_(command) {}
+
+Result<bool> Ending::reached(const Intake::Counts& counts) {
+  const Clock::time_point now = Clock::now();
+  if (counts.unfinished > 0 || counts.admitted != admitted_) {
+    admitted_ = counts.admitted;
+    quiet_since_ = now;
+    absent_since_.reset();
+    return false;
+  }
+  const Clock::duration quiet = now - quiet_since_;
+  const bool idle = command_.idle && quiet >= *command_.idle;
+  if (!command_.drain && !idle) {
+    return false;
+  }
+
+  const auto queue = find_queue_or_topic(connection_.impatient, command_.source);
+  if (!queue) {
+    absent_since_ = absent_since_.value_or(now);
+    if (status_of(queue.error()) != Status::unreachable ||
+        Clock::now() - *absent_since_ >= connection_.timeout) {
+      return fail(queue.error());
+    }
+    return false;
+  }
+  // Quiet says nothing while deliveries are still to come, or while this process resubscribes.
+  const std::optional<QueueInfo>& info = *queue;
+  if (absent_since_ || (info && (info->ready > 0 || info->subscribers == 0))) {
+    absent_since_.reset();
+    quiet_since_ = Clock::now();
+    return false;
+  }
+  return idle || (info && info->leased + info->retrying == 0) || quiet >= straggler_wait;
+}
+
+}  // namespace weir::cli

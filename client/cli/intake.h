@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <latch>
+#include <mutex>
+#include <optional>
+#include <string_view>
+
+#include "weir/client.h"
+
+namespace weir::cli {
+
+/// A subscription that admits up to a number of messages, and counts those not yet finished with.
+/// `open` and `close` are for its owner, and the rest for any thread.
+class Intake {
+ public:
+  struct Counts {
+    std::uint64_t admitted = 0;
+    std::uint64_t unfinished = 0;
+    /// Whether more may be admitted.
+    bool open = true;
+  };
+
+  explicit Intake(std::optional<std::uint64_t> limit) : limit_(limit) {}
+
+  /// Whatever `handler` is given must be settled or dropped, and then reported to `finish`.
+  Result<> open(Client& client, std::string_view source, SubscribeOptions options,
+                ManualHandler handler);
+  void finish(std::uint64_t count);
+
+  /// Admits no more. `close` returns the first `cause` that is an error.
+  void stop(const Result<>& cause = {});
+  [[nodiscard]] Counts counts();
+
+  /// Waits for the broker to answer what was settled.
+  Result<> close();
+
+ private:
+  bool admit();
+
+  const std::optional<std::uint64_t> limit_;
+  std::mutex mutex_;
+  Counts counts_;
+  Result<> result_;
+  /// A handler may start before `subscription_` is set.
+  std::latch opened_{1};
+  std::optional<Subscription> subscription_;
+};
+
+}  // namespace weir::cli

@@ -1,0 +1,146 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+
+#include "client/cli/commands.h"
+#include "client/cli/input.h"
+#include "client/cli/output.h"
+#include "client/cli/refusals.h"
+#include "client/cli/render.h"
+#include "client/cli/report.h"
+#include "proto/wire/limits.h"
+
+namespace weir::cli {
+namespace {
+
+constexpr const char* too_large_reason = "MESSAGE_TOO_LARGE";
+
+Error too_large(const Pub& command, std::size_t max_bytes) {
+  return {Code::invalid_argument, too_large_reason,
+          fmt::format("the message is larger than the {} bytes that {} takes; {}", max_bytes,
+                      command.destination,
+                      max_bytes < wire::largest_message_bytes
+                          ? "split it, or use a queue with a larger --max-message-bytes"
+                          : "split it")};
+}
+
+Result<> publish_one(Connection& connection, const Pub& command, std::size_t max_bytes) {
+  Message message = command.envelope;
+  if (command.body) {
+    message.body = *command.body;
+  } else {
+    const std::atomic<bool> never = false;
+    const Result<Input::Found> found = Input(max_bytes, never).read_all(message.body);
+    if (!found || *found == Input::Found::too_long) {
+      return fail(found ? too_large(command, max_bytes) : found.error());
+    }
+  }
+  const Result<std::string> id = connection.client.publish(command.destination, message);
+  if (!id) {
+    return fail(id.error());
+  }
+  return connection.json ? print(render_confirm(*id, std::nullopt)) : Result<>();
+}
+
+/// Is told what became of each line, in order, by one thread at a time.
+class LineResults {
+ public:
+  explicit LineResults(bool json)
+      : json_(json),
+        progress_("published", isatty(STDIN_FILENO) == 0 && !(json && output_is_terminal())) {}
+
+  void add(const Result<std::string>& id) {
+    ++lines_;
+    if (!id) {
+      refusals_.add(lines_, id.error());
+      // Lines differ only in their bodies, so any other refusal awaits all that follow.
+      if (id.error().reason != too_large_reason) {
+        stop_for(id.error());
+      }
+      return;
+    }
+    progress_.update(++confirmed_);
+    if (json_) {
+      if (const Result<> printed = print(render_confirm(*id, lines_)); !printed) {
+        json_ = false;
+        note(printed.error().message);
+        stop_for(printed.error());
+      }
+    }
+  }
+
+  void stop_for(const Error& error) {
+    if (!stopped_.exchange(true)) {
+      stop_cause_ = error;
+    }
+  }
+
+  [[nodiscard]] const std::atomic<bool>& stopped() const { return stopped_; }
+
+  Result<> conclude() const {
+    refusals_.summarise();
+    if (confirmed_ == lines_ && !stopped_) {
+      return {};
+    }
+    Error error = stop_cause_;
+    error.message = fmt::format("{} of {} lines were confirmed{}", confirmed_, lines_,
+                                stopped_ ? ", and no later line was sent" : "");
+    return fail(error);
+  }
+
+ private:
+  bool json_;
+  Progress progress_;
+  Refusals refusals_;
+  std::uint64_t lines_ = 0;
+  std::uint64_t confirmed_ = 0;
+  std::atomic<bool> stopped_ = false;
+  Error stop_cause_;
+};
+
+Result<> publish_lines(Connection& connection, const Pub& command, std::size_t max_bytes) {
+  // If the reader of the confirms goes, what is in flight must still be accounted for.
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  LineResults results(connection.json);
+  Publisher publisher = connection.client.publisher(
+      command.destination,
+      {.on_result = [&](std::uint64_t, const Result<std::string>& id) { results.add(id); }});
+  // After this, `results` has heard of every line sent, and this thread may use it.
+  const auto catch_up = [&] { static_cast<void>(publisher.flush()); };
+
+  Input input(max_bytes, results.stopped());
+  Message message = command.envelope;
+  while (true) {
+    const Result<Input::Found> found = input.read_line(message.body);
+    if (found && *found == Input::Found::body) {
+      publisher.send(message);
+      continue;
+    }
+    catch_up();
+    if (!found) {
+      note(found.error().message);
+      results.stop_for(found.error());
+    }
+    if (!found || *found == Input::Found::end) {
+      return results.conclude();
+    }
+    results.add(fail(too_large(command, max_bytes)));
+  }
+}
+
+}  // namespace
+
+Result<> execute(Connection& connection, const Pub& command) {
+  const auto queue = find_queue_or_topic(connection.client, command.destination);
+  if (!queue) {
+    return fail(queue.error());
+  }
+  const std::size_t max_bytes = (*queue ? (*queue)->settings.max_message_bytes : std::nullopt)
+                                    .value_or(wire::largest_message_bytes);
+  return command.lines ? publish_lines(connection, command, max_bytes)
+                       : publish_one(connection, command, max_bytes);
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,95 @@
+#include "client/cli/report.h"
+
+#include <absl/strings/ascii.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <iostream>
+#include <system_error>
+#include <utility>
+
+namespace weir::cli {
+namespace {
+
+constexpr std::chrono::milliseconds progress_period{500};
+
+std::atomic<bool> progress_on_screen = false;
+
+/// Writes over the progress line, if there is one.
+void say(std::string_view text) {
+  const std::string whole =
+      fmt::format("{}{}", progress_on_screen.exchange(false) ? "\r\x1b[K" : "", text);
+  std::fwrite(whole.data(), 1, whole.size(), stderr);
+}
+
+}  // namespace
+
+Status status_of(const Error& error) {
+  if (error.reason == "USAGE" || error.reason == "INVALID_NAME" ||
+      error.reason == "INVALID_SETTING") {
+    return Status::usage;
+  }
+  if (error.code == Code::not_found) {
+    return Status::not_found;
+  }
+  // An outcome is unknown because the broker went away before it answered.
+  if (error.code == Code::unavailable || error.reason == "OUTCOME_UNKNOWN") {
+    return Status::unreachable;
+  }
+  return Status::failed;
+}
+
+Failed fail(Error error) {
+  return Failed(std::move(error));
+}
+
+Failed fail(std::string message) {
+  return fail(Error{.message = std::move(message)});
+}
+
+Failed fail_to(std::string_view action, int error_number) {
+  return fail(fmt::format("cannot {}: {}", action, std::generic_category().message(error_number)));
+}
+
+Failed misuse(std::string message) {
+  return fail(Error{Code::invalid_argument, "USAGE", std::move(message)});
+}
+
+void note(std::string_view text) {
+  say(fmt::format("weir: {}\n", text));
+}
+
+Result<> ask_before(std::string_view action) {
+  if (isatty(STDIN_FILENO) == 0) {
+    return misuse(fmt::format("add --yes to {}", action));
+  }
+  say(fmt::format("Really {}? [y/N] ", action));
+  std::string answer;
+  std::getline(std::cin, answer);
+  answer = absl::AsciiStrToLower(absl::StripAsciiWhitespace(answer));
+  if (answer != "y" && answer != "yes") {
+    return fail("nothing was changed");
+  }
+  return {};
+}
+
+Progress::Progress(std::string label, bool wanted)
+    : label_(std::move(label)),
+      visible_(wanted && isatty(STDERR_FILENO) != 0),
+      next_update_(std::chrono::steady_clock::now() + progress_period) {}
+
+Progress::~Progress() {
+  say("");
+}
+
+void Progress::update(std::uint64_t count) {
+  if (visible_ && std::chrono::steady_clock::now() >= next_update_) {
+    next_update_ = std::chrono::steady_clock::now() + progress_period;
+    say(fmt::format("{} {}", count, label_));
+    progress_on_screen = true;
+  }
+}
+
+}  // namespace weir::cli

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "weir/result.h"
+
+/// All that is not data: exit statuses, and what is said on standard error.
+namespace weir::cli {
+
+enum class Status : std::uint8_t { done, failed, usage, not_found, unreachable };
+
+[[nodiscard]] Status status_of(const Error& error);
+
+using Failed = tl::unexpected<Error>;
+
+[[nodiscard]] Failed fail(Error error);
+[[nodiscard]] Failed fail(std::string message);
+/// Says "cannot ACTION", and why by the `errno` value.
+[[nodiscard]] Failed fail_to(std::string_view action, int error_number);
+/// The command line itself is wrong.
+[[nodiscard]] Failed misuse(std::string message);
+
+/// Writes one line. Any thread may call.
+void note(std::string_view text);
+
+/// Asks on a terminal before `action`, such as "delete topic events". Elsewhere it fails.
+Result<> ask_before(std::string_view action);
+
+/// A running count on a terminal, once the work has lasted a while. One thread calls at a time.
+class Progress {
+ public:
+  /// Shows nothing unless `wanted`.
+  Progress(std::string label, bool wanted);
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+  ~Progress();
+
+  void update(std::uint64_t count);
+
+ private:
+  std::string label_;
+  bool visible_;
+  std::chrono::steady_clock::time_point next_update_;
+};
+
+}  // namespace weir::cli

@@ -1,0 +1,127 @@
+#include "client/cli/values.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <absl/time/time.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "client/cli/report.h"
+#include "proto/wire/text.h"
+
+namespace weir::cli {
+namespace {
+
+struct Quantity {
+  /// Negative if the text does not start with a number.
+  double number = -1;
+  std::string unit;
+};
+
+Quantity split_quantity(std::string_view text) {
+  const std::size_t digits = std::min(text.find_first_not_of("0123456789."), text.size());
+  double number = 0;
+  if (!absl::SimpleAtod(std::string(text.substr(0, digits)), &number)) {
+    return {};
+  }
+  return {number, std::string(text.substr(digits))};
+}
+
+}  // namespace
+
+Result<Duration> parse_duration(std::string_view text) {
+  const auto [number, unit] = split_quantity(text);
+  if (number > 0 && unit.empty()) {
+    return misuse(fmt::format("{0} needs a unit: write {0}ms, {0}s, {0}m, {0}h or {0}d", text));
+  }
+  // Abseil knows every unit but days.
+  const bool has_days = unit.starts_with('d');
+  const std::string rest = has_days ? unit.substr(1) : std::string(text);
+  absl::Duration duration;
+  if (number < 0 || (!rest.empty() && !absl::ParseDuration(rest, &duration)) ||
+      duration < absl::ZeroDuration()) {
+    return misuse(fmt::format("{} is not a duration: write one like 250ms, 30s, 5m, 1h30m or 2d",
+                              wire::quote(text)));
+  }
+  if (has_days) {
+    duration += absl::Hours(24) * number;
+  }
+  // Any longer would overflow the clocks that it is added to.
+  if (duration > absl::Hours(24 * 365 * 100)) {
+    return misuse(fmt::format("{} is over 100 years", text));
+  }
+  if (duration > absl::ZeroDuration() && duration < absl::Milliseconds(1)) {
+    return misuse(fmt::format("{} is under 1ms, the shortest duration but 0", text));
+  }
+  return absl::ToChronoMilliseconds(duration + absl::Microseconds(500));
+}
+
+std::string format_duration(Duration duration) {
+  return duration == Duration::zero() ? "0s" : absl::FormatDuration(absl::FromChrono(duration));
+}
+
+Result<std::uint64_t> parse_size(std::string_view text) {
+  static constexpr std::array<std::pair<const char*, double>, 10> units{{
+      {"", 1},
+      {"B", 1},
+      {"kB", 1e3},
+      {"MB", 1e6},
+      {"GB", 1e9},
+      {"TB", 1e12},
+      {"KiB", 0x1p10},
+      {"MiB", 0x1p20},
+      {"GiB", 0x1p30},
+      {"TiB", 0x1p40},
+  }};
+  const Quantity quantity = split_quantity(text);
+  const std::string unit(absl::StripLeadingAsciiWhitespace(quantity.unit));
+  for (const auto& [name, factor] : units) {
+    const double bytes = quantity.number * factor;
+    if (absl::EqualsIgnoreCase(unit, name) && bytes >= 1 && bytes < 0x1p63) {
+      return static_cast<std::uint64_t>(std::llround(bytes));
+    }
+  }
+  return misuse(
+      fmt::format("{} is not a size: write one like 512B, 64KiB, 10MB or 2GiB", wire::quote(text)));
+}
+
+Result<std::uint64_t> parse_count(std::string_view text, std::uint64_t most) {
+  std::uint64_t count = 0;
+  if (!absl::SimpleAtoi(std::string(text), &count) || count == 0) {
+    return misuse(fmt::format("{} is not a whole number of 1 or more", wire::quote(text)));
+  }
+  if (count > most) {
+    return misuse(fmt::format("{} is too many: the most is {}", count, most));
+  }
+  return count;
+}
+
+Result<std::pair<std::string, std::string>> parse_header(std::string_view text) {
+  const std::size_t equals = text.find('=');
+  if (equals == 0 || equals == std::string_view::npos) {
+    return misuse(fmt::format("{} is not a header: write NAME=VALUE", wire::quote(text)));
+  }
+  return std::pair(std::string(text.substr(0, equals)), std::string(text.substr(equals + 1)));
+}
+
+Result<std::vector<std::string>> parse_servers(std::string_view text) {
+  std::vector<std::string> servers = absl::StrSplit(std::string(text), ',');
+  for (std::string& server : servers) {
+    absl::StripAsciiWhitespace(&server);
+    const std::size_t colon = server.rfind(':');
+    if (colon == 0 || colon == std::string::npos || server.find('/') != std::string::npos ||
+        !parse_count(server.substr(colon + 1), std::numeric_limits<std::uint16_t>::max())) {
+      return misuse(fmt::format("{} is not an address: write HOST:PORT, like 127.0.0.1:7400",
+                                wire::quote(server)));
+    }
+  }
+  return servers;
+}
+
+}  // namespace weir::cli
