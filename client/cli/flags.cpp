@@ -28,6 +28,16 @@ Kind<std::string> text(std::string name) {
   return {std::move(name), [](std::string_view value) { return std::string(value); }};
 }
 
+/// An empty command succeeds, so an unset shell variable would ack a whole queue.
+Kind<std::string> shell_command() {
+  return {"COMMAND", [](std::string_view value) -> Result<std::string> {
+            if (value.find_first_not_of(" \t\n") == std::string_view::npos) {
+              return misuse("the command is empty; to discard messages write true");
+            }
+            return std::string(value);
+          }};
+}
+
 Kind<Duration> duration() {
   return {"DURATION", parse_duration};
 }
@@ -246,7 +256,7 @@ void add_sub(Verbs& verbs) {
   CLI::Option* counted = add(app, "--count", sub.count, count(), "Take exactly this many");
   app.add_flag("--drain", sub.drain, "End when the queue is empty")->excludes(counted);
   add(app, "--idle", sub.idle, duration(), "End after this long with nothing to do");
-  CLI::Option* exec = add(app, "--exec", sub.exec, text("COMMAND"),
+  CLI::Option* exec = add(app, "--exec", sub.exec, shell_command(),
                           "Run this for each message, with the body on its standard input");
   add(app, "--concurrency", sub.options.concurrency, count(1024),
       "How many commands run at once. Default: 1")
