@@ -31,6 +31,7 @@ absl::StatusCode code_of(v1::Reason reason) {
     case v1::QUEUE_FULL:
     case v1::TRANSIENT_FULL:
     case v1::DISK_LOW:
+    case v1::DISK_BUSY:
       return absl::StatusCode::kResourceExhausted;
     case v1::OUT_OF_SEQUENCE:
       return absl::StatusCode::kAborted;

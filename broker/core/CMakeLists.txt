@@ -1,0 +1,9 @@
+add_library(weir_core
+  admin.cpp agenda.cpp backlog.cpp catalog.cpp chunk.cpp chunks.cpp commands.cpp condition.cpp
+  consumers.cpp consuming.cpp core.cpp intake.cpp journal.cpp keys.cpp lane.cpp patterns.cpp
+  peek.cpp producers.cpp queue.cpp receipt.cpp reference.cpp settings.cpp topic.cpp)
+weir_generate(weir_core cpp ${PROJECT_SOURCE_DIR} broker/core/stored)
+target_link_libraries(weir_core
+  PUBLIC weir_proto weir_storage absl::btree absl::flat_hash_map absl::node_hash_map absl::time)
+# One translation unit builds in a fraction of the time, and inlines across the parts.
+set_target_properties(weir_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)

@@ -1,0 +1,287 @@
+#include "broker/core/backlog.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/core/keys.h"
+
+namespace weir::core {
+
+Backlog::Backlog(Context& context, QueueId id, Durability durability)
+    : context_(context),
+      id_(id),
+      durability_(durability),
+      ready_(context, id, LaneKind::ready, durability),
+      retrying_(context, id, LaneKind::retrying, durability) {}
+
+void Backlog::restore(const stored::Backlog& saved) {
+  ready_.restore(saved.ready());
+  retrying_.restore(saved.retrying());
+  bytes_ = saved.bytes();
+  next_position_ = saved.next_position();
+  next_serial_ = saved.next_serial();
+}
+
+void Backlog::write_changes(storage::Batch& batch) {
+  stored::Backlog saved;
+  ready_.write_changes(batch, *saved.mutable_ready());
+  retrying_.write_changes(batch, *saved.mutable_retrying());
+  saved.set_id(static_cast<std::uint64_t>(id_));
+  saved.set_bytes(bytes_);
+  saved.set_next_position(next_position_);
+  saved.set_next_serial(next_serial_);
+  batch.put(keys::backlog(id_), saved.SerializeAsString());
+}
+
+void Backlog::append(Parcel parcel) {
+  const std::uint64_t first = next_position_;
+  for (Entry& entry : parcel.entries) {
+    entry.position = next_position_++;
+  }
+  index(add(ready_, first, std::move(parcel)));
+}
+
+void Backlog::retry(Parcel parcel, Time due) {
+  std::ranges::sort(parcel.entries, {}, &Entry::position);
+  add(retrying_, order_of(due), std::move(parcel));
+}
+
+Reference& Backlog::add(Lane& lane, std::uint64_t order, Parcel parcel) {
+  if (parcel.stored) {
+    context_.chunks.add_holders(*parcel.stored, 1);
+  } else {
+    parcel.shed_others();
+  }
+  auto reference = std::make_unique<Reference>(std::move(parcel));
+  reference->place = {order, next_serial_++};
+  reference->visible = context_.journal.dependency();
+  bytes_ += reference->payload_bytes;
+  context_.agenda.wake(id_);
+  return lane.insert(std::move(reference));
+}
+
+void Backlog::fall_due() {
+  while (overdue()) {
+    if (retrying_.head() == retrying_.frontier()) {
+      // A page for each commit, or a mass of retries would all be in memory at once.
+      if (!retrying_.erasing()) {
+        retrying_.load_more();
+      }
+      return;
+    }
+    auto reference = retrying_.extract(*retrying_.in_memory().begin()->second);
+    reference->place.order = reference->entries.front().position;
+    index(ready_.insert(std::move(reference)));
+  }
+}
+
+Time Backlog::next_due() const {
+  if (overdue() || retrying_.head() == end_of_lane) {
+    return never;
+  }
+  return Time(Duration(retrying_.head().order));
+}
+
+Reference* Backlog::deliverable() {
+  if (ready() == 0 || overdue()) {
+    return nullptr;
+  }
+  if (waiting_.empty() || waiting_.begin()->first >= ready_.frontier().order) {
+    ready_.load_more();
+    return nullptr;
+  }
+  Reference* first = waiting_.begin()->second;
+  if (!first->chunk()) {
+    read_ahead();
+    return nullptr;
+  }
+  if (first->visible > context_.journal.durable()) {
+    context_.agenda.wake_after(id_, first->visible);
+    return nullptr;
+  }
+  return first;
+}
+
+bool Backlog::offer(absl::FunctionRef<bool(Located)> accept) {
+  bool wanted = true;
+  bool moved_on = false;
+  while (Reference* reference = wanted ? deliverable() : nullptr) {
+    unindex(*reference);
+    const std::uint64_t end = std::min(
+        ready_.frontier().order, waiting_.empty() ? end_of_lane.order : waiting_.begin()->first);
+    for (; reference->has_waiting(); ++reference->next) {
+      Entry& entry = reference->entries[reference->next];
+      if (entry.state != Entry::State::waiting) {
+        continue;
+      }
+      if (entry.position >= end || !(wanted = accept({*reference, entry}))) {
+        break;
+      }
+      ready_.mark_delivered_from(*reference);
+      entry.state = Entry::State::leased;
+      ++leased_;
+    }
+    index(*reference);
+    moved_on = moved_on || !reference->has_waiting();
+  }
+  if (moved_on && durability_ == Durability::persistent) {
+    read_ahead();
+  }
+  return !wanted;
+}
+
+void Backlog::read_ahead() {
+  // Bounds the number of chunks read, each of which may be much larger than its reference says.
+  constexpr std::size_t least_weight = 32 * wire::kib;
+  const std::size_t goal = context_.budgets.read_ahead_bytes;
+  std::vector<Chunks::Known*> missing;
+  std::size_t ahead = 0;
+  for (const auto& [position, reference] : waiting_) {
+    // Reading only when half is used up makes for few, large reads.
+    if (ahead > (missing.empty() ? goal / 2 : goal) || position >= ready_.frontier().order) {
+      break;
+    }
+    if (!reference->chunk()) {
+      missing.push_back(reference->stored.get());
+    }
+    ahead += std::max(reference->payload_bytes, least_weight);
+  }
+  context_.chunks.load(missing, true, id_);
+  if (ahead <= goal / 2) {
+    ready_.load_more();
+  }
+}
+
+std::optional<Located> Backlog::find(const Receipt& receipt) const {
+  const auto held = ready_.in_memory().find(receipt.reference);
+  if (held == ready_.in_memory().end() || receipt.index >= held->second->entries.size()) {
+    return std::nullopt;
+  }
+  Entry& entry = held->second->entries[receipt.index];
+  if (entry.turn != receipt.turn) {
+    return std::nullopt;
+  }
+  return Located{*held->second, entry};
+}
+
+void Backlog::put_back(Located message) {
+  auto& [reference, entry] = message;
+  unindex(reference);
+  entry.state = Entry::State::waiting;
+  reference.next = std::min(reference.next, reference.index_of(entry));
+  index(reference);
+  --leased_;
+}
+
+void Backlog::rewrite_history(Located message, HistoryPtr history) {
+  message.entry.history = std::move(history);
+  ready_.change(message.reference);
+  message.reference.visible = std::max(message.reference.visible, message.reference.written);
+}
+
+void Backlog::remove(Located message) {
+  auto& [reference, entry] = message;
+  if (entry.state == Entry::State::leased) {
+    --leased_;
+    entry.state = Entry::State::gone;
+  } else {
+    unindex(reference);
+    entry.state = Entry::State::gone;
+    index(reference);
+  }
+  entry.turn = 0;
+  entry.history.reset();
+  bytes_ -= entry.size;
+  ready_.count_out(reference);
+  if (reference.live == 0) {
+    discard(ready_, reference);
+  }
+}
+
+void Backlog::discard(Lane& lane, Reference& reference) {
+  if (reference.stored) {
+    context_.chunks.add_holders(*reference.stored, -1);
+  }
+  lane.extract(reference);
+}
+
+std::uint64_t Backlog::drop_oldest(std::size_t memory_bytes) {
+  const std::uint64_t before = messages();
+  while (ready_.memory() + retrying_.memory() > memory_bytes) {
+    if (retrying() != 0) {
+      Reference& oldest = *retrying_.in_memory().begin()->second;
+      bytes_ -= oldest.payload_bytes;
+      discard(retrying_, oldest);
+    } else if (waiting_.size() > 1) {
+      Reference& oldest = *waiting_.begin()->second;
+      remove({oldest, oldest.entries[oldest.next]});
+    } else {
+      break;
+    }
+  }
+  return before - messages();
+}
+
+void Backlog::loaded(const ForLane& purpose, const storage::ReadResult& result) {
+  if (purpose.lane == LaneKind::retrying) {
+    retrying_.loaded(purpose.from, result);
+    return;
+  }
+  for (Reference* reference : ready_.loaded(purpose.from, result)) {
+    index(*reference);
+  }
+}
+
+void Backlog::shrink(std::size_t window_bytes, bool keep_head) {
+  const Place after_head{keep_head && !waiting_.empty() ? waiting_.begin()->first + 1 : 0, 0};
+  ready_.shrink(window_bytes, after_head, [this](Reference& leaving) { unindex(leaving); });
+  retrying_.shrink(window_bytes, {}, [](Reference&) {});
+}
+
+bool Backlog::sweep() {
+  waiting_.clear();
+  for (Lane* lane : {&ready_, &retrying_}) {
+    std::vector<Chunks::Known*> uncounted;
+    std::vector<Reference*> counted;
+    for (const auto& [place, reference] : lane->in_memory()) {
+      if (reference->stored && !reference->stored->holders) {
+        uncounted.push_back(reference->stored.get());
+      } else {
+        counted.push_back(reference.get());
+      }
+    }
+    for (Reference* reference : counted) {
+      discard(*lane, *reference);
+    }
+    context_.chunks.load(uncounted, false, id_);
+    lane->forget_erased();
+    if (uncounted.empty() && !lane->erasing()) {
+      lane->load_more();
+    }
+  }
+  if (messages() != 0 || context_.changed.contains(id_)) {
+    return false;
+  }
+  if (durability_ == Durability::persistent) {
+    context_.journal.batch().erase(keys::backlog(id_));
+  }
+  return true;
+}
+
+void Backlog::unindex(const Reference& reference) {
+  if (reference.has_waiting()) {
+    waiting_.erase(reference.entries[reference.next].position);
+  }
+}
+
+void Backlog::index(Reference& reference) {
+  while (reference.has_waiting() &&
+         reference.entries[reference.next].state != Entry::State::waiting) {
+    ++reference.next;
+  }
+  if (reference.has_waiting()) {
+    waiting_.emplace(reference.entries[reference.next].position, &reference);
+  }
+}
+
+}  // namespace weir::core

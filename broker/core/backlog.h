@@ -1,0 +1,103 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/functional/function_ref.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+
+#include "broker/core/context.h"
+#include "broker/core/lane.h"
+#include "broker/core/reference.h"
+#include "broker/core/types.h"
+
+namespace weir::core {
+
+/// One message in a backlog.
+struct Located {
+  Reference& reference;
+  Entry& entry;
+};
+
+/// The messages of one queue, in order: a lane of ready and leased ones by position, and a lane of
+/// retries by due time. It outlives a deleted queue until it has been swept.
+class Backlog {
+ public:
+  Backlog(Context& context, QueueId id, Durability durability);
+
+  void restore(const stored::Backlog& saved);
+  void write_changes(storage::Batch& batch);
+
+  /// Puts the messages at the tail.
+  void append(Parcel parcel);
+  /// Keeps the messages aside until `due`, when they regain their positions.
+  void retry(Parcel parcel, Time due);
+  /// Makes ready the retries that are due.
+  void fall_due();
+  /// When `fall_due` will next have work that no read or commit will announce.
+  [[nodiscard]] Time next_due() const;
+
+  /// Offers ready messages in order, leasing each that `accept` takes, until it refuses one.
+  /// Returns false if it stopped for want of messages, or to wait for storage.
+  bool offer(absl::FunctionRef<bool(Located)> accept);
+  /// The message that the receipt names, unless it has since been settled or leased again.
+  [[nodiscard]] std::optional<Located> find(const Receipt& receipt) const;
+  /// A leased message is ready again, in its old place.
+  void put_back(Located message);
+  void rewrite_history(Located message, HistoryPtr history);
+  /// Takes a ready or leased message out, which may destroy its reference.
+  void remove(Located message);
+  /// Drops the oldest messages that nobody holds until it takes at most `memory_bytes`, but never
+  /// the newest. Returns how many.
+  std::uint64_t drop_oldest(std::size_t memory_bytes);
+
+  void loaded(const ForLane& purpose, const storage::ReadResult& result);
+  /// Lets go of all but a window that weighs `window_bytes`. With `keep_head`, the next message to
+  /// deliver stays whatever it weighs.
+  void shrink(std::size_t window_bytes, bool keep_head);
+  /// Erases a page's worth of a deleted queue's references. True once nothing is left to do.
+  bool sweep();
+
+  [[nodiscard]] QueueId id() const { return id_; }
+  [[nodiscard]] Durability durability() const { return durability_; }
+  [[nodiscard]] const Lane& lane(LaneKind kind) const {
+    return kind == LaneKind::ready ? ready_ : retrying_;
+  }
+  [[nodiscard]] std::uint64_t ready() const { return ready_.messages() - leased_; }
+  [[nodiscard]] std::uint64_t leased() const { return leased_; }
+  [[nodiscard]] std::uint64_t retrying() const { return retrying_.messages(); }
+  [[nodiscard]] std::uint64_t messages() const { return ready_.messages() + retrying(); }
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+  /// Whether retries that may be due have yet to be read. They would go first.
+  [[nodiscard]] bool overdue() const {
+    return retrying_.head().order <= order_of(context_.now.time);
+  }
+
+ private:
+  static std::uint64_t order_of(Time time) { return time.time_since_epoch().count(); }
+
+  Reference& add(Lane& lane, std::uint64_t order, Parcel parcel);
+  void discard(Lane& lane, Reference& reference);
+  /// Call the first before, and the second after, changing which entry of a reference waits first.
+  void unindex(const Reference& reference);
+  void index(Reference& reference);
+  [[nodiscard]] Reference* deliverable();
+  void read_ahead();
+
+  Context& context_;
+  const QueueId id_;
+  const Durability durability_;
+  Lane ready_;
+  Lane retrying_;
+  /// The ready lane's references in memory that have a waiting entry, by its position. Retries make
+  /// references overlap, so the lane's own order is not enough.
+  absl::btree_map<std::uint64_t, Reference*> waiting_;
+
+  std::uint64_t leased_ = 0;
+  std::uint64_t bytes_ = 0;
+  std::uint64_t next_position_ = 0;
+  std::uint64_t next_serial_ = 0;
+};
+
+}  // namespace weir::core

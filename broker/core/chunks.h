@@ -1,0 +1,93 @@
+#pragma once
+
+#include <absl/container/node_hash_map.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <list>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "broker/core/chunk.h"
+#include "broker/core/journal.h"
+#include "broker/core/types.h"
+
+namespace weir::core {
+
+/// The chunks of persistent queues: counts each one's references, writes it with the first and
+/// erases it with the last, and caches payloads within a budget.
+class Chunks {
+ public:
+  /// What memory knows of one stored chunk.
+  struct Known {
+    ChunkId id;
+    /// Null if not cached.
+    ChunkPtr payload;
+    /// Empty until read.
+    std::optional<std::uint32_t> holders;
+
+   private:
+    friend Chunks;
+    std::uint32_t pins_ = 0;
+    bool on_disk_ = true;
+    Commit created_ = 0;
+    Commit written_ = 0;
+    /// Not empty while it is being read.
+    std::vector<QueueId> waiting_;
+    std::list<Known*>::iterator cached_;
+  };
+
+  struct Unpin {
+    Chunks* chunks;
+    void operator()(Known* known) const;
+  };
+  /// Keeps a chunk's count of holders in memory once it is there. Its payload may come and go.
+  using Pin = std::unique_ptr<Known, Unpin>;
+
+  Chunks(Journal& journal, const Budgets& budgets, std::uint64_t epoch);
+
+  /// A new chunk, with no holders yet.
+  [[nodiscard]] Pin store(ChunkPtr payload);
+  [[nodiscard]] Pin pin(ChunkId id);
+  /// Its holders must be known.
+  void add_holders(Known& known, int change_by);
+
+  /// Null if not cached.
+  [[nodiscard]] ChunkPtr cached(ChunkId id) const;
+  /// Reads whichever holders, and payloads if asked, are not in memory. `queue` waits for them.
+  void load(const std::vector<Known*>& wanted, bool with_payloads, QueueId queue);
+  /// Returns the queues that waited.
+  [[nodiscard]] std::vector<QueueId> loaded(const ForChunks& purpose, storage::ReadResult result);
+
+  void write_changes(storage::Batch& batch);
+  /// Lets go of what the store now has, and of payloads past the budget.
+  void tidy();
+  [[nodiscard]] std::size_t uncommitted_bytes() const { return uncommitted_bytes_; }
+
+ private:
+  struct Change {
+    Commit commit;
+    Pin chunk;
+    /// Of a new payload.
+    std::size_t bytes;
+  };
+
+  void change(Known& known, std::size_t new_bytes);
+  void cache(Known& known, ChunkPtr payload);
+  void uncache(Known& known);
+
+  Journal& journal_;
+  const Budgets& budgets_;
+  ChunkId next_id_;
+  absl::node_hash_map<ChunkId, Known> known_;
+  /// Oldest first.
+  std::list<Known*> cache_;
+  std::size_t cache_bytes_ = 0;
+  std::size_t uncommitted_bytes_ = 0;
+  /// Pinned until their commit is durable, oldest first.
+  std::deque<Change> changes_;
+};
+
+}  // namespace weir::core

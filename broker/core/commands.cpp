@@ -1,0 +1,22 @@
+#include "broker/core/commands.h"
+
+namespace weir::core {
+
+bool Delivered::add(const ChunkPtr& chunk, std::uint16_t slot, const HistoryPtr& history,
+                    std::size_t limit_bytes) {
+  // The id, receipt, attempt and publish time, with every tag and length.
+  constexpr std::size_t envelope_bytes = 144;
+  const std::size_t bytes =
+      envelope_bytes + chunk->message(slot).size() + (history ? history->ByteSizeLong() : 0);
+  if (!deliveries.empty() && wire_bytes + bytes > limit_bytes) {
+    return false;
+  }
+  if (chunks.empty() || chunks.back() != chunk) {
+    chunks.push_back(chunk);
+  }
+  deliveries.push_back({chunk.get(), slot, history, {}});
+  wire_bytes += bytes;
+  return true;
+}
+
+}  // namespace weir::core

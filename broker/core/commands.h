@@ -1,0 +1,124 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "broker/core/chunk.h"
+#include "broker/core/receipt.h"
+#include "broker/core/stored.pb.h"
+#include "broker/core/types.h"
+#include "weir/v1/admin.pb.h"
+#include "weir/v1/broker.pb.h"
+
+/// What goes into a core and what comes out. Every entrance turns its requests into these. Views in
+/// a command need last only while it is applied.
+namespace weir::core {
+
+/// Answered by `Published`.
+struct Publish {
+  std::string_view destination;
+  /// Each an encoded `v1::Message`, not yet checked.
+  std::vector<std::string_view> messages;
+  std::optional<v1::Producer> producer;
+};
+
+/// Answered by `v1::Subscribed`. `Delivered` and `Dropped` follow, until an error or `Leave`.
+struct Subscribe {
+  v1::SubscribeStart start;
+  std::optional<std::uint32_t> prefetch;
+};
+
+struct Settlement {
+  std::string_view receipt;
+  v1::Action action = v1::ACTION_UNSPECIFIED;
+  /// The whole settlement, if it has more than those two fields.
+  std::shared_ptr<const v1::Settlement> details;
+};
+
+/// Answered by `Settled`.
+struct Settle {
+  std::vector<Settlement> settlements;
+  /// From a subscriber only.
+  std::optional<std::uint32_t> prefetch;
+};
+
+/// The caller of a `Subscribe` or `v1::ReceiveRequest` has gone. Not answered.
+struct Leave {
+  /// Whether it may have started on what it holds, which is then abandoned and not released.
+  bool abandoning = false;
+};
+
+/// `v1::ReceiveRequest` and `v1::PeekRequest` are answered by `Delivered`, and the other requests
+/// by a `Response`. Any command may be answered by a `v1::Error` instead, which ends its call.
+using Command =
+    std::variant<Publish, Subscribe, Settle, Leave, v1::ReceiveRequest, v1::PeekRequest,
+                 v1::CreateQueueRequest, v1::GetQueueRequest, v1::ListQueuesRequest,
+                 v1::DeleteQueueRequest, v1::CreateTopicRequest, v1::GetTopicRequest,
+                 v1::ListTopicsRequest, v1::DeleteTopicRequest, v1::BindRequest, v1::UnbindRequest>;
+
+struct Published {
+  /// Consecutive messages with consecutive ids, or with the same error.
+  struct Run {
+    std::uint32_t count = 0;
+    Result<MessageId> first;
+  };
+  std::vector<Run> runs;
+};
+
+struct Settled {
+  struct Refusal {
+    std::uint32_t index = 0;
+    v1::Error error;
+  };
+  std::uint32_t count = 0;
+  /// In order. All other settlements succeeded.
+  std::vector<Refusal> refusals;
+};
+
+using HistoryPtr = std::shared_ptr<const stored::History>;
+
+struct Delivery {
+  const Chunk* chunk = nullptr;
+  std::uint16_t slot = 0;
+  /// Null if nothing has happened to it.
+  HistoryPtr history;
+  /// Its turn is zero in a peek.
+  Receipt receipt;
+};
+
+/// As many messages as fit one frame.
+struct Delivered {
+  std::vector<Delivery> deliveries;
+  /// Keeps alive the chunks that the deliveries point to.
+  std::vector<ChunkPtr> chunks;
+  /// No less than the deliveries take on the wire.
+  std::size_t wire_bytes = 0;
+  /// In a peek.
+  std::string next_page_token;
+
+  /// Adds the message unless that would pass `limit_bytes`. The first always fits.
+  [[nodiscard]] bool add(const ChunkPtr& chunk, std::uint16_t slot, const HistoryPtr& history,
+                         std::size_t limit_bytes);
+};
+
+struct Dropped {
+  std::uint64_t count = 0;
+};
+
+/// The response message that the API gives for the request.
+using Response = std::shared_ptr<const google::protobuf::Message>;
+
+using Reply =
+    std::variant<v1::Error, Published, Settled, Delivered, Dropped, v1::Subscribed, Response>;
+
+struct Answer {
+  CallerId caller{};
+  Reply reply;
+};
+
+}  // namespace weir::core

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "broker/core/agenda.h"
+#include "broker/core/chunks.h"
+#include "broker/core/journal.h"
+#include "broker/core/types.h"
+
+namespace weir::core {
+
+/// What all the parts of one core share.
+struct Context {
+  Context(const Budgets& limits, std::uint64_t own_epoch, Now start)
+      : budgets(limits), epoch(own_epoch), now(start), chunks(journal, budgets, epoch) {}
+
+  const Budgets budgets;
+  const std::uint64_t epoch;
+  Now now;
+  /// From 0 to 1, drawn once for each command, so that messages that fail together wait together
+  /// and share one record.
+  double jitter = 0;
+  bool space_low = false;
+
+  Journal journal;
+  Chunks chunks;
+  Agenda agenda;
+
+  /// Backlogs with changes for the open commit.
+  absl::btree_set<QueueId> changed;
+  /// The queue of each subscriber, and of each receive that waits or holds messages.
+  absl::flat_hash_map<CallerId, QueueId> consuming;
+
+  std::size_t reference_bytes = 0;
+  std::size_t transient_bytes = 0;
+  std::size_t temporary_bytes = 0;
+};
+
+}  // namespace weir::core

@@ -1,0 +1,218 @@
+#include "broker/core/core.h"
+
+#include <map>
+#include <random>
+#include <utility>
+
+#include "broker/core/admin.h"
+#include "broker/core/catalog.h"
+#include "broker/core/consuming.h"
+#include "broker/core/context.h"
+#include "broker/core/intake.h"
+#include "broker/core/keys.h"
+#include "broker/core/peek.h"
+#include "broker/core/producers.h"
+
+namespace weir::core {
+
+class Core::Parts {
+ public:
+  Parts(const Budgets& budgets, std::uint64_t epoch, Now now)
+      : context(budgets, epoch, now), random(epoch), shrink_above(budgets.reference_bytes) {}
+
+  template <typename T>
+  void answer(CallerId caller, Result<T> result) {
+    journal.answer(caller, result ? Reply(std::move(*result)) : Reply(std::move(result.error())));
+  }
+
+  void apply(CallerId caller, const Publish& command) { answer(caller, intake.publish(command)); }
+
+  void apply(CallerId caller, const Subscribe& command) {
+    if (auto subscribed = consuming.subscribe(caller, command)) {
+      // It must come before the first delivery, and a subscription is nothing that is stored.
+      journal.answer_now(caller, std::move(*subscribed));
+    } else {
+      journal.answer(caller, std::move(subscribed.error()));
+    }
+  }
+
+  void apply(CallerId caller, const v1::ReceiveRequest& request) {
+    if (auto waiting = consuming.receive(caller, request); !waiting) {
+      journal.answer(caller, std::move(waiting.error()));
+    }
+  }
+
+  void apply(CallerId caller, const Settle& command) {
+    answer(caller, consuming.settle(caller, command));
+  }
+
+  void apply(CallerId caller, const Leave& command) { consuming.leave(caller, command); }
+
+  void apply(CallerId caller, const v1::PeekRequest& request) {
+    auto peek = catalog.queue(request.queue()).and_then([&](const Queue* queue) {
+      return Peek::start(caller, queue->id(), request);
+    });
+    if (peek) {
+      peeks.emplace(caller, std::move(*peek));
+      step_peek(caller, std::nullopt);
+    } else {
+      journal.answer(caller, std::move(peek.error()));
+    }
+  }
+
+  template <typename Request>
+  void apply(CallerId caller, const Request& request) {
+    auto response = administer(catalog, request);
+    journal.depend_on_everything();
+    answer(caller, std::move(response));
+  }
+
+  void finish(const ForLane& purpose, const storage::ReadResult& result) {
+    if (Backlog* backlog = catalog.find_backlog(purpose.queue)) {
+      backlog->loaded(purpose, result);
+      context.agenda.wake(purpose.queue);
+    }
+  }
+
+  void finish(const ForChunks& purpose, storage::ReadResult result) {
+    for (const QueueId queue : context.chunks.loaded(purpose, std::move(result))) {
+      context.agenda.wake(queue);
+    }
+  }
+
+  void finish(const ForPeek& purpose, storage::ReadResult result) {
+    step_peek(purpose.caller, std::move(result));
+  }
+
+  void step_peek(CallerId caller, std::optional<storage::ReadResult> result) {
+    journal.depend_on_everything();
+    Peek& peek = peeks.at(caller);
+    if (const Queue* queue = catalog.find_queue(peek.queue()); queue == nullptr) {
+      journal.answer(caller, wire::make_error(v1::NAME_NOT_FOUND, "the queue was deleted"));
+    } else if (auto page = peek.step(context, queue->backlog(), std::move(result))) {
+      journal.answer(caller, std::move(*page));
+    } else {
+      return;
+    }
+    peeks.erase(caller);
+  }
+
+  void take_turns() {
+    context.agenda.catch_up(context.now.time, journal);
+    while (const auto id = context.agenda.next()) {
+      journal.start_command();
+      if (Queue* queue = catalog.find_queue(*id)) {
+        queue->expire();
+        consuming.finish_moves(*queue);
+        queue->take_turn();
+      } else if (Backlog* left = catalog.find_backlog(*id); left != nullptr && left->sweep()) {
+        catalog.forget_backlog(*id);
+      }
+    }
+  }
+
+  /// When the windows of all queues together pass their budget, idle queues give theirs up, and if
+  /// that is not enough, so do the rest.
+  void shrink_windows() {
+    const std::size_t budget = context.budgets.reference_bytes;
+    if (context.reference_bytes > shrink_above) {
+      for (const bool busy : {false, true}) {
+        for (auto& [name, queue] : catalog.queues()) {
+          if (queue.consumers().anybody_waits() == busy && context.reference_bytes > budget / 2) {
+            queue.backlog().shrink(0, busy);
+          }
+        }
+      }
+      shrink_above = std::numeric_limits<std::size_t>::max();
+    }
+    // What is leased or uncommitted cannot go, so the next try waits for more to have come.
+    shrink_above = std::min(shrink_above, std::max(budget, context.reference_bytes + (budget / 4)));
+  }
+
+  Context context;
+  Journal& journal = context.journal;
+  Catalog catalog{context};
+  Producers producers{context};
+  Intake intake{context, catalog, producers};
+  Consuming consuming{context, catalog};
+  std::map<CallerId, Peek> peeks;
+  std::minstd_rand random;
+  std::size_t shrink_above;
+};
+
+storage::Range Core::range_to_load() {
+  return keys::read_at_start();
+}
+
+Core::Core(const Budgets& budgets, std::uint64_t epoch, const std::vector<storage::Record>& records,
+           Now now)
+    : parts_(std::make_unique<Parts>(budgets, epoch, now)) {
+  for (const storage::Record& record : records) {
+    if (keys::kind_of(record.key) == keys::Kind::producer) {
+      parts_->producers.restore(record);
+    } else {
+      parts_->catalog.restore(record);
+    }
+  }
+}
+
+Core::~Core() = default;
+
+void Core::apply(CallerId caller, const Command& command, Now now) {
+  Parts& parts = *parts_;
+  // A command meets the state of its own time: leases that ran out before it have ended.
+  parts.context.now = now;
+  parts.take_turns();
+  parts.context.jitter = std::uniform_real_distribution<double>()(parts.random);
+  parts.journal.start_command();
+  std::visit([&](const auto& each) { parts.apply(caller, each); }, command);
+}
+
+void Core::finish_read(ReadId id, storage::ReadResult result) {
+  std::visit([&](const auto& purpose) { parts_->finish(purpose, std::move(result)); },
+             parts_->journal.finish_read(id));
+}
+
+Effects Core::advance(Now now) {
+  Parts& parts = *parts_;
+  parts.context.now = now;
+  parts.take_turns();
+  parts.shrink_windows();
+  parts.context.chunks.tidy();
+  const Time next_expiry = parts.producers.expire();
+  return {parts.journal.take_answers(), parts.journal.take_reads(),
+          std::min(next_expiry, parts.context.agenda.next_timer())};
+}
+
+std::optional<storage::Batch> Core::take_batch() {
+  Parts& parts = *parts_;
+  if (!parts.journal.touched()) {
+    return std::nullopt;
+  }
+  storage::Batch& batch = parts.journal.batch();
+  parts.context.chunks.write_changes(batch);
+  for (const QueueId queue : std::exchange(parts.context.changed, {})) {
+    parts.catalog.find_backlog(queue)->write_changes(batch);
+    parts.context.agenda.wake_after(queue, parts.journal.open());
+  }
+  parts.producers.write_changes(batch);
+  return parts.journal.seal();
+}
+
+void Core::committed() {
+  parts_->journal.committed();
+}
+
+void Core::set_space_low(bool low) {
+  parts_->context.space_low = low;
+}
+
+std::uint64_t Core::transient_messages() const {
+  std::uint64_t count = 0;
+  for (const auto& [name, queue] : parts_->catalog.queues()) {
+    count += queue.persistent() ? 0 : queue.backlog().messages();
+  }
+  return count;
+}
+
+}  // namespace weir::core

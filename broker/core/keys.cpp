@@ -1,0 +1,105 @@
+#include "broker/core/keys.h"
+
+#include <absl/strings/escaping.h>
+#include <endian.h>
+
+#include <cstring>
+
+namespace weir::core::keys {
+namespace {
+
+constexpr std::size_t number_bytes = sizeof(std::uint64_t);
+constexpr std::size_t reference_key_bytes = 2 + (3 * number_bytes);
+
+void append(std::string& key, std::uint64_t number) {
+  const std::uint64_t big_endian = htobe64(number);
+  key.append(reinterpret_cast<const char*>(&big_endian), number_bytes);
+}
+
+void append(std::string& key, std::string_view text) {
+  key.append(text);
+}
+
+void append(std::string& key, char byte) {
+  key.push_back(byte);
+}
+
+void append(std::string& key, Kind kind) {
+  key.push_back(static_cast<char>(kind));
+}
+
+template <typename... Parts>
+std::string join(Parts... parts) {
+  std::string key;
+  (append(key, parts), ...);
+  return key;
+}
+
+std::uint64_t number_at(std::string_view key, std::size_t offset) {
+  std::uint64_t big_endian = 0;
+  std::memcpy(&big_endian, key.data() + offset, number_bytes);
+  return be64toh(big_endian);
+}
+
+}  // namespace
+
+storage::Range read_at_start() {
+  return {join(Kind::counters), join(Kind::reference), wire::mib};
+}
+
+Kind kind_of(std::string_view key) {
+  return static_cast<Kind>(key.front());
+}
+
+std::string counters() {
+  return join(Kind::counters);
+}
+
+std::string queue(std::string_view name) {
+  return join(Kind::queue, name);
+}
+
+std::string topic(std::string_view name) {
+  return join(Kind::topic, name);
+}
+
+std::string binding(std::uint64_t id) {
+  return join(Kind::binding, id);
+}
+
+std::string backlog(QueueId queue) {
+  return join(Kind::backlog, static_cast<std::uint64_t>(queue));
+}
+
+std::string producer(std::string_view destination, std::string_view id) {
+  // The length, not a separator, since neither part is checked against one.
+  return join(Kind::producer, std::uint64_t{id.size()}, id, destination);
+}
+
+std::string reference(QueueId queue, LaneKind lane, Place place) {
+  return join(Kind::reference, static_cast<std::uint64_t>(queue), static_cast<char>(lane),
+              place.order, place.serial);
+}
+
+Place place_of_reference(std::string_view key) {
+  if (key.size() != reference_key_bytes) {
+    throw_damage(key, "has a key of the wrong length");
+  }
+  return {number_at(key, key.size() - (2 * number_bytes)),
+          number_at(key, key.size() - number_bytes)};
+}
+
+std::string holders(ChunkId chunk) {
+  return join(Kind::holders, chunk.epoch, chunk.number);
+}
+
+std::string chunk(ChunkId chunk) {
+  return join(chunk.epoch, chunk.number);
+}
+
+void throw_damage(std::string_view key, std::string_view fault) {
+  throw Damage(fmt::format("the stored record {} {}",
+                           absl::BytesToHexString({key.data(), key.size()}), fault));
+}
+
+}  // namespace weir::core::keys

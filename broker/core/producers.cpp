@@ -1,0 +1,132 @@
+#include "broker/core/producers.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "broker/core/keys.h"
+
+namespace weir::core {
+
+using Run = stored::Producer::Run;
+
+std::optional<MessageId> Producer::id_of(std::uint64_t sequence) const {
+  const auto& runs = saved_.runs();
+  const auto run = std::partition_point(runs.begin(), runs.end(), [&](const Run& each) {
+    return each.sequence() + each.count() <= sequence;
+  });
+  if (run == runs.end() || run->sequence() > sequence) {
+    return std::nullopt;
+  }
+  return MessageId{run->epoch(), run->number()} + (sequence - run->sequence());
+}
+
+void Producer::accept_next(MessageId id) {
+  Run* last = saved_.runs().empty() ? nullptr : &*saved_.mutable_runs()->rbegin();
+  if (last == nullptr || last->sequence() + last->count() != next() ||
+      MessageId{last->epoch(), last->number()} + last->count() != id) {
+    // Bounds a producer that never says what it has settled.
+    constexpr int max_runs = 16'384;
+    if (saved_.runs_size() == max_runs) {
+      forget_below(saved_.runs(max_runs / 4).sequence());
+    }
+    last = saved_.add_runs();
+    last->set_sequence(next());
+    last->set_epoch(id.epoch);
+    last->set_number(id.number);
+  }
+  last->set_count(last->count() + 1);
+  saved_.set_next_sequence(next() + 1);
+}
+
+void Producer::forget_below(std::uint64_t sequence) {
+  saved_.set_remembered_from(std::max(saved_.remembered_from(), sequence));
+  saved_.set_next_sequence(std::max(next(), sequence));
+  auto& runs = *saved_.mutable_runs();
+  runs.erase(runs.begin(), std::find_if(runs.begin(), runs.end(), [&](const Run& each) {
+               return each.sequence() + each.count() > sequence;
+             }));
+}
+
+void Producers::restore(const storage::Record& record) {
+  // Its idle time starts afresh, so neither a long outage nor a step of the clock forgets it.
+  Producer& producer = add(record.key);
+  producer.saved_ = keys::parse<stored::Producer>(record.key, record.value);
+  producer.on_disk_ = true;
+}
+
+bool Producers::knows(std::string_view destination, const v1::Producer& request) const {
+  return by_key_.contains(keys::producer(destination, request.id()));
+}
+
+Result<Producer*> Producers::use(std::string_view destination, const v1::Producer& request) {
+  constexpr std::size_t max_id_bytes = 64;
+  if (request.id().empty() || request.id().size() > max_id_bytes ||
+      request.settled_below() > request.sequence() || request.sequence() >> 63 != 0) {
+    return refuse(v1::INVALID_REQUEST,
+                  "a producer needs an id of 1 to {} bytes, and a sequence from its settled_below "
+                  "up to 2^63",
+                  max_id_bytes);
+  }
+  std::string key = keys::producer(destination, request.id());
+  if (const auto found = by_key_.find(key); found != by_key_.end()) {
+    by_use_.splice(by_use_.end(), by_use_, found->second);
+  } else {
+    const Duration memory = by_use_.size() < context_.budgets.producers
+                                ? context_.budgets.producer_expiry
+                                : context_.now.time - by_use_.front().last_used_;
+    // Half, because the resend has been on its way for a while too.
+    if (request.has_first_sent_ago() && wire::from_proto(request.first_sent_ago()) >= memory / 2) {
+      return refuse(v1::OUTCOME_UNKNOWN,
+                    "this was first sent too long ago to tell whether it was stored; publish it "
+                    "afresh if a duplicate is better than a loss");
+    }
+    add(std::move(key));
+  }
+  Producer& producer = by_use_.back();
+  producer.last_used_ = context_.now.time;
+  producer.forget_below(request.settled_below());
+  context_.journal.depend_on(producer.written_);
+  return &producer;
+}
+
+void Producers::change(Producer& producer) {
+  const Commit commit = context_.journal.touch();
+  if (std::exchange(producer.written_, commit) != commit) {
+    changed_.push_back(producer.key_);
+  }
+}
+
+void Producers::write_changes(storage::Batch& batch) {
+  for (std::string& key : changed_) {
+    if (const auto found = by_key_.find(key); found != by_key_.end()) {
+      found->second->on_disk_ = true;
+      batch.put(std::move(key), found->second->saved_.SerializeAsString());
+    }
+  }
+  changed_.clear();
+}
+
+Time Producers::expire() {
+  for (; !by_use_.empty(); by_use_.pop_front()) {
+    const Producer& oldest = by_use_.front();
+    const Time expiry = oldest.last_used_ + context_.budgets.producer_expiry;
+    if (expiry > context_.now.time && by_use_.size() <= context_.budgets.producers) {
+      return expiry;
+    }
+    if (oldest.on_disk_) {
+      context_.journal.batch().erase(oldest.key_);
+    }
+    by_key_.erase(oldest.key_);
+  }
+  return never;
+}
+
+Producer& Producers::add(std::string key) {
+  Producer& producer = by_use_.emplace_back();
+  producer.key_ = std::move(key);
+  producer.last_used_ = context_.now.time;
+  by_key_.emplace(producer.key_, std::prev(by_use_.end()));
+  return producer;
+}
+
+}  // namespace weir::core

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "broker/core/chunk.h"
+#include "broker/core/chunks.h"
+#include "broker/core/commands.h"
+#include "broker/core/types.h"
+#include "storage/batch.h"
+
+namespace weir::core {
+
+struct Consumer;
+
+/// One message in one queue.
+struct Entry {
+  enum class State : std::uint8_t { waiting, leased, gone };
+
+  /// Its rank in the queue's order of delivery.
+  std::uint64_t position = 0;
+  std::uint32_t size = 0;
+  std::uint16_t slot = 0;
+  State state = State::waiting;
+  /// Null if nothing has happened to it.
+  HistoryPtr history;
+
+  // The rest is never stored.
+  /// That of its latest receipt, or zero if no receipt is good for it.
+  std::uint64_t turn = 0;
+  Consumer* holder = nullptr;
+  Time lease_ends;
+
+  [[nodiscard]] std::uint32_t attempts() const { return history ? history->attempts() : 0; }
+};
+
+/// Messages of one chunk, on their way into a queue or in one. Exactly one of `stored` and
+/// `in_memory` says where the chunk is.
+struct Parcel {
+  Chunks::Pin stored;
+  ChunkPtr in_memory;
+  std::vector<Entry> entries;
+
+  /// Null if it must be read first.
+  [[nodiscard]] const ChunkPtr& chunk() const { return stored ? stored->payload : in_memory; }
+  /// The same chunk, with no entries.
+  [[nodiscard]] Parcel same_chunk(Chunks& chunks) const;
+  /// Swaps `in_memory` for a copy of this parcel's own messages if they are the lesser part of it.
+  void shed_others();
+};
+
+/// A parcel in its place in a queue, and the unit in which a queue is stored and paged. Its entries
+/// are in order of position, which are less than a chunk's length apart, and never move.
+struct Reference : Parcel {
+  Place place;
+  /// Entries that are not gone.
+  std::uint32_t live = 0;
+  /// The first waiting entry, or one past the last.
+  std::uint32_t next = 0;
+  /// Nothing is delivered from it until this is durable.
+  Commit visible = 0;
+  /// The commit with its latest change.
+  Commit written = 0;
+  bool on_disk = false;
+  /// Receipts point into it, so it stays in memory.
+  bool delivered_from = false;
+  /// What it takes in memory, and what its messages would on top. Fixed when it is made.
+  std::size_t memory = 0;
+  std::size_t payload_bytes = 0;
+
+  explicit Reference(Parcel parcel);
+  /// Throws `Damage`.
+  [[nodiscard]] static std::unique_ptr<Reference> parse(const storage::Record& record,
+                                                        Chunks& chunks);
+  /// Leaves out the entries that are gone.
+  [[nodiscard]] std::string serialize() const;
+
+  [[nodiscard]] bool has_waiting() const { return next < entries.size(); }
+  [[nodiscard]] std::uint32_t index_of(const Entry& entry) const {
+    return static_cast<std::uint32_t>(&entry - entries.data());
+  }
+};
+
+}  // namespace weir::core

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <chrono>
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <stdexcept>
+#include <utility>
+
+#include "proto/wire/error.h"
+#include "proto/wire/limits.h"
+#include "proto/wire/time.h"
+
+namespace weir::core {
+
+using wire::Duration;
+using wire::pass_on;
+using wire::refuse;
+using wire::Result;
+using Time = wire::WallTime;
+
+inline constexpr Time never = Time::max();
+
+struct Now {
+  /// The wall time at start-up plus the monotonic time since. Timers run on it, so a step of the
+  /// wall clock does not move them, and it still means something to the next process.
+  Time time;
+  /// For the times that users are shown.
+  Time wall;
+};
+
+enum class QueueId : std::uint64_t {};
+
+/// One call or stream.
+enum class CallerId : std::uint64_t {};
+
+/// Counts a core's commits from 1. Zero stands for all that was stored before it was loaded.
+using Commit = std::uint64_t;
+
+/// Unique for ever without a stored counter, because no epoch is used twice.
+template <typename Tag>
+struct EpochId {
+  std::uint64_t epoch = 0;
+  std::uint64_t number = 0;
+
+  friend auto operator<=>(const EpochId&, const EpochId&) = default;
+  EpochId operator+(std::uint64_t offset) const { return {epoch, number + offset}; }
+
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const EpochId& id) {
+    return Hash::combine(std::move(hash), id.epoch, id.number);
+  }
+};
+
+using MessageId = EpochId<struct MessageTag>;
+using ChunkId = EpochId<struct ChunkTag>;
+
+/// Where a reference stands in its lane.
+struct Place {
+  /// Its first position among ready messages, or its due time among those that wait.
+  std::uint64_t order = 0;
+  /// Unique in its queue.
+  std::uint64_t serial = 0;
+
+  friend auto operator<=>(const Place&, const Place&) = default;
+};
+
+inline constexpr Place end_of_lane{std::numeric_limits<std::uint64_t>::max(), 0};
+
+enum class LaneKind : std::uint8_t { ready, retrying };
+
+/// Thrown when a stored record is missing or cannot be parsed. The core is unusable afterwards.
+struct Damage : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// The bounds of one core. Tests shrink them to reach the edges quickly.
+struct Budgets {
+  /// All messages in transient queues.
+  std::size_t transient_bytes = 1024 * wire::mib;
+  /// The messages of one temporary queue.
+  std::size_t temporary_bytes = 32 * wire::mib;
+  /// Payloads that wait for their commit.
+  std::size_t uncommitted_bytes = 128 * wire::mib;
+  /// Payloads of persistent queues that are kept in memory.
+  std::size_t cache_bytes = 64 * wire::mib;
+  /// References of persistent queues that are kept in memory.
+  std::size_t reference_bytes = 48 * wire::mib;
+  /// How much of one lane, payloads included, stays in memory ahead of its consumers.
+  std::size_t window_bytes = 32 * wire::mib;
+  /// How much of a cold queue is read ahead of its consumers.
+  std::size_t read_ahead_bytes = 4 * wire::mib;
+  /// One read of references.
+  std::size_t page_bytes = 32 * wire::kib;
+  std::size_t chunk_bytes = 256 * wire::kib;
+  std::size_t chunk_messages = 1024;
+  /// One frame of deliveries to a subscriber.
+  std::size_t frame_bytes = wire::mib;
+  std::size_t producers = 100'000;
+  Duration producer_expiry = std::chrono::minutes(15);
+};
+
+}  // namespace weir::core

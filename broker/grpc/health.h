@@ -1,0 +1,33 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+
+#include "grpc/health/v1/health.grpc.pb.h"
+
+namespace weir::rpc {
+
+/// The standard health service. gRPC's own runs on the callback API, whose threads would take over
+/// polling from our completion queue and add a hop to every frame.
+class Health final : public grpc::health::v1::Health::Service {
+ public:
+  /// Any thread may call.
+  void set_serving(bool serving);
+
+ private:
+  using Request = grpc::health::v1::HealthCheckRequest;
+  using Response = grpc::health::v1::HealthCheckResponse;
+
+  grpc::Status Check(grpc::ServerContext* context, const Request* request,
+                     Response* response) override;
+  grpc::Status Watch(grpc::ServerContext* context, const Request* request,
+                     grpc::ServerWriter<Response>* writer) override;
+  /// Needs the lock.
+  [[nodiscard]] Response::ServingStatus status_of(const std::string& service) const;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool serving_ = false;
+};
+
+}  // namespace weir::rpc

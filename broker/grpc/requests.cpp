@@ -1,0 +1,197 @@
+#include "broker/grpc/requests.h"
+
+#include <memory>
+#include <utility>
+
+#include "proto/wire/fields.h"
+#include "proto/wire/limits.h"
+
+namespace weir::rpc {
+namespace {
+
+using wire::bytes_field;
+using wire::number_field;
+using wire::pass_on;
+using wire::refuse;
+using wire::take_bytes;
+
+// Each pair is read by the same code.
+static_assert(int{v1::PublishRequest::kMessageFieldNumber} ==
+              v1::PublishBatchRequest::kMessagesFieldNumber);
+static_assert(int{v1::SettleRequest::kSettlementFieldNumber} ==
+              v1::SettleBatchRequest::kSettlementsFieldNumber);
+
+auto too_many(std::string_view items) {
+  return refuse(v1::FRAME_TOO_LARGE, "the request has more than {} {}; split it",
+                wire::max_frame_items, items);
+}
+
+/// The text is taken as it comes, even if it is not UTF-8, so that it cannot fail the settlement.
+/// The core mends it before anything is stored.
+void read_failure(wire::Reader reader, v1::Failure& failure) {
+  while (reader.next()) {
+    if (reader.tag_and_type() == bytes_field(v1::Failure::kTypeFieldNumber)) {
+      failure.set_type(reader.get_string());
+    } else if (reader.tag_and_type() == bytes_field(v1::Failure::kTextFieldNumber)) {
+      failure.set_text(reader.get_string());
+    } else {
+      reader.skip();
+    }
+  }
+}
+
+Result<> add_settlement(wire::Reader reader, core::Settle& command) {
+  if (command.settlements.size() == wire::max_frame_items) {
+    return too_many("settlements");
+  }
+  core::Settlement& settlement = command.settlements.emplace_back();
+  std::shared_ptr<v1::Settlement> made;
+  const auto details = [&] {
+    settlement.details = made = made ? made : std::make_shared<v1::Settlement>();
+    return made.get();
+  };
+  Result<> parsed;
+  while (parsed && reader.next()) {
+    switch (reader.tag_and_type()) {
+      case bytes_field(v1::Settlement::kReceiptFieldNumber):
+        settlement.receipt = take_bytes(reader);
+        break;
+      case number_field(v1::Settlement::kActionFieldNumber):
+        settlement.action = static_cast<v1::Action>(reader.get_enum());
+        break;
+      case bytes_field(v1::Settlement::kErrorFieldNumber):
+        read_failure(reader.get_message(), *details()->mutable_error());
+        break;
+      case bytes_field(v1::Settlement::kDelayFieldNumber):
+        parsed = parse_small(take_bytes(reader), *details()->mutable_delay());
+        break;
+      case bytes_field(v1::Settlement::kLeaseFieldNumber):
+        parsed = parse_small(take_bytes(reader), *details()->mutable_lease());
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  return parsed;
+}
+
+}  // namespace
+
+Result<> parse_small(std::string_view frame, google::protobuf::Message& into) {
+  if (frame.size() > wire::mib) {
+    return refuse(v1::INVALID_REQUEST, "the {} is {} bytes, and the limit is 1 MiB",
+                  into.GetTypeName(), frame.size());
+  }
+  if (!into.ParseFromArray(frame.data(), static_cast<int>(frame.size()))) {
+    return refuse(v1::INVALID_REQUEST, "the {} is malformed, or has text that is not UTF-8",
+                  into.GetTypeName());
+  }
+  return {};
+}
+
+Result<Request> decode_publish_batch(std::string_view frame) {
+  using Fields = v1::PublishBatchRequest;
+  Request request;
+  auto& command = request.command.emplace<core::Publish>();
+  for (wire::Reader reader = wire::read(frame); reader.next();) {
+    switch (reader.tag_and_type()) {
+      case bytes_field(Fields::kNamespaceFieldNumber):
+        request.namespace_name = take_bytes(reader);
+        break;
+      case bytes_field(Fields::kDestinationFieldNumber):
+        command.destination = take_bytes(reader);
+        break;
+      case bytes_field(Fields::kMessagesFieldNumber):
+        if (command.messages.size() == wire::max_frame_items) {
+          return too_many("messages");
+        }
+        command.messages.push_back(take_bytes(reader));
+        break;
+      case bytes_field(Fields::kProducerFieldNumber):
+        if (const auto parsed = parse_small(take_bytes(reader), command.producer.emplace());
+            !parsed) {
+          return pass_on(parsed);
+        }
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  return request;
+}
+
+Result<Request> decode_publish(std::string_view frame) {
+  Result<Request> request = decode_publish_batch(frame);
+  if (request) {
+    auto& messages = std::get<core::Publish>(request->command).messages;
+    if (messages.size() > 1) {
+      return refuse(v1::INVALID_REQUEST, "Publish takes one message; use PublishBatch for more");
+    }
+    messages.resize(1, "");
+  }
+  return request;
+}
+
+Result<Request> decode_settle_batch(std::string_view frame) {
+  using Fields = v1::SettleBatchRequest;
+  Request request;
+  auto& command = request.command.emplace<core::Settle>();
+  for (wire::Reader reader = wire::read(frame); reader.next();) {
+    if (reader.tag_and_type() == bytes_field(Fields::kNamespaceFieldNumber)) {
+      request.namespace_name = take_bytes(reader);
+    } else if (reader.tag_and_type() != bytes_field(Fields::kSettlementsFieldNumber)) {
+      reader.skip();
+    } else if (const auto added = add_settlement(reader.get_message(), command); !added) {
+      return pass_on(added);
+    }
+  }
+  return request;
+}
+
+Result<Request> decode_settle(std::string_view frame) {
+  Result<Request> request = decode_settle_batch(frame);
+  if (request && std::get<core::Settle>(request->command).settlements.size() != 1) {
+    return refuse(v1::INVALID_REQUEST, "Settle takes one settlement, with a receipt and an action");
+  }
+  return request;
+}
+
+Result<Request> decode_subscribe_first(std::string_view frame) {
+  v1::SubscribeRequest first;
+  if (const auto parsed = parse_small(frame, first); !parsed) {
+    return pass_on(parsed);
+  }
+  if (!first.has_start() || !first.settlements().empty()) {
+    return refuse(v1::INVALID_REQUEST,
+                  "the first request of a subscription needs start, and takes no settlements");
+  }
+  return Request{
+      first.start().namespace_(),
+      core::Subscribe{first.start(),
+                      first.has_prefetch() ? std::optional(first.prefetch()) : std::nullopt}};
+}
+
+Result<Request> decode_subscribe_later(std::string_view frame) {
+  using Fields = v1::SubscribeRequest;
+  Request request;
+  auto& command = request.command.emplace<core::Settle>();
+  for (wire::Reader reader = wire::read(frame); reader.next();) {
+    switch (reader.tag_and_type()) {
+      case bytes_field(Fields::kStartFieldNumber):
+        return refuse(v1::INVALID_REQUEST, "only the first request of a subscription takes start");
+      case bytes_field(Fields::kSettlementsFieldNumber):
+        if (const auto added = add_settlement(reader.get_message(), command); !added) {
+          return pass_on(added);
+        }
+        break;
+      case number_field(Fields::kPrefetchFieldNumber):
+        command.prefetch = reader.get_uint32();
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  return request;
+}
+
+}  // namespace weir::rpc

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "broker/core/commands.h"
+
+/// Turns request frames into commands, which point into the frame. Each may throw
+/// `protozero::exception`.
+namespace weir::rpc {
+
+struct Request {
+  /// Empty for the default, or on a stream for the same as before.
+  std::string namespace_name;
+  core::Command command;
+};
+
+using core::Result;
+
+[[nodiscard]] Result<Request> decode_publish(std::string_view frame);
+[[nodiscard]] Result<Request> decode_publish_batch(std::string_view frame);
+[[nodiscard]] Result<Request> decode_settle(std::string_view frame);
+[[nodiscard]] Result<Request> decode_settle_batch(std::string_view frame);
+[[nodiscard]] Result<Request> decode_subscribe_first(std::string_view frame);
+[[nodiscard]] Result<Request> decode_subscribe_later(std::string_view frame);
+
+/// Refuses a large frame before parsing it, since it could take many times its size in memory.
+[[nodiscard]] Result<> parse_small(std::string_view frame, google::protobuf::Message& into);
+
+/// For the requests that are commands as they are.
+template <typename Proto>
+[[nodiscard]] Result<Request> decode_proto(std::string_view frame) {
+  Proto proto;
+  if (const Result<> parsed = parse_small(frame, proto); !parsed) {
+    return wire::pass_on(parsed);
+  }
+  return Request{proto.namespace_(), std::move(proto)};
+}
+
+}  // namespace weir::rpc

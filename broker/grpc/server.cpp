@@ -1,0 +1,209 @@
+#include "broker/grpc/server.h"
+
+#include <grpcpp/alarm.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+
+#include <atomic>
+#include <deque>
+#include <map>
+#include <mutex>
+#include <thread>
+#include <utility>
+
+#include "broker/grpc/call.h"
+#include "broker/grpc/health.h"
+#include "broker/grpc/responses.h"
+#include "proto/wire/transport.h"
+#include "weir/v1/admin.grpc.pb.h"
+#include "weir/v1/broker.grpc.pb.h"
+
+namespace weir::rpc {
+namespace {
+
+using State = runtime::Namespace::State;
+
+const Codec& codec_for(const std::string& method) {
+  static const std::map<std::string, Codec> codecs{
+      {"Publish", {decode_publish, encode_publish}},
+      {"PublishBatch", {decode_publish_batch, encode_publish_batch}},
+      {"PublishStream", {decode_publish_batch, encode_publish_batch, decode_publish_batch}},
+      {"Receive", {decode_proto<v1::ReceiveRequest>, encode_receive}},
+      {"Settle", {decode_settle, encode_settle}},
+      {"SettleBatch", {decode_settle_batch, encode_settle_batch}},
+      {"Subscribe", {decode_subscribe_first, encode_subscribe, decode_subscribe_later}},
+      {"CreateQueue", {decode_proto<v1::CreateQueueRequest>, encode_proto}},
+      {"GetQueue", {decode_proto<v1::GetQueueRequest>, encode_proto}},
+      {"ListQueues", {decode_proto<v1::ListQueuesRequest>, encode_proto}},
+      {"DeleteQueue", {decode_proto<v1::DeleteQueueRequest>, encode_proto}},
+      {"Peek", {decode_proto<v1::PeekRequest>, encode_peek}},
+      {"CreateTopic", {decode_proto<v1::CreateTopicRequest>, encode_proto}},
+      {"GetTopic", {decode_proto<v1::GetTopicRequest>, encode_proto}},
+      {"ListTopics", {decode_proto<v1::ListTopicsRequest>, encode_proto}},
+      {"DeleteTopic", {decode_proto<v1::DeleteTopicRequest>, encode_proto}},
+      {"Bind", {decode_proto<v1::BindRequest>, encode_proto}},
+      {"Unbind", {decode_proto<v1::UnbindRequest>, encode_proto}},
+  };
+  return codecs.at(method);
+}
+
+/// A generated service whose calls arrive as raw frames.
+template <typename Generated>
+class RawService : public Generated::AsyncService {
+ public:
+  void serve(Site& site, grpc::ServerCompletionQueue* queue) {
+    const auto* service = google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(
+        Generated::service_full_name());
+    for (int i = 0; i < service->method_count(); ++i) {
+      const Codec& codec = codec_for(service->method(i)->name());
+      if (service->method(i)->client_streaming()) {
+        serve_streams(site, codec,
+                      streams_.emplace_back([=, this](auto* context, auto* stream, Tag* tag) {
+                        this->RequestAsyncBidiStreaming(i, context, stream, queue, queue, tag);
+                      }));
+      } else {
+        serve_unary(
+            site, codec,
+            unary_.emplace_back([=, this](auto* context, auto* request, auto* writer, Tag* tag) {
+              this->RequestAsyncUnary(i, context, request, writer, queue, queue, tag);
+            }));
+      }
+    }
+  }
+
+ private:
+  std::deque<AcceptUnary> unary_;
+  std::deque<AcceptStream> streams_;
+};
+
+}  // namespace
+
+class Server::Parts {
+ public:
+  Parts(std::unique_ptr<storage::Store> own_store, const core::Budgets& budgets)
+      : space(std::string(wire::default_namespace), *own_store, budgets, [this] { wake(); }),
+        store(std::move(own_store)) {}
+
+  /// Any thread may call.
+  void wake() {
+    const std::lock_guard lock(alarm_mutex);
+    if (!std::exchange(alarm_set, true)) {
+      alarm.Set(queue.get(), gpr_inf_past(GPR_CLOCK_MONOTONIC), &alarm_rang);
+    }
+  }
+
+  /// Handles the next event, if one comes in time.
+  void wait(core::Duration longest) const {
+    void* tag = nullptr;
+    bool ok = false;
+    const gpr_timespec deadline = gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                                               gpr_time_from_micros(longest.count(), GPR_TIMESPAN));
+    if (queue->AsyncNext(&tag, &ok, deadline) == grpc::CompletionQueue::GOT_EVENT) {
+      (*static_cast<Tag*>(tag))(ok);
+    }
+  }
+
+  void shut_down() {
+    // Shutdown blocks until calls have ended, and they need this thread for that. One whose client
+    // does not read is cancelled at the deadline.
+    constexpr std::chrono::seconds grace{2};
+    std::jthread ending(
+        [this, grace] { server->Shutdown(std::chrono::system_clock::now() + grace); });
+    while (site.calls != 0) {
+      wait(grace);
+      space.poll(clock.now());
+    }
+    ending.join();
+    store.reset();
+    {
+      const std::lock_guard lock(alarm_mutex);
+      alarm_set = true;
+    }
+    queue->Shutdown();
+    void* tag = nullptr;
+    for (bool ok = false; queue->Next(&tag, &ok);) {
+    }
+  }
+
+  runtime::Clock clock;
+  runtime::Namespace space;
+  std::unique_ptr<storage::Store> store;
+  Site site{space, clock};
+  std::atomic<bool> stop_asked = false;
+
+  RawService<v1::Broker> broker;
+  RawService<v1::Admin> admin;
+  Health health;
+  std::unique_ptr<grpc::ServerCompletionQueue> queue;
+  std::unique_ptr<grpc::Server> server;
+
+  std::mutex alarm_mutex;
+  /// Also true once there is no queue to wake.
+  bool alarm_set = false;
+  grpc::Alarm alarm;
+  Tag alarm_rang = [this](bool) {
+    const std::lock_guard lock(alarm_mutex);
+    alarm_set = false;
+  };
+};
+
+Server::Server(std::unique_ptr<storage::Store> store, const core::Budgets& budgets)
+    : parts_(std::make_unique<Parts>(std::move(store), budgets)) {}
+
+Server::~Server() = default;
+
+int Server::listen(const std::string& address) {
+  grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  grpc::ServerBuilder builder;
+  int port = 0;
+  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+  for (const auto& [name, value] : wire::transport_arguments()) {
+    builder.AddChannelArgument(name, value);
+  }
+  // On by default, which would let two brokers share a port and its clients.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  builder.RegisterService(&parts_->broker);
+  builder.RegisterService(&parts_->admin);
+  builder.RegisterService(&parts_->health);
+  parts_->queue = builder.AddCompletionQueue();
+  parts_->server = builder.BuildAndStart();
+  return parts_->server ? port : 0;
+}
+
+tl::expected<void, std::string> Server::run(const std::function<void()>& on_ready) {
+  Parts& parts = *parts_;
+  bool was_ready = false;
+  for (State known = State::loading; known != State::stopped;) {
+    if (parts.stop_asked) {
+      parts.space.stop();
+    }
+    const core::Now now = parts.clock.now();
+    const core::Time next = parts.space.poll(now);
+    if (std::exchange(known, parts.space.state()) != parts.space.state()) {
+      parts.health.set_serving(known == State::serving);
+    }
+    // Until now gRPC has kept early calls waiting, which suits them better than a refusal.
+    if (known == State::serving && !std::exchange(was_ready, true)) {
+      parts.broker.serve(parts.site, parts.queue.get());
+      parts.admin.serve(parts.site, parts.queue.get());
+      on_ready();
+    }
+    if (known != State::stopped) {
+      parts.wait(std::min<core::Duration>(next - now.time, std::chrono::hours(1)));
+    }
+  }
+  parts.shut_down();
+  if (const auto& error = parts.space.fatal_error()) {
+    return tl::unexpected(*error);
+  }
+  return {};
+}
+
+void Server::stop() {
+  parts_->stop_asked = true;
+  parts_->wake();
+}
+
+}  // namespace weir::rpc

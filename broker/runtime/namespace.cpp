@@ -1,0 +1,232 @@
+#include "broker/runtime/namespace.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace weir::runtime {
+namespace {
+
+constexpr std::chrono::milliseconds storage_retry_gap{500};
+
+v1::Error storage_unavailable() {
+  return wire::make_error(v1::STORAGE_UNAVAILABLE,
+                          "the broker is opening its storage; try again, and see its log if this "
+                          "goes on");
+}
+
+v1::Error shutting_down() {
+  return wire::make_error(v1::SHUTTING_DOWN, "the broker is stopping; try again once it is back");
+}
+
+}  // namespace
+
+Namespace::Namespace(std::string name, storage::Store& store, const core::Budgets& budgets,
+                     std::function<void()> wake)
+    : name_(std::move(name)),
+      store_(store),
+      budgets_(budgets),
+      wake_(std::move(wake)),
+      refusal_(storage_unavailable()) {}
+
+core::CallerId Namespace::attach(Caller& caller) {
+  return callers_.emplace(core::CallerId{++last_caller_}, &caller).first->first;
+}
+
+void Namespace::detach(core::CallerId caller) {
+  callers_.erase(caller);
+}
+
+core::Result<> Namespace::submit(core::CallerId caller, const core::Command& command,
+                                 core::Now now) {
+  now_ = now;
+  submitted_ = true;
+  if (state_ != State::serving) {
+    return tl::unexpected(refusal_);
+  }
+  try {
+    core_->apply(caller, command, now);
+  } catch (const core::Damage& damage) {
+    fail({storage::Failure::Kind::damaged, damage.what()});
+  }
+  return {};
+}
+
+core::Time Namespace::poll(core::Now now) {
+  now_ = now;
+  std::vector<std::function<void()>> mail;
+  {
+    const std::lock_guard lock(mailbox_mutex_);
+    mail.swap(mailbox_);
+  }
+  core::Time next = core::never;
+  try {
+    for (const auto& handle : mail) {
+      handle();
+    }
+    // A reply may lead its caller to submit more.
+    for (submitted_ = true; core_ && std::exchange(submitted_, false);) {
+      next = run_core();
+    }
+  } catch (const core::Damage& damage) {
+    fail({storage::Failure::Kind::damaged, damage.what()});
+  }
+  if (state_ == State::stopping && !committing_) {
+    drop_core(State::stopped, shutting_down());
+  }
+  for (core::Answer& answer : std::exchange(dismissed_, {})) {
+    send(std::move(answer));
+  }
+  if (state_ == State::loading && acquire_at_ <= now.time) {
+    acquire();
+  }
+  return state_ == State::loading ? acquire_at_ : next;
+}
+
+core::Time Namespace::run_core() {
+  core::Effects effects = core_->advance(now_);
+  // The disk is the slowest part, so it is put to work first.
+  if (!committing_) {
+    if (auto batch = core_->take_batch()) {
+      commit(std::move(*batch), [this] { core_->committed(); });
+    } else if (ask_about_space_at_ <= now_.time) {
+      commit({}, [] {});
+    }
+  }
+  for (core::ReadRequest& request : effects.reads) {
+    store_.read(owner_, std::move(request.read),
+                through_mailbox<storage::ReadResult>([this, id = request.id](auto result) {
+                  core_->finish_read(id, std::move(result));
+                }));
+  }
+  for (core::Answer& answer : effects.answers) {
+    // Nobody could settle it any more.
+    if (state_ != State::stopping || !std::holds_alternative<core::Delivered>(answer.reply)) {
+      send(std::move(answer));
+    }
+  }
+  return std::min(effects.next_timer, ask_about_space_at_);
+}
+
+void Namespace::stop() {
+  if (state_ != State::stopped) {
+    state_ = State::stopping;
+    refusal_ = shutting_down();
+  }
+}
+
+template <typename T, typename Handle>
+storage::Store::Done<T> Namespace::through_mailbox(Handle handle) {
+  return [this, generation = generation_, handle](storage::Result<T> result) {
+    auto deliver = [this, generation, handle, result = std::move(result)]() mutable {
+      if (generation != generation_) {
+        return;
+      }
+      if (result) {
+        handle(std::move(*result));
+      } else {
+        fail(result.error());
+      }
+    };
+    {
+      const std::lock_guard lock(mailbox_mutex_);
+      mailbox_.emplace_back(std::move(deliver));
+    }
+    wake_();
+  };
+}
+
+void Namespace::acquire() {
+  acquire_at_ = core::never;
+  store_.acquire(name_, through_mailbox<storage::Ownership>([this](storage::Ownership owner) {
+                   owner_ = owner;
+                   commit({}, [this] { load(core::Core::range_to_load()); });
+                 }));
+}
+
+void Namespace::load(storage::Range range) {
+  store_.read(owner_, {.range = range},
+              through_mailbox<storage::ReadResult>([this, range](storage::ReadResult result) {
+                std::ranges::move(result.page, std::back_inserter(loaded_));
+                if (result.more) {
+                  load({loaded_.back().key + '\0', range.to, range.page_bytes});
+                } else if (state_ == State::loading) {
+                  core_ = std::make_unique<core::Core>(budgets_, owner_.epoch,
+                                                       std::exchange(loaded_, {}), now_);
+                  core_->set_space_low(space_low_);
+                  state_ = State::serving;
+                }
+              }));
+}
+
+void Namespace::commit(storage::Batch batch, std::function<void()> then) {
+  committing_ = true;
+  ask_about_space_at_ = core::never;
+  store_.commit(owner_, std::move(batch),
+                through_mailbox<storage::Committed>(
+                    [this, then = std::move(then)](storage::Committed committed) {
+                      committing_ = false;
+                      note_space(committed.space_low);
+                      then();
+                    }));
+}
+
+void Namespace::note_space(bool low) {
+  if (low) {
+    ask_about_space_at_ = now_.time + storage_retry_gap;
+  }
+  if (std::exchange(space_low_, low) == low) {
+    return;
+  }
+  if (core_) {
+    core_->set_space_low(low);
+  }
+  if (low) {
+    spdlog::warn("the disk is nearly full, so publishes to persistent queues are refused");
+  } else {
+    spdlog::info("the disk has room again");
+  }
+}
+
+void Namespace::send(core::Answer answer) {
+  const auto found = callers_.find(answer.caller);
+  if (found == callers_.end()) {
+    return;
+  }
+  Caller* caller = found->second;
+  if (std::holds_alternative<v1::Error>(answer.reply)) {
+    callers_.erase(found);
+  }
+  caller->on_reply(std::move(answer.reply));
+}
+
+void Namespace::fail(const storage::Failure& failure) {
+  if (failure.kind != storage::Failure::Kind::unknown || state_ == State::stopping) {
+    fatal_error_ = failure.message;
+    drop_core(State::stopped, shutting_down());
+    return;
+  }
+  // The commit may or may not have happened, so only the store knows the truth now.
+  spdlog::error(
+      "storage failed, so namespace {} is loaded again and loses its {} transient "
+      "messages: {}",
+      name_, core_ ? core_->transient_messages() : 0, failure.message);
+  acquire_at_ = core_ ? now_.time : now_.time + storage_retry_gap;
+  drop_core(State::loading, storage_unavailable());
+}
+
+void Namespace::drop_core(State next, v1::Error refusal) {
+  state_ = next;
+  refusal_ = std::move(refusal);
+  ++generation_;
+  committing_ = false;
+  core_.reset();
+  loaded_.clear();
+  for (const auto& [id, caller] : callers_) {
+    dismissed_.push_back({id, refusal_});
+  }
+}
+
+}  // namespace weir::runtime

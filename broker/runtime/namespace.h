@@ -1,0 +1,103 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/core/core.h"
+#include "storage/store.h"
+
+namespace weir::runtime {
+
+/// One call or stream at an entrance.
+class Caller {
+ public:
+  /// Runs inside `Namespace::poll`, and may submit and detach.
+  virtual void on_reply(core::Reply reply) = 0;
+
+ protected:
+  ~Caller() = default;
+};
+
+/// Drives one core against a store: loads it, commits its batches one at a time, makes its reads,
+/// and loads it afresh when storage fails. It is given the time and starts no thread, so a
+/// simulation can run it as it is. All calls come from one thread.
+class Namespace {
+ public:
+  enum class State : std::uint8_t { loading, serving, stopping, stopped };
+
+  /// The store's threads call `wake` to ask for a `poll`. Destroy the store first.
+  Namespace(std::string name, storage::Store& store, const core::Budgets& budgets,
+            std::function<void()> wake);
+
+  [[nodiscard]] core::CallerId attach(Caller& caller);
+  /// It gets no more replies. A caller that has been sent an error is detached already.
+  void detach(core::CallerId caller);
+
+  /// Refuses if the namespace is not serving. Otherwise the reply comes from a `poll`.
+  [[nodiscard]] core::Result<> submit(core::CallerId caller, const core::Command& command,
+                                      core::Now now);
+
+  /// Call it after submitting, when woken, and at the time that it last returned.
+  core::Time poll(core::Now now);
+
+  /// Takes no more commands. Once those that it took are committed and answered, it is stopped.
+  void stop();
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] State state() const { return state_; }
+  /// Why it stopped by itself, if it did.
+  [[nodiscard]] const std::optional<std::string>& fatal_error() const { return fatal_error_; }
+
+ private:
+  /// Wraps `handle` to run in a later `poll`, unless the core that it was for has been dropped.
+  template <typename T, typename Handle>
+  storage::Store::Done<T> through_mailbox(Handle handle);
+
+  void acquire();
+  void load(storage::Range range);
+  void commit(storage::Batch batch, std::function<void()> then);
+  void note_space(bool low);
+  [[nodiscard]] core::Time run_core();
+  void send(core::Answer answer);
+  void fail(const storage::Failure& failure);
+  void drop_core(State next, v1::Error refusal);
+
+  const std::string name_;
+  storage::Store& store_;
+  const core::Budgets budgets_;
+  const std::function<void()> wake_;
+
+  State state_ = State::loading;
+  /// What commands get while it is not serving.
+  v1::Error refusal_;
+  std::optional<std::string> fatal_error_;
+  core::Now now_;
+  /// Counts the cores that have been dropped.
+  std::uint64_t generation_ = 0;
+  core::Time acquire_at_;
+  storage::Ownership owner_;
+  std::vector<storage::Record> loaded_;
+  std::unique_ptr<core::Core> core_;
+  bool committing_ = false;
+  /// While space is low and nothing is being committed, the store has to be asked about it.
+  core::Time ask_about_space_at_ = core::never;
+  bool space_low_ = false;
+  bool submitted_ = false;
+
+  std::uint64_t last_caller_ = 0;
+  absl::btree_map<core::CallerId, Caller*> callers_;
+  /// Those that were attached when a core was dropped, and have yet to be told.
+  std::vector<core::Answer> dismissed_;
+
+  std::mutex mailbox_mutex_;
+  std::vector<std::function<void()>> mailbox_;
+};
+
+}  // namespace weir::runtime

@@ -1,0 +1,111 @@
+#include "broker/serve.h"
+
+#include <absl/strings/numbers.h>
+#include <fmt/core.h>
+#include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/spdlog.h>
+#include <sys/resource.h>
+
+#include <asio/io_context.hpp>
+#include <asio/ip/tcp.hpp>
+#include <asio/signal_set.hpp>
+#include <csignal>
+#include <cstdio>
+#include <thread>
+
+#include "broker/grpc/server.h"
+#include "proto/wire/text.h"
+#include "storage/rocksdb/open.h"
+
+namespace weir {
+namespace {
+
+using asio::ip::tcp;
+
+constexpr int failed = 1;
+constexpr int misused = 2;
+
+int complain(int status, std::string_view message) {
+  fmt::print(stderr, "weir: {}\n", message);
+  return status;
+}
+
+/// The host of HOST:PORT, if the broker may listen there.
+tl::expected<std::string, std::string> check_address(asio::io_context& context,
+                                                     const cli::ServeFlags& flags) {
+  const std::size_t colon = flags.listen.rfind(':');
+  const std::string host = flags.listen.substr(0, colon);
+  std::uint32_t port = 0;
+  if (colon == std::string::npos || host.empty() ||
+      !absl::SimpleAtoi(flags.listen.substr(colon + 1), &port) || port > UINT16_MAX) {
+    return tl::unexpected(fmt::format("--listen {} is not HOST:PORT, such as 127.0.0.1:7400",
+                                      wire::quote(flags.listen)));
+  }
+  std::error_code error;
+  const auto addresses = tcp::resolver(context).resolve(
+      host.starts_with('[') ? host.substr(1, host.size() - 2) : host, "", error);
+  if (error) {
+    return tl::unexpected(
+        fmt::format("--listen: cannot resolve {}: {}", wire::quote(host), error.message()));
+  }
+  for (const auto& each : addresses) {
+    if (!each.endpoint().address().is_loopback() && !flags.insecure) {
+      return tl::unexpected(fmt::format(
+          "{} is not a loopback address, and anybody who can reach it could read and delete "
+          "messages; add --insecure if you trust that network",
+          wire::quote(host)));
+    }
+  }
+  return host;
+}
+
+/// Each connection and each of the store's files takes a descriptor.
+void allow_many_files() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+}  // namespace
+
+int serve(const cli::ServeFlags& flags) {
+  spdlog::set_default_logger(spdlog::stderr_color_mt("weir"));
+  spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
+  allow_many_files();
+  asio::io_context context;
+  asio::signal_set signals(context, SIGTERM, SIGINT);
+
+  const auto host = check_address(context, flags);
+  if (!host) {
+    return complain(misused, host.error());
+  }
+  auto store = storage::open_rocksdb(flags.data);
+  if (!store) {
+    return complain(failed, store.error().message);
+  }
+  rpc::Server server(std::move(*store), {.transient_bytes = flags.max_transient_bytes});
+  const int port = server.listen(flags.listen);
+  if (port == 0) {
+    return complain(failed, fmt::format("cannot listen on {}: it is in use, or not this machine's; "
+                                        "choose another address with --listen",
+                                        flags.listen));
+  }
+
+  signals.async_wait([&](std::error_code, int) {
+    spdlog::info("stopping");
+    server.stop();
+  });
+  const std::jthread signal_thread([&] { context.run(); });
+  const auto ended = server.run([&] {
+    fmt::print("weir: serving gRPC on {}:{}, with data in {}\n", *host, port, flags.data);
+    static_cast<void>(std::fflush(stdout));
+  });
+  context.stop();
+  if (!ended) {
+    return complain(failed, fmt::format("stopped, because in {} {}", flags.data, ended.error()));
+  }
+  return 0;
+}
+
+}  // namespace weir
