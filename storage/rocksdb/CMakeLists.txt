@@ -1,8 +1,10 @@
 # RocksDB's CMake config would need the development files of every library that it was built with.
 pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET GLOBAL rocksdb)
+pkg_check_modules(isal REQUIRED IMPORTED_TARGET GLOBAL libisal)
 
 add_library(weir_rocksdb
-  committer.cpp database.cpp folder.cpp format.cpp open.cpp options.cpp space.cpp)
+  blame.cpp checksum.cpp committer.cpp database.cpp folder.cpp format.cpp log_file.cpp
+  log_recycling.cpp open.cpp options.cpp reclaimer.cpp space.cpp)
 target_link_libraries(weir_rocksdb
   PUBLIC weir_storage
-  PRIVATE PkgConfig::rocksdb fmt::fmt Threads::Threads)
+  PRIVATE PkgConfig::rocksdb PkgConfig::isal fmt::fmt Threads::Threads)

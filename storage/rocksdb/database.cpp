@@ -4,11 +4,15 @@
 #include <rocksdb/write_batch.h>
 
 #include <mutex>
+#include <optional>
 #include <utility>
 
+#include "storage/rocksdb/blame.h"
 #include "storage/rocksdb/failure.h"
 #include "storage/rocksdb/format.h"
+#include "storage/rocksdb/log_recycling.h"
 #include "storage/rocksdb/options.h"
+#include "storage/rocksdb/reclaimer.h"
 
 namespace weir::storage::rocks {
 namespace {
@@ -25,24 +29,31 @@ std::size_t encoded_bytes(std::span<const Database::Part> parts) {
   return bytes;
 }
 
+std::unique_ptr<rocksdb::Env> adapt(const rocksdb::Env& env, const std::filesystem::path& folder) {
+  return rocksdb::NewCompositeEnv(noting_reads(recycling_logs(env.GetFileSystem(), folder)));
+}
+
 }  // namespace
 
 /// One opening of the database.
 struct Database::Instance {
   std::unique_ptr<rocksdb::DB> db;
   std::vector<std::unique_ptr<rocksdb::ColumnFamilyHandle>> families;
+  std::optional<Reclaimer> reclaimer;
 
   static Result<std::unique_ptr<Instance>> open(const std::filesystem::path& folder,
                                                 const rocksdb::DBOptions& options) {
     rocksdb::DB* opened = nullptr;
     std::vector<rocksdb::ColumnFamilyHandle*> handles;
     const auto status = rocksdb::DB::Open(options, folder, column_families(), &handles, &opened);
-    return check(status, folder).map([&] {
+    return check(blame(status), folder).map([&] {
       auto instance = std::make_unique<Instance>();
       instance->db.reset(opened);
       for (auto* handle : handles) {
         instance->families.emplace_back(handle);
       }
+      instance->reclaimer.emplace(*opened, *instance->family(Table::records),
+                                  *instance->family(Table::payloads));
       return instance;
     });
   }
@@ -108,7 +119,8 @@ struct Database::Instance {
 };
 
 Result<> Database::create(const std::filesystem::path& folder, rocksdb::Env& env) {
-  auto options = database_options(env);
+  const auto adapted = adapt(env, folder);
+  auto options = database_options(*adapted);
   options.create_if_missing = true;
   options.create_missing_column_families = true;
   return check(rocksdb::DestroyDB(folder, {options, {}}), folder)
@@ -118,17 +130,24 @@ Result<> Database::create(const std::filesystem::path& folder, rocksdb::Env& env
 
 Database::Database(std::filesystem::path folder, rocksdb::Env& env)
     : folder_(std::move(folder)),
-      env_(env),
+      env_(adapt(env, folder_)),
       health_(fail(Failure::Kind::unknown, "storage in {} is not open", folder_.string())),
       instance_(tl::unexpected(health_.error())) {}
 
-Database::~Database() = default;
+Database::~Database() {
+  if (health_) {
+    // Spares the next start from replaying the log, which is all that a failure here would cost.
+    const auto& instance = **instance_;
+    instance.db->Flush({}, {instance.family(Table::records), instance.family(Table::payloads)})
+        .PermitUncheckedError();
+  }
+}
 
 Result<> Database::ensure_open() {
   if (!health_) {
     const std::unique_lock lock(replacing_);
     instance_ = nullptr;
-    instance_ = Instance::open(folder_, database_options(env_));
+    instance_ = Instance::open(folder_, database_options(*env_));
     health_ = instance_.map([](const auto&) {});
   }
   return health_;
@@ -137,6 +156,7 @@ Result<> Database::ensure_open() {
 Result<> Database::write(std::span<const Part> parts) {
   if (health_) {
     health_ = check((*instance_)->write(parts), folder_);
+    (*instance_)->reclaimer->note_write();
   }
   return health_;
 }
@@ -152,7 +172,7 @@ Result<ReadResult> Database::read(std::uint32_t namespace_id, const Read& read) 
     if (status.ok() && read.range && read.range->from < read.range->to) {
       status = instance->scan(options, namespace_id, *read.range, result);
     }
-    return check(status, folder_).map([&] { return std::move(result); });
+    return check(blame(status), folder_).map([&] { return std::move(result); });
   });
 }
 

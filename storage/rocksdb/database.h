@@ -7,7 +7,6 @@
 #include <memory>
 #include <shared_mutex>
 #include <span>
-#include <vector>
 
 #include "storage/store.h"
 
@@ -44,7 +43,7 @@ class Database {
   struct Instance;
 
   std::filesystem::path folder_;
-  rocksdb::Env& env_;
+  std::unique_ptr<rocksdb::Env> env_;
   /// Why writes fail, if they do.
   Result<> health_;
   /// Keeps readers out while the instance is replaced.

@@ -1,32 +1,9 @@
 #include "storage/rocksdb/format.h"
 
+#include "storage/rocksdb/big_endian.h"
 #include "storage/rocksdb/failure.h"
 
 namespace weir::storage::rocks {
-namespace {
-
-template <typename Number>
-void append(std::string& bytes, Number number) {
-  for (int shift = 8 * (sizeof(Number) - 1); shift >= 0; shift -= 8) {
-    bytes.push_back(static_cast<char>(number >> shift));
-  }
-}
-
-/// Leaves `number` alone if too few bytes are left.
-template <typename Number>
-bool take(std::string_view& bytes, Number& number) {
-  if (bytes.size() < sizeof(Number)) {
-    return false;
-  }
-  number = 0;
-  for (const char byte : bytes.substr(0, sizeof(Number))) {
-    number = number << 8 | static_cast<unsigned char>(byte);
-  }
-  bytes.remove_prefix(sizeof(Number));
-  return true;
-}
-
-}  // namespace
 
 tl::unexpected<Failure> newer_format(std::string_view what, std::uint32_t version) {
   return fail(Failure::Kind::damaged,

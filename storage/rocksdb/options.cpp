@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <memory>
 
+#include "storage/rocksdb/blame.h"
+
 namespace weir::storage::rocks {
 namespace {
 
@@ -18,7 +20,7 @@ rocksdb::ColumnFamilyOptions table_options(const std::shared_ptr<rocksdb::Cache>
   // Otherwise indexes and filters take memory without bound.
   blocks.cache_index_and_filter_blocks = true;
   blocks.pin_l0_filter_and_index_blocks_in_cache = true;
-  // Debian's build computes the default, CRC32C, in software.
+  // Fast in every build of RocksDB, which the default, CRC32C, is not.
   blocks.checksum = rocksdb::kXXH3;
   blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
 
@@ -48,6 +50,10 @@ rocksdb::ColumnFamilyOptions payloads_options(const std::shared_ptr<rocksdb::Cac
   // moves only keys, and a file goes when its last payload does.
   options.enable_blob_files = true;
   options.min_blob_size = 128;
+  options.blob_file_size = 64 * mebibyte;
+  // Files of keys are tiny, so letting them pile up behind a long compaction beats stalling writes.
+  options.level0_slowdown_writes_trigger = 200;
+  options.level0_stop_writes_trigger = 400;
   return options;
 }
 
@@ -56,6 +62,7 @@ rocksdb::ColumnFamilyOptions payloads_options(const std::shared_ptr<rocksdb::Cac
 rocksdb::DBOptions database_options(rocksdb::Env& env) {
   rocksdb::DBOptions options;
   options.env = &env;
+  options.listeners.push_back(background_blame());
 
   // The default mode opens happily and drops everything after a damaged record. In this mode
   // recycle_log_file_num is ignored.
@@ -72,6 +79,8 @@ rocksdb::DBOptions database_options(rocksdb::Env& env) {
   options.max_total_wal_size = 128 * mebibyte;
   // Deleting a log file takes milliseconds, which the commit and read threads cannot spare.
   options.avoid_unnecessary_blocking_io = true;
+  // A flush that reached the disk all at once would hold up the log's syncs until it was done.
+  options.bytes_per_sync = mebibyte;
   // There is one writer.
   options.allow_concurrent_memtable_write = false;
   // A backlog is read in the order that it was written, so the kernel's read-ahead pays.

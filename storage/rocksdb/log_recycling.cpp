@@ -1,0 +1,88 @@
+#include "storage/rocksdb/log_recycling.h"
+
+#include <cstdint>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "storage/rocksdb/log_file.h"
+
+namespace weir::storage::rocks {
+namespace {
+
+using rocksdb::FileOptions;
+using rocksdb::IODebugContext;
+using rocksdb::IOOptions;
+using rocksdb::IOStatus;
+
+/// A log that huge commits have stretched past this gives its space back.
+constexpr std::uint64_t largest_spare_bytes = std::uint64_t{48} << 20;
+
+bool is_log(const std::string& path) {
+  return path.ends_with(".log");
+}
+
+class LogRecycling final : public rocksdb::FileSystemWrapper {
+ public:
+  LogRecycling(const std::shared_ptr<FileSystem>& files, const std::filesystem::path& folder)
+      : FileSystemWrapper(files), spare_(folder / "SPARE") {}
+
+  [[nodiscard]] const char* Name() const override { return "LogRecycling"; }
+
+  IOStatus NewWritableFile(const std::string& path, const FileOptions& options,
+                           std::unique_ptr<rocksdb::FSWritableFile>* result,
+                           IODebugContext* debug) override {
+    if (!is_log(path)) {
+      return target()->NewWritableFile(path, options, result, debug);
+    }
+    const std::lock_guard lock(spare_mutex_);
+    std::unique_ptr<rocksdb::FSRandomRWFile> file;
+    auto status = has_spare() ? IOStatus::OK() : rocksdb::WriteStringToFile(target(), "", spare_);
+    if (status.ok()) {
+      status = target()->NewRandomRWFile(spare_, options, &file, debug);
+    }
+    // The old log is gone for good before the file takes a name that recovery would replay.
+    if (status.ok()) {
+      status = start_log(std::move(file), *result);
+    }
+    // RocksDB syncs the folder along with the first write to a new log.
+    return status.ok() ? target()->RenameFile(spare_, path, {}, debug) : status;
+  }
+
+  IOStatus NewSequentialFile(const std::string& path, const FileOptions& options,
+                             std::unique_ptr<rocksdb::FSSequentialFile>* result,
+                             IODebugContext* debug) override {
+    return is_log(path) ? read_log(*target(), path, *result)
+                        : target()->NewSequentialFile(path, options, result, debug);
+  }
+
+  IOStatus DeleteFile(const std::string& path, const IOOptions& options,
+                      IODebugContext* debug) override {
+    return is_log(path) && keep_as_spare(path) ? IOStatus::OK()
+                                               : target()->DeleteFile(path, options, debug);
+  }
+
+ private:
+  bool has_spare() { return target()->FileExists(spare_, {}, nullptr).ok(); }
+
+  /// If a power cut undoes this, the log returns with another's contents. The manifest already says
+  /// that it is finished with, so RocksDB does not read it.
+  bool keep_as_spare(const std::string& path) {
+    const std::lock_guard lock(spare_mutex_);
+    std::uint64_t bytes = 0;
+    return !has_spare() && target()->GetFileSize(path, {}, &bytes, nullptr).ok() &&
+           bytes <= largest_spare_bytes && target()->RenameFile(path, spare_, {}, nullptr).ok();
+  }
+
+  std::string spare_;
+  std::mutex spare_mutex_;
+};
+
+}  // namespace
+
+std::shared_ptr<rocksdb::FileSystem> recycling_logs(
+    const std::shared_ptr<rocksdb::FileSystem>& files, const std::filesystem::path& folder) {
+  return std::make_shared<LogRecycling>(files, folder);
+}
+
+}  // namespace weir::storage::rocks

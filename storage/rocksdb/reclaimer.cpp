@@ -1,0 +1,153 @@
+#include "storage/rocksdb/reclaimer.h"
+
+#include <pthread.h>
+#include <rocksdb/metadata.h>
+#include <rocksdb/table_properties.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <utility>
+
+namespace weir::storage::rocks {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Family = rocksdb::ColumnFamilyHandle;
+using Properties = rocksdb::DB::Properties;
+
+constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
+/// Less memory or disk than this is not worth winning back.
+constexpr std::uint64_t trivial_memory_bytes = 8 * mebibyte;
+constexpr std::uint64_t trivial_disk_bytes = 64 * mebibyte;
+
+/// Between these bounds, the pause after a pass keeps passes to a twentieth of the time.
+constexpr Clock::duration shortest_pause = std::chrono::seconds(4);
+constexpr Clock::duration longest_pause = std::chrono::seconds(30);
+constexpr int pause_per_pass = 20;
+
+std::uint64_t total(rocksdb::DB& db, const std::string& property) {
+  std::uint64_t value = 0;
+  db.GetAggregatedIntProperty(property, &value);
+  return value;
+}
+
+/// An erase frees nothing on disk until it has left the memtable.
+bool worth_flushing(rocksdb::DB& db) {
+  const auto disk_bytes =
+      total(db, Properties::kLiveSstFilesSize) + total(db, Properties::kLiveBlobFileSize);
+  return total(db, Properties::kCurSizeActiveMemTable) >= trivial_memory_bytes ||
+         (total(db, Properties::kNumDeletesActiveMemTable) > 0 && disk_bytes >= trivial_disk_bytes);
+}
+
+/// The share of the entries in a table's files that are tombstones.
+double erased_share(rocksdb::DB& db, Family& family) {
+  rocksdb::TablePropertiesCollection files;
+  db.GetPropertiesOfAllTables(&family, &files).PermitUncheckedError();
+  double entries = 0;
+  double tombstones = 0;
+  for (const auto& [name, file] : files) {
+    entries += static_cast<double>(file->num_entries);
+    tombstones += static_cast<double>(file->num_deletions);
+  }
+  return entries > 0 ? tombstones / entries : 0;
+}
+
+/// A blob file stays while one of its payloads does. This is the share of the files, oldest first,
+/// that should have their payloads moved out: as many as waste more than they hold. So moving never
+/// writes more than it frees, and a backlog that drains in order is not moved at all.
+double sparse_share(rocksdb::DB& db, Family& family) {
+  // Counting this against each file makes a crowd of tiny ones worth merging.
+  constexpr std::uint64_t file_overhead_bytes = mebibyte / 4;
+  rocksdb::ColumnFamilyMetaData table;
+  db.GetColumnFamilyMetaData(&family, &table);
+  std::uint64_t wasted_bytes = 0;
+  std::uint64_t held_bytes = 0;
+  double files = 0;
+  double share = 0;
+  for (const auto& file : table.blob_files) {
+    ++files;
+    wasted_bytes += file.garbage_blob_bytes + file_overhead_bytes;
+    held_bytes += file.total_blob_bytes - file.garbage_blob_bytes;
+    const bool mostly_waste =
+        2 * (file.garbage_blob_bytes + file_overhead_bytes) > file.total_blob_bytes;
+    if (mostly_waste && wasted_bytes >= std::max(held_bytes, trivial_disk_bytes)) {
+      // RocksDB turns the share back into a count by rounding down.
+      share = std::min(1.0, (files + 0.5) / static_cast<double>(table.blob_files.size()));
+    }
+  }
+  return share;
+}
+
+/// An error also stops the database, so the next commit reports it.
+void compact(rocksdb::DB& db, Family& family, double moved_blob_share = 0) {
+  rocksdb::CompactRangeOptions options;
+  // Otherwise a file of tombstones can be moved to the last level as it is, and stay there.
+  options.bottommost_level_compaction = rocksdb::BottommostLevelCompaction::kForceOptimized;
+  if (moved_blob_share > 0) {
+    options.blob_garbage_collection_policy = rocksdb::BlobGarbageCollectionPolicy::kForce;
+    options.blob_garbage_collection_age_cutoff = moved_blob_share;
+  }
+  db.CompactRange(options, &family, nullptr, nullptr).PermitUncheckedError();
+}
+
+}  // namespace
+
+Reclaimer::Reclaimer(rocksdb::DB& db, Family& records, Family& payloads)
+    : db_(db), records_(records), payloads_(payloads), thread_([this] { run(); }) {
+  pthread_setname_np(thread_.native_handle(), "weir-reclaim");
+}
+
+Reclaimer::~Reclaimer() {
+  {
+    const std::lock_guard lock(mutex_);
+    stopping_ = true;
+  }
+  changed_.notify_one();
+  db_.DisableManualCompaction();
+  thread_.join();
+}
+
+void Reclaimer::note_write() {
+  const std::lock_guard lock(mutex_);
+  if (!std::exchange(written_, true)) {
+    changed_.notify_one();
+  }
+}
+
+void Reclaimer::run() {
+  auto pause = shortest_pause;
+  std::unique_lock lock(mutex_);
+  while (true) {
+    changed_.wait(lock, [this] { return written_ || stopping_; });
+    if (changed_.wait_for(lock, pause, [this] { return stopping_; })) {
+      return;
+    }
+    written_ = false;
+    lock.unlock();
+    const auto start = Clock::now();
+    reclaim();
+    pause = std::clamp(pause_per_pass * (Clock::now() - start), shortest_pause, longest_pause);
+    lock.lock();
+  }
+}
+
+void Reclaimer::reclaim() {
+  if (worth_flushing(db_)) {
+    db_.Flush({}, {&records_, &payloads_}).PermitUncheckedError();
+  }
+  // Compacting records copies all that remain, so it waits until many have gone.
+  if (erased_share(db_, records_) >= 0.25) {
+    compact(db_, records_);
+  }
+  // Compacting payloads copies only keys, and one tombstone may free a whole blob file.
+  if (erased_share(db_, payloads_) > 0) {
+    compact(db_, payloads_);
+  }
+  if (const double share = sparse_share(db_, payloads_); share > 0) {
+    compact(db_, payloads_, share);
+  }
+}
+
+}  // namespace weir::storage::rocks

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <rocksdb/db.h>
+
+#include <condition_variable>
+#include <mutex>
+#include <thread>
+
+namespace weir::storage::rocks {
+
+/// Gives back the disk and memory that erased data holds. RocksDB does that only as a side effect
+/// of further writes, and after a drain there may be none.
+///
+/// It looks a few seconds after a write, and after opening, and otherwise sleeps. What it does
+/// depends only on the state of the database, so a restart loses nothing.
+class Reclaimer {
+ public:
+  Reclaimer(rocksdb::DB& db, rocksdb::ColumnFamilyHandle& records,
+            rocksdb::ColumnFamilyHandle& payloads);
+  /// Abandons a compaction that is under way.
+  ~Reclaimer();
+
+  void note_write();
+
+ private:
+  void run();
+  void reclaim();
+
+  rocksdb::DB& db_;
+  rocksdb::ColumnFamilyHandle& records_;
+  rocksdb::ColumnFamilyHandle& payloads_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  bool written_ = true;
+  bool stopping_ = false;
+  std::thread thread_;
+};
+
+}  // namespace weir::storage::rocks
