@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace rocksdb {
+class Env;
+}
+
+namespace weir::test {
+
+class DiskModel;
+
+/// A disk that can lose its power, to pass to `open_rocksdb`. `kill -9` keeps the page cache, so it
+/// cannot show a missing sync; this can. It keeps a copy of what is written in memory.
+///
+///     PowerCut disk(seed);
+///     auto store = open_rocksdb(folder, disk.env());
+///     disk.cut_after(40);  // ...and commit until commits fail.
+///     store->reset();
+///     disk.restore();      // The folder now holds only what survived.
+///
+/// Any thread may call.
+class PowerCut {
+ public:
+  /// The seed chooses which unsynced changes survive.
+  explicit PowerCut(std::uint64_t seed);
+  ~PowerCut();
+
+  [[nodiscard]] rocksdb::Env* env() const { return env_.get(); }
+
+  /// Lets this many more writes, syncs, creations, renames and deletions through. All later ones
+  /// fail. A lone commit takes about four.
+  void cut_after(std::size_t operations);
+  void cut() { cut_after(0); }
+  /// Whether an operation has failed for want of power.
+  [[nodiscard]] bool is_cut() const;
+
+  /// Leaves the files as a power cut might, and ends every fault. Destroy the store first.
+  ///
+  /// Of what was not synced, a file that was appended to keeps some prefix, one that was written in
+  /// place keeps any of its sectors, and a folder keeps some prefix of its changes.
+  void restore();
+
+  /// The next sync of a file fails. As on Linux, what it was to write can still be read, but no
+  /// later sync will write it.
+  void fail_next_sync();
+  /// Syncs succeed and do nothing.
+  void ignore_syncs();
+  /// Syncs wait until `release_syncs`.
+  void hold_syncs();
+  void release_syncs();
+  /// How many syncs have begun.
+  [[nodiscard]] std::size_t syncs() const;
+
+ private:
+  std::unique_ptr<DiskModel> model_;
+  std::unique_ptr<rocksdb::Env> env_;
+};
+
+}  // namespace weir::test

@@ -1,0 +1,116 @@
+#include <doctest/doctest.h>
+
+#include <filesystem>
+
+#include "storage/rocksdb/checksum.h"
+#include "storage/rocksdb/open.h"
+#include "tests/storage/calls.h"
+#include "tests/storage/contract.h"
+
+namespace weir::test {
+namespace {
+
+using namespace storage;
+using Path = std::filesystem::path;
+
+/// A folder as `kill -9` leaves it, with one payload in a blob file and one in the log.
+struct Killed {
+  Killed() {
+    const Scratch live;
+    auto old = putting("old", noise(50'000, 1), Table::payloads);
+    old.put("old", "record");
+    must(Owner(*open_store(live)).commit(old));
+    const auto store = open_store(live);
+    Owner(*store).put("new", noise(50'000, 2), Table::payloads);
+    for (const auto& entry : std::filesystem::directory_iterator(live.path())) {
+      // Files that are finished with may be deleted meanwhile.
+      std::error_code ignored;
+      copy_file(entry.path(), folder / entry.path().filename().string(), ignored);
+    }
+  }
+
+  /// The newest file that has `part` in its name.
+  [[nodiscard]] Path file(const std::string& part) const {
+    Path found;
+    for (const auto& entry : std::filesystem::directory_iterator(folder.path())) {
+      if (entry.path().filename().string().find(part) != std::string::npos &&
+          entry.path() > found) {
+        found = entry.path();
+      }
+    }
+    REQUIRE(exists(found));
+    return found;
+  }
+
+  [[nodiscard]] Result<ReadResult> read_all() const {
+    return open_rocksdb(folder.path()).and_then([](const auto& store) {
+      return acquire(*store).and_then([&](Ownership ownership) {
+        return Owner(*store, ownership)
+            .read(
+                {.keys = {
+                     {Table::payloads, "old"}, {Table::payloads, "new"}, {Table::records, "old"}}});
+      });
+    });
+  }
+
+  void check_blamed(const Path& damaged) const {
+    const auto result = read_all();
+    REQUIRE_MESSAGE(!result, damaged);
+    INFO(result.error().message);
+    CHECK(result.error().kind == Failure::Kind::damaged);
+    CHECK(result.error().message.find(damaged.filename()) != std::string::npos);
+  }
+
+  Scratch folder;
+};
+
+void flip_bit(const Path& file, std::size_t offset) {
+  auto bytes = read_file(file);
+  bytes.at(offset) ^= 1;
+  write_file(file, bytes);
+}
+
+TEST_CASE_FIXTURE(Killed, "a folder that was not closed has all its commits") {
+  const auto values = must(read_all()).values;
+  CHECK((values.at(0) == noise(50'000, 1)));
+  CHECK((values.at(1) == noise(50'000, 2)));
+  CHECK(values.at(2) == "record");
+}
+
+TEST_CASE("a flipped bit is reported as damage, with the file's name") {
+  const std::pair<std::string, std::size_t> places[] = {
+      {".log", 3},       {".log", 30'000}, {".blob", 30'000}, {".sst", 10},
+      {"MANIFEST-", 20}, {"WEIR", 0},      {"CURRENT", 0}};
+  for (const auto& [part, offset] : places) {
+    const Killed killed;
+    const auto file = killed.file(part);
+    flip_bit(file, offset);
+    killed.check_blamed(file);
+  }
+}
+
+TEST_CASE("a file that was cut short is reported as damage, with its name") {
+  for (const auto* part : {".log", ".blob", ".sst"}) {
+    const Killed killed;
+    const auto file = killed.file(part);
+    resize_file(file, file_size(file) / 2);
+    killed.check_blamed(file);
+  }
+}
+
+TEST_CASE("a file that has gone is reported as damage, with its name") {
+  for (const auto* part : {".blob", ".sst", "MANIFEST-", "CURRENT"}) {
+    const Killed killed;
+    const auto file = killed.file(part);
+    remove(file);
+    killed.check_blamed(file);
+  }
+}
+
+TEST_CASE("the checksum that RocksDB is given is CRC32C, whole or in pieces") {
+  CHECK(rocks::crc32c("123456789") == 0xe3069283);
+  CHECK(rocks::crc32c("6789", rocks::crc32c("12345")) == 0xe3069283);
+}
+
+}  // namespace
+}  // namespace weir::test
