@@ -1,0 +1,1 @@
+weir_test(proto SOURCES wire_test.cpp LIBRARIES weir_proto)

@@ -1,0 +1,261 @@
+#include "tests/core/rig.h"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+namespace weir::test {
+namespace {
+
+void unpack(const core::Delivered& delivered, std::vector<Got>& into) {
+  for (const core::Delivery& delivery : delivered.deliveries) {
+    Got& got = into.emplace_back();
+    REQUIRE(got.message.ParseFromString(std::string(delivery.chunk->message(delivery.slot))));
+    got.id = delivery.chunk->id(delivery.slot);
+    got.receipt = core::EncodedReceipt(delivery.receipt).bytes();
+    got.history = delivery.history ? *delivery.history : stored::History();
+  }
+}
+
+}  // namespace
+
+Strings bodies(const std::vector<Got>& got) {
+  Strings all;
+  for (const Got& each : got) {
+    all.push_back(each.message.body());
+  }
+  return all;
+}
+
+Strings numbers(int first, int last) {
+  Strings all;
+  for (int number = first; number <= last; ++number) {
+    all.push_back(std::to_string(number));
+  }
+  return all;
+}
+
+Rig::Rig(const core::Budgets& budgets) : budgets_(budgets) {
+  restart();
+}
+
+CallerId Rig::send(const core::Command& command) {
+  const CallerId caller{++last_caller_};
+  send(caller, command);
+  return caller;
+}
+
+void Rig::send(CallerId caller, const core::Command& command) {
+  core_->apply(caller, command, {now_, now_});
+  run();
+}
+
+std::vector<core::Reply> Rig::replies(CallerId caller) {
+  auto found = replies_.extract(caller);
+  return found.empty() ? std::vector<core::Reply>() : std::move(found.mapped());
+}
+
+core::Reply Rig::call(const core::Command& command) {
+  auto all = replies(send(command));
+  REQUIRE(all.size() == 1);
+  return std::move(all.front());
+}
+
+v1::Error Rig::error_of(const core::Command& command) {
+  const core::Reply reply = call(command);
+  return std::holds_alternative<v1::Error>(reply) ? std::get<v1::Error>(reply) : v1::Error();
+}
+
+void Rig::pass(core::Duration time) {
+  const core::Time end = now_ + time;
+  // The core gets only the timers that it asked for.
+  while (next_timer_ <= end) {
+    REQUIRE(next_timer_ > now_);
+    now_ = next_timer_;
+    run();
+  }
+  now_ = end;
+}
+
+void Rig::restart() {
+  storage::Range everything = core::Core::range_to_load();
+  everything.page_bytes = SIZE_MAX;
+  core_ = std::make_unique<core::Core>(budgets_, ++epoch_, read({.range = everything}).page,
+                                       core::Now{now_, now_});
+  hold_disk(false);
+}
+
+void Rig::hold_disk(bool held) {
+  disk_held_ = held;
+  run();
+}
+
+void Rig::run() {
+  for (bool busy = true; busy;) {
+    core::Effects effects = core_->advance({now_, now_});
+    next_timer_ = effects.next_timer;
+    for (core::Answer& answer : effects.answers) {
+      replies_[answer.caller].push_back(std::move(answer.reply));
+    }
+    for (const core::ReadRequest& request : effects.reads) {
+      core_->finish_read(request.id, read(request.read));
+    }
+    const auto batch = disk_held_ ? std::nullopt : core_->take_batch();
+    if (batch) {
+      for (const auto& [table, key, value] : batch->writes) {
+        auto& records = tables_.at(static_cast<std::size_t>(table));
+        records.erase(key);
+        if (value) {
+          records.emplace(key, *value);
+        }
+      }
+      ++commits_;
+      core_->committed();
+    }
+    busy = batch || !effects.reads.empty();
+  }
+}
+
+storage::ReadResult Rig::read(const storage::Read& read) {
+  ++reads_;
+  storage::ReadResult result;
+  for (const auto& [table, key] : read.keys) {
+    const auto& records = tables_.at(static_cast<std::size_t>(table));
+    result.values.push_back(records.contains(key) ? std::optional(records.at(key)) : std::nullopt);
+  }
+  if (read.range) {
+    std::size_t bytes = 0;
+    for (auto next = tables_[0].lower_bound(read.range->from);
+         next != tables_[0].end() && next->first < read.range->to && !result.more; ++next) {
+      result.page.push_back({next->first, next->second});
+      bytes += next->first.size() + next->second.size();
+      result.more = bytes >= read.range->page_bytes;
+    }
+  }
+  return result;
+}
+
+std::size_t Rig::stored_payload_bytes() const {
+  std::size_t bytes = 0;
+  for (const auto& [key, value] : tables_[1]) {
+    bytes += value.size();
+  }
+  return bytes;
+}
+
+v1::Error Rig::create_queue(const std::string& name, const std::string& settings) {
+  return error_of(
+      proto<v1::CreateQueueRequest>(fmt::format("name: '{}' settings {{ {} }}", name, settings)));
+}
+
+v1::Error Rig::create_topic(const std::string& name, const std::string& settings) {
+  return error_of(
+      proto<v1::CreateTopicRequest>(fmt::format("name: '{}' settings {{ {} }}", name, settings)));
+}
+
+v1::Error Rig::bind(const std::string& topic, const std::string& binding) {
+  return error_of(
+      proto<v1::BindRequest>(fmt::format("topic: '{}' binding {{ {} }}", topic, binding)));
+}
+
+v1::Error Rig::delete_queue(const std::string& name) {
+  return error_of(proto<v1::DeleteQueueRequest>(fmt::format("name: '{}'", name)));
+}
+
+v1::Queue Rig::queue(const std::string& name) {
+  const core::Reply reply = call(proto<v1::GetQueueRequest>(fmt::format("name: '{}'", name)));
+  return dynamic_cast<const v1::Queue&>(*std::get<core::Response>(reply));
+}
+
+CallerId Rig::start_publish(const std::string& destination,
+                            const std::vector<v1::Message>& messages, const std::string& producer) {
+  Strings encoded;
+  for (const v1::Message& message : messages) {
+    encoded.push_back(message.SerializeAsString());
+  }
+  return send(core::Publish{
+      destination,
+      {encoded.begin(), encoded.end()},
+      producer.empty() ? std::nullopt : std::optional(proto<v1::Producer>(producer))});
+}
+
+Rig::Results Rig::results(CallerId caller) {
+  Results all;
+  for (const core::Reply& reply : replies(caller)) {
+    for (const auto& [count, first] : std::get<core::Published>(reply).runs) {
+      for (std::uint32_t i = 0; i < count; ++i) {
+        all.push_back(first ? *first + i : first);
+      }
+    }
+  }
+  return all;
+}
+
+Rig::Results Rig::publish(const std::string& destination, const Strings& bodies,
+                          const std::string& producer) {
+  std::vector<v1::Message> messages;
+  for (const std::string& body : bodies) {
+    messages.emplace_back().set_body(body);
+  }
+  return results(start_publish(destination, messages, producer));
+}
+
+v1::Reason Rig::publish_message(const std::string& destination, const std::string& message) {
+  const auto result = results(start_publish(destination, {proto<v1::Message>(message)})).at(0);
+  return result ? accepted : result.error().reason();
+}
+
+CallerId Rig::subscribe(const std::string& source, std::uint32_t prefetch,
+                        const std::string& start) {
+  return send(core::Subscribe{
+      proto<v1::SubscribeStart>(fmt::format("source: '{}' {}", source, start)), prefetch});
+}
+
+CallerId Rig::start_receive(const std::string& queue, const std::string& request) {
+  return send(proto<v1::ReceiveRequest>(fmt::format("queue: '{}' {}", queue, request)));
+}
+
+std::vector<Got> Rig::got(CallerId caller) {
+  std::vector<Got> all;
+  for (const core::Reply& reply : replies(caller)) {
+    REQUIRE(!std::holds_alternative<v1::Error>(reply));
+    if (const auto* delivered = std::get_if<core::Delivered>(&reply)) {
+      unpack(*delivered, all);
+    }
+  }
+  return all;
+}
+
+std::vector<Got> Rig::take(const std::string& queue, std::uint32_t most) {
+  std::vector<Got> all;
+  for (std::size_t before = SIZE_MAX; all.size() != before && all.size() < most;) {
+    before = all.size();
+    const auto some =
+        got(start_receive(queue, fmt::format("wait {{}} max_messages: {}", most - before)));
+    all.insert(all.end(), some.begin(), some.end());
+  }
+  return all;
+}
+
+v1::Reason Rig::settle(const Got& delivery, v1::Action action, const std::string& details) {
+  const auto parsed = std::make_shared<v1::Settlement>(proto<v1::Settlement>(details));
+  const auto settled =
+      std::get<core::Settled>(call(core::Settle{{{delivery.receipt, action, parsed}}}));
+  return settled.refusals.empty() ? accepted : settled.refusals.front().error.reason();
+}
+
+std::vector<Got> Rig::peek(const std::string& queue, v1::State state, std::uint32_t page_size) {
+  v1::PeekRequest request;
+  request.set_queue(queue);
+  request.set_state(state);
+  request.set_page_size(page_size);
+  std::vector<Got> all;
+  do {
+    const auto page = std::get<core::Delivered>(call(request));
+    unpack(page, all);
+    request.set_page_token(page.next_page_token);
+  } while (!request.page_token().empty());
+  return all;
+}
+
+}  // namespace weir::test

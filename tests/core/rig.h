@@ -1,0 +1,110 @@
+#pragma once
+
+#include <doctest/doctest.h>
+
+#include <array>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "broker/core/core.h"
+#include "tests/support/text_proto.h"
+
+namespace weir::test {
+
+using namespace std::chrono_literals;
+using core::CallerId;
+using Strings = std::vector<std::string>;
+
+/// One delivery, unpacked.
+struct Got {
+  v1::Message message;
+  core::MessageId id;
+  std::string receipt;
+  stored::History history;
+
+  [[nodiscard]] std::uint32_t attempt() const { return history.attempts() + 1; }
+};
+
+[[nodiscard]] Strings bodies(const std::vector<Got>& got);
+/// "1", "2" and so on.
+[[nodiscard]] Strings numbers(int first, int last);
+
+/// A core on a fake clock and a map. After each call the core has done all that it can, unless the
+/// disk is held. Requests and settings are given in Protobuf's text format.
+class Rig {
+ public:
+  explicit Rig(const core::Budgets& budgets = {});
+
+  CallerId send(const core::Command& command);
+  void send(CallerId caller, const core::Command& command);
+  /// The caller's replies since the last call.
+  std::vector<core::Reply> replies(CallerId caller);
+  /// The command's one reply.
+  core::Reply call(const core::Command& command);
+  /// The error that the command is answered with, or an empty one.
+  v1::Error error_of(const core::Command& command);
+
+  void pass(core::Duration time);
+  /// As after a crash: what was not committed is lost.
+  void restart();
+  /// While the disk is held, no commit is made.
+  void hold_disk(bool held);
+  void set_space_low(bool low) { core_->set_space_low(low); }
+
+  v1::Error create_queue(const std::string& name, const std::string& settings = {});
+  v1::Error create_topic(const std::string& name, const std::string& settings = {});
+  v1::Error bind(const std::string& topic, const std::string& binding);
+  v1::Error delete_queue(const std::string& name);
+  v1::Queue queue(const std::string& name);
+
+  using Results = std::vector<core::Result<core::MessageId>>;
+  CallerId start_publish(const std::string& destination, const std::vector<v1::Message>& messages,
+                         const std::string& producer = {});
+  Results results(CallerId caller);
+  Results publish(const std::string& destination, const Strings& bodies,
+                  const std::string& producer = {});
+  /// The reason that the message is refused for, or none.
+  v1::Reason publish_message(const std::string& destination, const std::string& message);
+
+  CallerId subscribe(const std::string& source, std::uint32_t prefetch,
+                     const std::string& start = {});
+  CallerId start_receive(const std::string& queue, const std::string& request = {});
+  /// What the caller was given since the last call.
+  std::vector<Got> got(CallerId caller);
+  /// Leases whatever is ready, up to `most`.
+  std::vector<Got> take(const std::string& queue, std::uint32_t most = 10'000);
+  /// The reason that it is refused for, or none.
+  v1::Reason settle(const Got& delivery, v1::Action action, const std::string& details = {});
+  /// Every page.
+  std::vector<Got> peek(const std::string& queue, v1::State state = v1::READY,
+                        std::uint32_t page_size = 100);
+
+  [[nodiscard]] std::size_t stored_records() const { return tables_[0].size(); }
+  [[nodiscard]] std::size_t stored_payload_bytes() const;
+  void lose_payloads() { tables_[1].clear(); }
+  [[nodiscard]] std::size_t commits() const { return commits_; }
+  [[nodiscard]] std::size_t reads() const { return reads_; }
+
+ private:
+  void run();
+  [[nodiscard]] storage::ReadResult read(const storage::Read& read);
+
+  const core::Budgets budgets_;
+  std::array<std::map<std::string, std::string>, 2> tables_;
+  std::unique_ptr<core::Core> core_;
+  core::Time now_{500'000h};
+  core::Time next_timer_ = core::never;
+  std::uint64_t epoch_ = 0;
+  std::uint64_t last_caller_ = 0;
+  bool disk_held_ = false;
+  std::size_t commits_ = 0;
+  std::size_t reads_ = 0;
+  std::map<CallerId, std::vector<core::Reply>> replies_;
+};
+
+inline constexpr v1::Reason accepted = v1::REASON_UNSPECIFIED;
+
+}  // namespace weir::test
