@@ -3,6 +3,7 @@ project(weir VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WEIR_TESTS "Build the tests" OFF)
 option(WEIR_BENCH_PEERS "Build weir-bench's drivers for other brokers" OFF)
+option(WEIR_UNITY "Compile the larger targets as one translation unit each" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

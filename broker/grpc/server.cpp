@@ -107,7 +107,7 @@ class Server::Parts {
   void shut_down() {
     // Shutdown blocks until calls have ended, and they need this thread for that. One whose client
     // does not read is cancelled at the deadline.
-    constexpr std::chrono::seconds grace{2};
+    constexpr std::chrono::seconds grace{1};
     std::jthread ending(
         [this, grace] { server->Shutdown(std::chrono::system_clock::now() + grace); });
     while (site.calls != 0) {

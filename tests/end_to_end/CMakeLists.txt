@@ -1,0 +1,6 @@
+weir_test(end-to-end
+  SOURCES grpc_test.cpp serve_test.cpp
+  LIBRARIES weir_services weir_test_support)
+weir_generate(weir-end-to-end-tests cpp ${WEIR_GRPC_PROTO_DIR} grpc/reflection/v1alpha/reflection)
+weir_generate(weir-end-to-end-tests grpc ${WEIR_GRPC_PROTO_DIR} grpc/reflection/v1alpha/reflection)
+add_dependencies(weir-end-to-end-tests weir)
