@@ -1,0 +1,66 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "bench/workload.h"
+
+namespace weir::bench {
+
+/// What one consumer has received. One thread at a time calls `take`.
+class alignas(64) Tally {
+ public:
+  Tally(std::size_t body_bytes, std::uint32_t producers);
+
+  void take(std::string_view body);
+
+ private:
+  friend class Checker;
+
+  std::size_t body_bytes_;
+  /// By producer, then sequence.
+  std::vector<std::vector<bool>> seen_;
+  std::uint64_t corrupted_ = 0;
+  std::vector<double> latencies_us_;
+  std::atomic<std::uint64_t> taken_ = 0;
+};
+
+struct Faults {
+  /// A corrupted message cannot be identified, so it counts here too.
+  std::uint64_t lost = 0;
+  std::uint64_t corrupted = 0;
+  /// Repeats, and messages that nobody sent.
+  std::uint64_t surplus = 0;
+
+  bool operator==(const Faults&) const = default;
+};
+
+/// Checks that every queue delivers every message once and intact, in any order.
+class Checker {
+ public:
+  explicit Checker(const Workload& workload);
+
+  /// Consumer `n` reads queue `n % queues`.
+  [[nodiscard]] Tally& tally(std::uint32_t consumer) { return tallies_[consumer]; }
+  /// Any thread may call, at any time.
+  [[nodiscard]] std::uint64_t delivered() const;
+
+  // For when the consumers have stopped.
+
+  /// `sent` is each producer's count.
+  [[nodiscard]] Faults faults(const std::vector<std::uint64_t>& sent) const;
+  [[nodiscard]] std::vector<double> latencies_us() const;
+
+ private:
+  [[nodiscard]] bool arrived(std::size_t queue, std::size_t producer, std::size_t sequence) const;
+
+  std::uint32_t queues_;
+  std::deque<Tally> tallies_;
+};
+
+}  // namespace weir::bench

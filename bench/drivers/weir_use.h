@@ -1,0 +1,25 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "bench/workload.h"
+#include "weir/client.h"
+
+namespace weir::bench {
+
+/// How the driver uses the SDK. A workload's `feature` changes it.
+struct WeirUse {
+  QueueSettings queue{};
+  /// If set, messages go through a topic, to which each queue is bound like this.
+  std::optional<Binding> binding{};
+  /// Every message, but for its body.
+  Message message{};
+  PublisherOptions publisher{.max_unconfirmed_messages = window};
+  SubscribeOptions subscribe{.prefetch = window};
+  /// May settle a delivery in the handler's place, so long as it comes again. Each consumer has its
+  /// own copy.
+  std::function<std::optional<Outcome>(const Delivery&)> divert{};
+};
+
+}  // namespace weir::bench
