@@ -207,7 +207,7 @@ class Turn {
     }
     if (const Faults faults = checker_.faults(counts); faults != Faults{}) {
       const std::string verdict =
-          fmt::format("{} sent; {} never arrived, {} corrupted, {} repeated", sent(), faults.lost,
+          fmt::format("{} sent; {} not delivered, {} corrupted, {} repeated", sent(), faults.lost,
                       faults.corrupted, faults.surplus);
       try {
         watchdog_.check();

@@ -108,7 +108,8 @@ class ValkeyProducer : public Producer {
     add_.back() = body;
     connection_.append(add_);
     ++unconfirmed_;
-    if (++held_ == batch_messages || held_ * body.size() >= batch_bytes) {
+    ++held_;
+    if (held_ == batch_messages || held_ * body.size() >= batch_bytes) {
       end_batch();
     }
   }
