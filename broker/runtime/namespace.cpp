@@ -41,11 +41,11 @@ void Namespace::detach(core::CallerId caller) {
 
 core::Result<> Namespace::submit(core::CallerId caller, const core::Command& command,
                                  core::Now now) {
-  now_ = now;
   submitted_ = true;
   if (state_ != State::serving) {
     return tl::unexpected(refusal_);
   }
+  now_ = now;
   try {
     core_->apply(caller, command, now);
   } catch (const core::Damage& damage) {
@@ -55,7 +55,10 @@ core::Result<> Namespace::submit(core::CallerId caller, const core::Command& com
 }
 
 core::Time Namespace::poll(core::Now now) {
-  now_ = now;
+  // Nobody can settle or extend during a stop, so a lease must not run out and spend an attempt.
+  if (state_ != State::stopping) {
+    now_ = now;
+  }
   std::vector<std::function<void()>> mail;
   {
     const std::lock_guard lock(mailbox_mutex_);
@@ -82,7 +85,10 @@ core::Time Namespace::poll(core::Now now) {
   if (state_ == State::loading && acquire_at_ <= now.time) {
     acquire();
   }
-  return state_ == State::loading ? acquire_at_ : next;
+  if (state_ == State::loading) {
+    return acquire_at_;
+  }
+  return state_ == State::serving ? next : core::never;
 }
 
 core::Time Namespace::run_core() {
