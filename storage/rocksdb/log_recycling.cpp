@@ -22,6 +22,25 @@ bool is_log(const std::string& path) {
   return path.ends_with(".log");
 }
 
+/// Reports the failure to start a log at its first write. Told at once, RocksDB 7.8 leaks a
+/// reference to a column family, and Debian's build then aborts when the database is closed.
+class FailedLog final : public rocksdb::FSWritableFile {
+ public:
+  explicit FailedLog(IOStatus failure) : failure_(std::move(failure)) {}
+
+  using FSWritableFile::Append;
+  IOStatus Append(const rocksdb::Slice&, const IOOptions&, IODebugContext*) override {
+    return failure_;
+  }
+  IOStatus Sync(const IOOptions&, IODebugContext*) override { return failure_; }
+  IOStatus Flush(const IOOptions&, IODebugContext*) override { return IOStatus::OK(); }
+  IOStatus Close(const IOOptions&, IODebugContext*) override { return IOStatus::OK(); }
+  std::uint64_t GetFileSize(const IOOptions&, IODebugContext*) override { return 0; }
+
+ private:
+  IOStatus failure_;
+};
+
 class LogRecycling final : public rocksdb::FileSystemWrapper {
  public:
   LogRecycling(const std::shared_ptr<FileSystem>& files, const std::filesystem::path& folder)
@@ -35,18 +54,10 @@ class LogRecycling final : public rocksdb::FileSystemWrapper {
     if (!is_log(path)) {
       return target()->NewWritableFile(path, options, result, debug);
     }
-    const std::lock_guard lock(spare_mutex_);
-    std::unique_ptr<rocksdb::FSRandomRWFile> file;
-    auto status = has_spare() ? IOStatus::OK() : rocksdb::WriteStringToFile(target(), "", spare_);
-    if (status.ok()) {
-      status = target()->NewRandomRWFile(spare_, options, &file, debug);
+    if (auto status = start_on_spare(path, options, *result); !status.ok()) {
+      *result = std::make_unique<FailedLog>(std::move(status));
     }
-    // The old log is gone for good before the file takes a name that recovery would replay.
-    if (status.ok()) {
-      status = start_log(std::move(file), *result);
-    }
-    // RocksDB syncs the folder along with the first write to a new log.
-    return status.ok() ? target()->RenameFile(spare_, path, {}, debug) : status;
+    return IOStatus::OK();
   }
 
   IOStatus NewSequentialFile(const std::string& path, const FileOptions& options,
@@ -64,6 +75,22 @@ class LogRecycling final : public rocksdb::FileSystemWrapper {
 
  private:
   bool has_spare() { return target()->FileExists(spare_, {}, nullptr).ok(); }
+
+  IOStatus start_on_spare(const std::string& path, const FileOptions& options,
+                          std::unique_ptr<rocksdb::FSWritableFile>& log) {
+    const std::lock_guard lock(spare_mutex_);
+    std::unique_ptr<rocksdb::FSRandomRWFile> file;
+    auto status = has_spare() ? IOStatus::OK() : rocksdb::WriteStringToFile(target(), "", spare_);
+    if (status.ok()) {
+      status = target()->NewRandomRWFile(spare_, options, &file, nullptr);
+    }
+    // The old log is gone for good before the file takes a name that recovery would replay.
+    if (status.ok()) {
+      status = start_log(std::move(file), log);
+    }
+    // RocksDB syncs the folder along with the first write to a new log.
+    return status.ok() ? target()->RenameFile(spare_, path, {}, nullptr) : status;
+  }
 
   /// If a power cut undoes this, the log returns with another's contents. The manifest already says
   /// that it is finished with, so RocksDB does not read it.

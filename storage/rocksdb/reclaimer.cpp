@@ -24,7 +24,7 @@ constexpr std::uint64_t trivial_disk_bytes = 64 * mebibyte;
 
 /// Between these bounds, the pause after a pass keeps passes to a twentieth of the time.
 constexpr Clock::duration shortest_pause = std::chrono::seconds(4);
-constexpr Clock::duration longest_pause = std::chrono::seconds(30);
+constexpr Clock::duration longest_pause = std::chrono::seconds(20);
 constexpr int pause_per_pass = 20;
 
 std::uint64_t total(rocksdb::DB& db, const std::string& property) {

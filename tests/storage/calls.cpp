@@ -20,13 +20,15 @@ std::future<Result<T>> answer_to(Call call) {
 }  // namespace
 
 Result<Ownership> acquire(Store& store, std::string name) {
-  return answer_to<Ownership>([&](auto done) { store.acquire(std::move(name), done); }).get();
+  return answer_to<Ownership>([&](const auto& done) { store.acquire(std::move(name), done); })
+      .get();
 }
 
 Owner::Owner(Store& from, std::string name) : Owner(from, must(acquire(from, std::move(name)))) {}
 
 std::future<Result<Committed>> Owner::send(Batch batch) const {
-  return answer_to<Committed>([&](auto done) { store->commit(ownership, std::move(batch), done); });
+  return answer_to<Committed>(
+      [&](const auto& done) { store->commit(ownership, std::move(batch), done); });
 }
 
 Result<Committed> Owner::commit(Batch batch) const {
@@ -34,7 +36,8 @@ Result<Committed> Owner::commit(Batch batch) const {
 }
 
 Result<ReadResult> Owner::read(Read read) const {
-  return answer_to<ReadResult>([&](auto done) { store->read(ownership, std::move(read), done); })
+  return answer_to<ReadResult>(
+             [&](const auto& done) { store->read(ownership, std::move(read), done); })
       .get();
 }
 

@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "storage/rocksdb/checksum.h"
+#include "storage/rocksdb/database.h"
 #include "storage/rocksdb/open.h"
 #include "tests/storage/calls.h"
 #include "tests/storage/contract.h"
@@ -19,9 +20,17 @@ struct Killed {
     const Scratch live;
     auto old = putting("old", noise(50'000, 1), Table::payloads);
     old.put("old", "record");
-    must(Owner(*open_store(live)).commit(old));
-    const auto store = open_store(live);
-    Owner(*store).put("new", noise(50'000, 2), Table::payloads);
+    auto store = open_store(live);
+    const Owner owner(*store);
+    must(owner.commit(old));
+    store.reset();
+
+    // A store would read, and a read can start a compaction that changes the files being copied.
+    rocks::Database database(live.path(), *rocksdb::Env::Default());
+    const auto batch = putting("new", noise(50'000, 2), Table::payloads);
+    const rocks::Database::Part part{owner.ownership.namespace_id, &batch};
+    REQUIRE(database.ensure_open());
+    REQUIRE(database.write({&part, 1}));
     for (const auto& entry : std::filesystem::directory_iterator(live.path())) {
       // Files that are finished with may be deleted meanwhile.
       std::error_code ignored;

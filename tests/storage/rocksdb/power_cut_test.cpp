@@ -47,7 +47,7 @@ class History {
       return fmt::format("{} commits were confirmed, and {} survived", confirmed_, survived);
     }
     for (std::size_t number = 1; number <= survived + in_flight; ++number) {
-      const bool live = number <= survived && !(is_erased(number) && number + lag <= survived);
+      const bool live = number <= survived && (!is_erased(number) || number + lag > survived);
       const auto found = owner.get(numbered(number), Table::payloads);
       if (live ? found != payload(number) : found.has_value()) {
         return fmt::format("payload {} is not as {} commits leave it", number, survived);

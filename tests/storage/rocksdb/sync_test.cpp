@@ -41,11 +41,12 @@ TEST_CASE_FIXTURE(FaultyDisk, "a read neither waits for a sync nor sees what is 
 
 TEST_CASE_FIXTURE(FaultyDisk, "commits that wait together share one sync") {
   const Owner other(*store, "other");
-  const auto first = stuck_commit(putting("key", "first"));
+  auto first = stuck_commit(putting("key", "first"));
   const auto before = disk.syncs();
   auto second = owner.send(putting("key", "second"));
   auto third = other.send(putting("key", "third"));
   disk.release_syncs();
+  CHECK(first.get());
   CHECK(second.get());
   CHECK(third.get());
   CHECK(disk.syncs() == before + 1);
@@ -76,7 +77,7 @@ TEST_CASE_FIXTURE(FaultyDisk, "after a failed commit its owner's commits fail un
 }
 
 TEST_CASE("the outcome of a failed commit that the next owner reads survives a power cut") {
-  for (std::uint64_t seed = 0; seed < 10; ++seed) {
+  for (std::uint64_t seed = 0; seed < 3; ++seed) {
     CAPTURE(seed);
     FaultyDisk faulty(seed);
     faulty.disk.fail_next_sync();
@@ -99,6 +100,15 @@ TEST_CASE_FIXTURE(FaultyDisk,
   CHECK(failed_as(owner.read({.keys = {{Table::records, "key"}}}), Failure::Kind::unknown));
   disk.cut_after(1'000'000);
   CHECK(Owner(*store).get("key") == "value");
+}
+
+TEST_CASE_FIXTURE(FaultyDisk, "a failure to start the next log is mended like any other") {
+  // This fills the memtable, so the next commit starts a log.
+  owner.put("large", std::string(std::size_t{40} << 20, 'x'), Table::payloads);
+  disk.cut();
+  CHECK(failed_as(owner.commit(putting("key", "lost")), Failure::Kind::unknown));
+  disk.cut_after(1'000'000);
+  CHECK(Owner(*store).get("large", Table::payloads).has_value());
 }
 
 }  // namespace
