@@ -36,11 +36,10 @@ Result<Published> Intake::publish(const Publish& command) {
   stored_any_ = false;
   const auto count = static_cast<std::uint32_t>(command.messages.size());
 
-  // A deleted destination keeps its producers, who may still ask about what they sent to it.
-  const bool exists = queue_ != nullptr || topic_ != nullptr;
   Result<Producer*> producer = nullptr;
-  if (command.producer && (exists || producers_.knows(destination_, *command.producer))) {
-    producer = producers_.use(destination_, *command.producer);
+  if (command.producer) {
+    producer =
+        producers_.use(destination_, *command.producer, queue_ != nullptr || topic_ != nullptr);
   }
   if (!producer) {
     if (producer.error().reason() == v1::INVALID_REQUEST) {
@@ -58,10 +57,7 @@ Result<Published> Intake::publish(const Publish& command) {
                sequence <= (*producer)->next()) {
       add_result(published, take_in_sequence(encoded, **producer, sequence));
     } else {
-      published.runs.push_back(
-          {count - i, refuse(v1::OUT_OF_SEQUENCE,
-                             "message {} of this producer must be stored or given up first",
-                             (*producer)->next())});
+      published.runs.push_back({count - i, out_of_sequence((*producer)->next())});
       break;
     }
   }

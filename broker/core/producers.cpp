@@ -9,6 +9,11 @@ namespace weir::core {
 
 using Run = stored::Producer::Run;
 
+tl::unexpected<v1::Error> out_of_sequence(std::uint64_t next) {
+  return refuse(v1::OUT_OF_SEQUENCE, "message {} of this producer must be stored or given up first",
+                next);
+}
+
 std::optional<MessageId> Producer::id_of(std::uint64_t sequence) const {
   const auto& runs = saved_.runs();
   const auto run = std::partition_point(runs.begin(), runs.end(), [&](const Run& each) {
@@ -54,11 +59,8 @@ void Producers::restore(const storage::Record& record) {
   producer.on_disk_ = true;
 }
 
-bool Producers::knows(std::string_view destination, const v1::Producer& request) const {
-  return by_key_.contains(keys::producer(destination, request.id()));
-}
-
-Result<Producer*> Producers::use(std::string_view destination, const v1::Producer& request) {
+Result<Producer*> Producers::use(std::string_view destination, const v1::Producer& request,
+                                 bool destination_exists) {
   constexpr std::size_t max_id_bytes = 64;
   if (request.id().empty() || request.id().size() > max_id_bytes ||
       request.settled_below() > request.sequence() || request.sequence() >> 63 != 0) {
@@ -79,6 +81,14 @@ Result<Producer*> Producers::use(std::string_view destination, const v1::Produce
       return refuse(v1::OUTCOME_UNKNOWN,
                     "this was first sent too long ago to tell whether it was stored; publish it "
                     "afresh if a duplicate is better than a loss");
+    }
+    if (!destination_exists) {
+      return nullptr;
+    }
+    // A record made now would take the earlier messages for new, though they may have been stored
+    // under one that is forgotten.
+    if (request.sequence() > request.settled_below()) {
+      return out_of_sequence(request.settled_below());
     }
     add(std::move(key));
   }

@@ -49,10 +49,12 @@ class Producers {
 
   void restore(const storage::Record& record);
 
-  [[nodiscard]] bool knows(std::string_view destination, const v1::Producer& request) const;
   /// The producer's record, made if it is new. Refuses if the request is malformed, or is a resend
   /// from so long ago that its record may have been forgotten. Answers then depend on the record.
-  [[nodiscard]] Result<Producer*> use(std::string_view destination, const v1::Producer& request);
+  /// A deleted destination keeps its producers, who may still ask about what they sent to it, but
+  /// a new one gets null.
+  [[nodiscard]] Result<Producer*> use(std::string_view destination, const v1::Producer& request,
+                                      bool destination_exists);
   /// Has it written with the open commit.
   void change(Producer& producer);
   void write_changes(storage::Batch& batch);
@@ -69,5 +71,7 @@ class Producers {
   absl::flat_hash_map<std::string_view, std::list<Producer>::iterator> by_key_;
   std::vector<std::string> changed_;
 };
+
+[[nodiscard]] tl::unexpected<v1::Error> out_of_sequence(std::uint64_t next);
 
 }  // namespace weir::core
