@@ -148,7 +148,8 @@ Core::Core(const Budgets& budgets, std::uint64_t epoch, const std::vector<storag
            Now now)
     : parts_(std::make_unique<Parts>(budgets, epoch, now)) {
   for (const storage::Record& record : records) {
-    if (keys::kind_of(record.key) == keys::Kind::producer) {
+    if (const keys::Kind kind = keys::kind_of(record.key);
+        kind == keys::Kind::producer || kind == keys::Kind::evictions) {
       parts_->producers.restore(record);
     } else {
       parts_->catalog.restore(record);

@@ -76,6 +76,10 @@ std::string producer(std::string_view destination, std::string_view id) {
   return join(Kind::producer, std::uint64_t{id.size()}, id, destination);
 }
 
+std::string evictions() {
+  return join(Kind::evictions);
+}
+
 std::string reference(QueueId queue, LaneKind lane, Place place) {
   return join(Kind::reference, static_cast<std::uint64_t>(queue), static_cast<char>(lane),
               place.order, place.serial);

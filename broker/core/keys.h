@@ -19,6 +19,7 @@ enum class Kind : char {
   binding,
   backlog,
   producer,
+  evictions,
   // These are read when needed.
   reference = 64,
   holders,
@@ -33,6 +34,7 @@ enum class Kind : char {
 [[nodiscard]] std::string binding(std::uint64_t id);
 [[nodiscard]] std::string backlog(QueueId queue);
 [[nodiscard]] std::string producer(std::string_view destination, std::string_view id);
+[[nodiscard]] std::string evictions();
 [[nodiscard]] std::string reference(QueueId queue, LaneKind lane, Place place);
 [[nodiscard]] Place place_of_reference(std::string_view key);
 [[nodiscard]] std::string holders(ChunkId chunk);

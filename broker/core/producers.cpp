@@ -53,6 +53,11 @@ void Producer::forget_below(std::uint64_t sequence) {
 }
 
 void Producers::restore(const storage::Record& record) {
+  if (keys::kind_of(record.key) == keys::Kind::evictions) {
+    evicted_until_ =
+        Time(Duration(keys::parse<stored::Evictions>(record.key, record.value).until()));
+    return;
+  }
   // Its idle time starts afresh, so neither a long outage nor a step of the clock forgets it.
   Producer& producer = add(record.key);
   producer.saved_ = keys::parse<stored::Producer>(record.key, record.value);
@@ -73,9 +78,8 @@ Result<Producer*> Producers::use(std::string_view destination, const v1::Produce
   if (const auto found = by_key_.find(key); found != by_key_.end()) {
     by_use_.splice(by_use_.end(), by_use_, found->second);
   } else {
-    const Duration memory = by_use_.size() < context_.budgets.producers
-                                ? context_.budgets.producer_expiry
-                                : context_.now.time - by_use_.front().last_used_;
+    const Duration memory =
+        std::min(context_.budgets.producer_expiry, context_.now.time - evicted_until_);
     // Half, because the resend has been on its way for a while too.
     if (request.has_first_sent_ago() && wire::from_proto(request.first_sent_ago()) >= memory / 2) {
       return refuse(v1::OUTCOME_UNKNOWN,
@@ -114,6 +118,11 @@ void Producers::write_changes(storage::Batch& batch) {
     }
   }
   changed_.clear();
+  if (std::exchange(evictions_changed_, false)) {
+    stored::Evictions saved;
+    saved.set_until(evicted_until_.time_since_epoch().count());
+    batch.put(keys::evictions(), saved.SerializeAsString());
+  }
 }
 
 Time Producers::expire() {
@@ -122,6 +131,10 @@ Time Producers::expire() {
     const Time expiry = oldest.last_used_ + context_.budgets.producer_expiry;
     if (expiry > context_.now.time && by_use_.size() <= context_.budgets.producers) {
       return expiry;
+    }
+    if (expiry > context_.now.time) {
+      evicted_until_ = std::max(evicted_until_, oldest.last_used_);
+      evictions_changed_ = evictions_changed_ || oldest.on_disk_ || oldest.written_ != 0;
     }
     if (oldest.on_disk_) {
       context_.journal.batch().erase(oldest.key_);

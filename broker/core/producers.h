@@ -70,6 +70,9 @@ class Producers {
   std::list<Producer> by_use_;
   absl::flat_hash_map<std::string_view, std::list<Producer>::iterator> by_key_;
   std::vector<std::string> changed_;
+  /// No producer that was used after this has been forgotten to make room.
+  Time evicted_until_;
+  bool evictions_changed_ = false;
 };
 
 [[nodiscard]] tl::unexpected<v1::Error> out_of_sequence(std::uint64_t next);
