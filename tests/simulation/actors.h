@@ -1,0 +1,123 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "tests/simulation/views.h"
+#include "tests/simulation/world.h"
+
+/// The clients. Each `act` makes at most one random move.
+namespace weir::simulation {
+
+/// What the actors of one run share.
+struct Stage {
+  World& world;
+  Random& random;
+  /// Names are few, so that they are deleted and made again while they are in use.
+  std::vector<std::string> queues;
+  std::vector<std::string> topics;
+  /// Every receipt that any consumer has been given.
+  std::vector<std::string> receipts;
+  std::uint64_t labels = 0;
+
+  /// Mostly of a queue that exists, which may be one that was made for dead letters.
+  [[nodiscard]] std::string some_queue();
+  /// With a pattern and conditions, but no queue.
+  [[nodiscard]] v1::Binding some_filter();
+  [[nodiscard]] google::protobuf::Duration some_lease();
+};
+
+/// Creates, deletes, binds and unbinds.
+class Operator {
+ public:
+  explicit Operator(Stage& stage) : stage_(stage) {}
+  void set_up();
+  void act();
+
+ private:
+  void create_queue(const std::string& name);
+  void create_topic(const std::string& name);
+  void bind();
+  void unbind();
+
+  Stage& stage_;
+};
+
+/// Publishes to one destination. With a producer's id it resends until it has an answer.
+class Publisher {
+ public:
+  explicit Publisher(Stage& stage);
+  void act();
+  void compose(std::uint32_t count);
+  /// Sends the oldest messages that lack an answer. False if there are none.
+  bool flush();
+
+ private:
+  struct Outgoing {
+    std::string encoded;
+    std::optional<Time> first_sent;
+  };
+  struct Frame {
+    std::uint64_t sequence = 0;
+    bool answer_lost = false;
+  };
+
+  void read_answers();
+  void send();
+
+  Stage& stage_;
+  std::string destination_;
+  /// Empty if it has none.
+  std::string id_;
+  CallPtr call_;
+  std::map<std::uint64_t, Outgoing> outbox_;
+  std::deque<Frame> in_flight_;
+  std::uint64_t next_sequence_ = 0;
+  std::uint64_t send_from_ = 0;
+};
+
+/// Subscribes, listens or receives, and settles well or badly.
+class Worker {
+ public:
+  explicit Worker(Stage& stage);
+  void act();
+  void leave(bool abandoning);
+
+ private:
+  void subscribe();
+  void receive();
+  void settle();
+  [[nodiscard]] core::Settlement some_settlement(const std::string& receipt);
+
+  Stage& stage_;
+  std::uint32_t ack_percent_;
+  CallPtr call_;
+  bool subscribed_ = false;
+  bool receiving_ = false;
+  std::vector<std::string> held_;
+  Time asleep_until_;
+};
+
+/// Counts, and peeks page by page, while all else goes on.
+class Observer {
+ public:
+  Observer(Stage& stage, Trace& trace) : stage_(stage), trace_(trace) {}
+  void act();
+
+ private:
+  void turn_page();
+
+  Stage& stage_;
+  Trace& trace_;
+  CallPtr call_;
+  v1::PeekRequest request_;
+  Queue before_;
+  Now start_;
+  std::vector<Shown> shown_;
+};
+
+}  // namespace weir::simulation

@@ -1,0 +1,162 @@
+#include "tests/simulation/audit.h"
+
+#include <algorithm>
+#include <set>
+
+#include "broker/core/keys.h"
+#include "tests/simulation/views.h"
+
+namespace weir::simulation {
+
+Audit::Audit(runtime::Namespace& space, MemoryStore& store, Random& random, Now now)
+    : space_(space), store_(store), random_(random), now_(now), id_(space.attach(*this)) {
+  run_until_idle();
+}
+
+void Audit::run_until_idle() {
+  space_.poll(now_);
+  for (int steps = 0; store_.step(); ++steps) {
+    require(steps < 100'000, "storage never goes quiet");
+    space_.poll(now_);
+  }
+  require(!space_.fatal_error(), "the namespace stopped: {}", space_.fatal_error().value_or(""));
+}
+
+core::Reply Audit::ask(const core::Command& command) {
+  const std::uint64_t commits = store_.commits();
+  require(space_.submit(id_, command, now_).has_value(), "the namespace does not serve");
+  run_until_idle();
+  require(store_.commits() == commits, "looking changes something stored");
+  require(replies_.size() == 1, "a look has {} answers", replies_.size());
+  if (const auto* error = std::get_if<v1::Error>(&replies_.front())) {
+    require(false, "a look is refused: {}", error->message());
+  }
+  return std::move(std::exchange(replies_, {}).front());
+}
+
+template <typename Response>
+Response Audit::get(const core::Command& command) {
+  return dynamic_cast<const Response&>(*std::get<core::Response>(ask(command)));
+}
+
+std::vector<Shown> Audit::peek(const std::string& queue, v1::State state) {
+  v1::PeekRequest request;
+  request.set_queue(queue);
+  request.set_state(state);
+  request.set_page_size(random_.one_of({3, 20, 1000}));
+  std::vector<Shown> shown;
+  do {
+    const auto page = std::get<core::Delivered>(ask(request));
+    require(page.deliveries.size() <= request.page_size(), "a peek's page is too long");
+    require(shown.size() < 100'000, "a peek never ends");
+    std::ranges::move(Shown::from(page), std::back_inserter(shown));
+    request.set_page_token(page.next_page_token);
+  } while (!request.page_token().empty());
+  return shown;
+}
+
+void Audit::learn_fates(State& state) {
+  std::vector<PublicationPtr> unsure;
+  for (const auto& [name, queue] : state.queues) {
+    const std::size_t before = unsure.size();
+    for (const Copy& copy : queue.copies) {
+      if (!copy.publication->stored()) {
+        unsure.push_back(copy.publication);
+      }
+    }
+    for (const Shown& shown :
+         unsure.size() > before ? peek(name, v1::READY) : std::vector<Shown>()) {
+      for (const PublicationPtr& publication : unsure) {
+        if (shown.is(*publication)) {
+          shown.prove(*publication);
+        }
+      }
+    }
+  }
+  for (const PublicationPtr& publication : unsure) {
+    if (!publication->stored()) {
+      publication->fate = Publication::Fate::not_stored;
+    }
+  }
+  state.forget_refused();
+}
+
+void Audit::compare(const Model& model) {
+  const State& state = model.state;
+  const Look look{now_, now_.time, true};
+  const auto list = get<v1::ListQueuesResponse>(v1::ListQueuesRequest());
+  require(std::cmp_equal(list.queues_size(), state.queues.size()), "there are {} queues, not {}",
+          list.queues_size(), state.queues.size());
+  for (const v1::Queue& told : list.queues()) {
+    if (told.temporary()) {
+      continue;
+    }
+    require(state.queues.contains(told.name()), "queue {} should not exist", told.name());
+    const Queue& queue = state.queues.at(told.name());
+    check_counts(told, queue, model.subscribers(told.name()), look);
+    for (const auto& [which, count] : {std::pair{v1::READY, told.ready()},
+                                       {v1::LEASED, told.leased()},
+                                       {v1::RETRYING, told.retrying()}}) {
+      const std::vector<Shown> shown = peek(told.name(), which);
+      check_peek(shown, which, queue, queue, look);
+      require(shown.size() == count, "a peek at {} disagrees with its counts", told.name());
+    }
+  }
+  require(std::cmp_equal(get<v1::ListTopicsResponse>(v1::ListTopicsRequest()).topics_size(),
+                         state.topics.size()),
+          "there are other topics");
+  for (const auto& [name, topic] : state.topics) {
+    compare(name, topic);
+  }
+}
+
+void Audit::compare(const std::string& name, const Topic& topic) {
+  v1::GetTopicRequest request;
+  request.set_name(name);
+  const auto told = get<v1::Topic>(request);
+  std::multiset<Binding> bindings;
+  for (const v1::Binding& binding : told.bindings()) {
+    bindings.insert(Binding::from(binding));
+  }
+  require(told.settings().SerializeAsString() == topic.settings.SerializeAsString() &&
+              std::ranges::equal(bindings, topic.bindings) &&
+              told.listeners() == topic.listeners.size(),
+          "topic {} has other settings, bindings or listeners", name);
+}
+
+void check_records(const Disk& disk, const State& state) {
+  namespace keys = core::keys;
+  std::set<std::uint64_t> queues;
+  std::map<std::string, std::uint32_t> references;
+  std::map<std::string, std::uint32_t> holders;
+  std::set<std::string> payloads;
+  std::size_t messages = 0;
+  for (const auto& [key, value] : disk.records) {
+    const keys::Kind kind = keys::kind_of(key);
+    if (kind == keys::Kind::queue) {
+      queues.insert(keys::parse<stored::Queue>(key, *value).id());
+    } else if (kind == keys::Kind::backlog) {
+      require(queues.contains(keys::parse<stored::Backlog>(key, *value).id()),
+              "a deleted queue's backlog is left");
+    } else if (kind == keys::Kind::reference) {
+      const auto reference = keys::parse<stored::Reference>(key, *value);
+      const core::ChunkId chunk{reference.chunk_epoch(), reference.chunk_number()};
+      ++references[keys::holders(chunk)];
+      payloads.insert(keys::chunk(chunk));
+      messages += reference.slots_size();
+    } else if (kind == keys::Kind::holders) {
+      holders[key] = keys::parse<stored::Holders>(key, *value).references();
+    }
+  }
+  require(holders == references, "the counts of holders disagree with the references");
+  require(std::ranges::equal(payloads, disk.payloads, {}, {},
+                             [](const auto& payload) { return payload.first; }),
+          "the payloads are not those that are referred to");
+  std::size_t expected = 0;
+  for (const auto& [name, queue] : state.queues) {
+    expected += queue.persistent() ? queue.copies.size() : 0;
+  }
+  require(messages == expected, "{} messages are stored, not {}", messages, expected);
+}
+
+}  // namespace weir::simulation

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "broker/runtime/namespace.h"
+#include "tests/simulation/memory_store.h"
+#include "tests/simulation/model.h"
+
+namespace weir::simulation {
+
+/// Compares all that a namespace shows with the model, while nothing else happens.
+class Audit final : runtime::Caller {
+ public:
+  Audit(runtime::Namespace& space, MemoryStore& store, Random& random, Now now);
+  Audit(const Audit&) = delete;
+  Audit& operator=(const Audit&) = delete;
+  ~Audit() { space_.detach(id_); }
+
+  /// Settles the fate of publishes that a restart left unanswered. One that is found in any queue
+  /// must then be in all of its queues.
+  void learn_fates(State& state);
+  void compare(const Model& model);
+
+ private:
+  void on_reply(core::Reply reply) override { replies_.push_back(std::move(reply)); }
+  void run_until_idle();
+  [[nodiscard]] core::Reply ask(const core::Command& command);
+  template <typename Response>
+  [[nodiscard]] Response get(const core::Command& command);
+  [[nodiscard]] std::vector<Shown> peek(const std::string& queue, v1::State state);
+  void compare(const std::string& name, const Topic& topic);
+
+  runtime::Namespace& space_;
+  MemoryStore& store_;
+  Random& random_;
+  const Now now_;
+  const CallerId id_;
+  std::vector<core::Reply> replies_;
+};
+
+/// The records of an idle namespace account for each other, and for just the model's messages.
+void check_records(const Disk& disk, const State& state);
+
+}  // namespace weir::simulation

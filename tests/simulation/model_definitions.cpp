@@ -1,0 +1,184 @@
+#include <algorithm>
+
+#include "tests/simulation/model.h"
+
+namespace weir::simulation {
+namespace {
+
+v1::QueueSettings default_settings(const std::string& name) {
+  v1::QueueSettings settings;
+  settings.set_transient(false);
+  settings.mutable_lease()->set_seconds(30);
+  settings.set_max_attempts(20);
+  settings.mutable_backoff()->set_seconds(1);
+  settings.mutable_max_backoff()->set_seconds(300);
+  settings.set_dead_letter(name + ".dead");
+  settings.set_max_message_bytes(wire::mib);
+  settings.set_max_messages(0);
+  settings.set_max_bytes(0);
+  return settings;
+}
+
+v1::QueueSettings overlay(v1::QueueSettings settings, const v1::QueueSettings& given) {
+  if (given.has_lease()) {
+    settings.clear_lease();
+  }
+  if (given.has_backoff()) {
+    settings.clear_backoff();
+  }
+  if (given.has_max_backoff()) {
+    settings.clear_max_backoff();
+  }
+  settings.MergeFrom(given);
+  return settings;
+}
+
+template <typename Settings>
+Refusal agree(const Settings& wanted, const Settings& actual) {
+  return wanted.SerializeAsString() == actual.SerializeAsString() ? Refusal() : v1::SETTINGS_DIFFER;
+}
+
+}  // namespace
+
+Refusal Model::apply(const v1::CreateQueueRequest& request) {
+  const std::string& name = request.name();
+  if (state.topics.contains(name)) {
+    return v1::WRONG_KIND;
+  }
+  if (state.queues.contains(name)) {
+    const v1::QueueSettings& actual = state.queues.at(name).settings;
+    return agree(overlay(actual, request.settings()), actual);
+  }
+  const v1::QueueSettings settings = overlay(default_settings(name), request.settings());
+  std::string next = settings.dead_letter();
+  if (state.topics.contains(next) || (state.queues.contains(next) && !settings.transient() &&
+                                      !state.queues.at(next).persistent())) {
+    return v1::INVALID_SETTING;
+  }
+  while (state.queues.contains(next)) {
+    next = state.queues.at(next).settings.dead_letter();
+  }
+  if (next == name) {
+    return v1::INVALID_SETTING;
+  }
+  if (settings.transient() && takes_dead_letters(name, false)) {
+    return v1::WRONG_KIND;
+  }
+  add_queue(name, settings);
+  redefine();
+  return {};
+}
+
+Refusal Model::apply(const v1::DeleteQueueRequest& request) {
+  if (const Refusal refusal = need_queue(request.name())) {
+    return refusal;
+  }
+  if (!state.queues.at(request.name()).copies.empty()) {
+    trace_.reach("backlog deleted");
+  }
+  remove_queue(request.name());
+  redefine();
+  return {};
+}
+
+Refusal Model::apply(const v1::CreateTopicRequest& request) {
+  const std::string& name = request.name();
+  v1::TopicSettings settings = request.settings();
+  const bool given = settings.has_unrouted() || settings.has_unrouted_queue();
+  if (state.topics.contains(name)) {
+    return given ? agree(settings, state.topics.at(name).settings) : Refusal();
+  }
+  if (state.queues.contains(name) || takes_dead_letters(name, true)) {
+    return v1::WRONG_KIND;
+  }
+  if (settings.has_unrouted_queue() && need_queue(settings.unrouted_queue())) {
+    return need_queue(settings.unrouted_queue());
+  }
+  if (!given) {
+    settings.set_unrouted(v1::TopicSettings::REFUSE);
+  }
+  state.topics[name].settings = settings;
+  redefine();
+  return {};
+}
+
+Refusal Model::apply(const v1::DeleteTopicRequest& request) {
+  if (const Refusal refusal = need_topic(request.name())) {
+    return refusal;
+  }
+  const auto deleted = state.topics.extract(request.name());
+  for (const Binding& listener : deleted.mapped().listeners) {
+    remove_queue(listener.queue);
+  }
+  redefine();
+  return {};
+}
+
+Refusal Model::apply(const v1::BindRequest& request) {
+  for (const Refusal refusal :
+       {need_topic(request.topic()), need_queue(request.binding().queue())}) {
+    if (refusal) {
+      return refusal;
+    }
+  }
+  if (state.topics.at(request.topic()).bindings.insert(Binding::from(request.binding())).second) {
+    redefine();
+  }
+  return {};
+}
+
+Refusal Model::apply(const v1::UnbindRequest& request) {
+  for (const Refusal refusal :
+       {need_topic(request.topic()), need_queue(request.binding().queue())}) {
+    if (refusal) {
+      return refusal;
+    }
+  }
+  if (state.topics.at(request.topic()).bindings.erase(Binding::from(request.binding())) == 0) {
+    return v1::BINDING_NOT_FOUND;
+  }
+  redefine();
+  return {};
+}
+
+Refusal Model::need_queue(const std::string& name) const {
+  if (state.queues.contains(name)) {
+    return {};
+  }
+  return state.topics.contains(name) ? v1::WRONG_KIND : v1::NAME_NOT_FOUND;
+}
+
+Refusal Model::need_topic(const std::string& name) const {
+  if (state.topics.contains(name)) {
+    return {};
+  }
+  return state.queues.contains(name) ? v1::WRONG_KIND : v1::NAME_NOT_FOUND;
+}
+
+bool Model::takes_dead_letters(const std::string& name, bool of_transient_too) const {
+  return std::ranges::any_of(state.queues, [&](const auto& named) {
+    const Queue& source = named.second;
+    return source.settings.dead_letter() == name && (source.persistent() || of_transient_too);
+  });
+}
+
+Queue& Model::add_queue(const std::string& name, const v1::QueueSettings& given) {
+  return state.queues[name] = {++counter_, overlay(default_settings(name), given)};
+}
+
+void Model::remove_queue(const std::string& name) {
+  for (const auto& [caller, consumer] : consumers_) {
+    if (consumer.queue == name && listens(caller)) {
+      dismissed_.push_back(caller);
+    }
+  }
+  std::erase_if(consumers_, [&](const auto& each) { return each.second.queue == name; });
+  const auto leads_here = [&](const Binding& binding) { return binding.queue == name; };
+  for (auto& [topic_name, topic] : state.topics) {
+    std::erase_if(topic.bindings, leads_here);
+    std::erase_if(topic.listeners, leads_here);
+  }
+  state.queues.erase(name);
+}
+
+}  // namespace weir::simulation

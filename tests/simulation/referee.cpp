@@ -1,0 +1,151 @@
+#include "tests/simulation/referee.h"
+
+#include <algorithm>
+
+#include "tests/simulation/views.h"
+
+namespace weir::simulation {
+namespace {
+
+template <typename Wanted>
+void require_reply(const core::Reply& reply) {
+  require(std::holds_alternative<Wanted>(reply), "a command is refused, or answered out of order");
+}
+
+}  // namespace
+
+Referee::Referee(Trace& trace, const Now& now, const MemoryStore& store,
+                 const core::Budgets& budgets)
+    : model(trace, now, budgets.temporary_bytes < core::Budgets().temporary_bytes),
+      trace_(trace),
+      now_(now),
+      ledger_(trace, model, durable_, store, budgets) {}
+
+template <typename Request>
+void Referee::apply(CallerId caller, const Request& request) {
+  if constexpr (!requires { model.apply(request); }) {
+    require(false, "only an audit asks that");
+  } else if (const Refusal refusal = model.apply(request)) {
+    expect_error(caller, *refusal);
+  } else {
+    pending_[caller].push_back({require_reply<core::Response>, model.state.definitions});
+  }
+}
+
+void Referee::submitted(CallerId caller, const core::Command& command) {
+  std::visit([&](const auto& each) { apply(caller, each); }, command);
+  for (const CallerId dismissed : model.take_dismissed()) {
+    expect_error(dismissed, v1::NAME_NOT_FOUND);
+  }
+}
+
+void Referee::apply(CallerId caller, const core::Publish& command) {
+  pending_[caller].push_back({ledger_.publish(command, now_), model.state.definitions});
+}
+
+void Referee::apply(CallerId caller, const core::Subscribe& command) {
+  if (const Refusal refusal = model.subscribe(caller, command)) {
+    expect_error(caller, *refusal);
+  } else {
+    pending_[caller].push_back({require_reply<v1::Subscribed>});
+  }
+}
+
+void Referee::apply(CallerId caller, const v1::ReceiveRequest& request) {
+  if (const Refusal refusal = model.receive(caller, request)) {
+    expect_error(caller, *refusal);
+  }
+}
+
+void Referee::apply(CallerId caller, const core::Settle& command) {
+  const Revision before = model.state.revision;
+  const auto check = [this, verdicts = model.settle(caller, command)](const core::Reply& reply) {
+    require_reply<core::Settled>(reply);
+    const auto& settled = std::get<core::Settled>(reply);
+    require(settled.count == verdicts.size(), "a settle has the wrong number of results");
+    std::vector<Refusal> told(settled.count);
+    for (const auto& [index, error] : settled.refusals) {
+      told.at(index) = error.reason();
+      trace_.reach(v1::Reason_Name(error.reason()));
+    }
+    for (std::size_t i = 0; i < told.size(); ++i) {
+      require(
+          told[i] == verdicts[i].refusal || (verdicts[i].may_be_lost && told[i] == v1::LEASE_LOST),
+          "settlement {} is wrongly {}", i, told[i] ? "refused" : "accepted");
+    }
+  };
+  pending_[caller].push_back({check, model.state.revision == before ? 0 : model.state.revision});
+}
+
+void Referee::apply(CallerId caller, const core::Leave& command) {
+  model.leave(caller, command.abandoning);
+}
+
+void Referee::apply(CallerId caller, const v1::PeekRequest& /*request*/) {
+  // Its pages are judged together, by whoever turns them.
+  pending_[caller].push_back({.check = [](const core::Reply&) {}, .is_peek = true});
+}
+
+void Referee::apply(CallerId caller, const v1::GetQueueRequest& request) {
+  if (const Refusal refusal = model.need_queue(request.name())) {
+    expect_error(caller, *refusal);
+    return;
+  }
+  const auto check = [queue = model.state.queues.at(request.name()),
+                      subscribers = model.subscribers(request.name()),
+                      now = now_](const core::Reply& reply) {
+    require_reply<core::Response>(reply);
+    check_counts(dynamic_cast<const v1::Queue&>(*std::get<core::Response>(reply)), queue,
+                 subscribers, {now, now.time});
+  };
+  pending_[caller].push_back({check, model.state.definitions});
+}
+
+void Referee::expect_error(CallerId caller, v1::Reason reason) {
+  const auto check = [reason](const core::Reply& reply) {
+    const auto* error = std::get_if<v1::Error>(&reply);
+    require(error != nullptr && error->reason() == reason, "the answer should be {}",
+            v1::Reason_Name(reason));
+  };
+  pending_[caller].push_back({check, model.state.definitions});
+}
+
+void Referee::replied(CallerId caller, const core::Reply& reply) {
+  std::deque<Pending>& pending = pending_[caller];
+  if (const auto* dropped = std::get_if<core::Dropped>(&reply)) {
+    model.tell_dropped(caller, dropped->count);
+  } else if (const auto* frame = std::get_if<core::Delivered>(&reply);
+             frame != nullptr && (pending.empty() || !pending.front().is_peek)) {
+    model.deliver(caller, Shown::from(*frame), durable_.revision);
+  } else {
+    require(!pending.empty(), "an answer comes that nobody waits for");
+    require(pending.front().needs <= durable_.revision, "an answer comes before its commit");
+    pending.front().check(reply);
+    pending.pop_front();
+  }
+  if (pending.empty() || std::holds_alternative<v1::Error>(reply)) {
+    pending_.erase(caller);
+  }
+}
+
+void Referee::cut_off(CallerId caller, bool cleanly) {
+  require(!cleanly || std::ranges::all_of(pending_[caller], &Pending::is_peek),
+          "a clean stop leaves a command unanswered");
+  pending_.erase(caller);
+}
+
+bool Referee::awaits_reply(CallerId caller) const {
+  return pending_.contains(caller) || model.listens(caller);
+}
+
+void Referee::check_all_answered() const {
+  require(pending_.empty(), "a command is never answered");
+}
+
+void Referee::restart() {
+  ledger_.restart();
+  model.restart_from(durable_);
+  durable_ = model.state;
+}
+
+}  // namespace weir::simulation

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "tests/simulation/ledger.h"
+#include "tests/simulation/memory_store.h"
+#include "tests/simulation/model.h"
+
+namespace weir::simulation {
+
+/// Gives the model each command that the broker gets, and judges each reply.
+///
+/// A commit holds all the changes made before it began, so the model's state at that moment is what
+/// a restart must find if that commit is the last to survive.
+class Referee {
+ public:
+  Referee(Trace& trace, const Now& now, const MemoryStore& store, const core::Budgets& budgets);
+
+  void submitted(CallerId caller, const core::Command& command);
+  void replied(CallerId caller, const core::Reply& reply);
+  /// The broker stopped or lost its storage. One that stopped cleanly has answered all changes.
+  void cut_off(CallerId caller, bool cleanly);
+  [[nodiscard]] bool awaits_reply(CallerId caller) const;
+  void check_all_answered() const;
+
+  void sealed() { sealed_ = model.state; }
+  void synced() { durable_ = sealed_; }
+  void restart();
+
+  Model model;
+
+ private:
+  struct Pending {
+    Expectation check;
+    /// What must be durable before it is answered.
+    Revision needs = 0;
+    bool is_peek = false;
+  };
+
+  void apply(CallerId caller, const core::Publish& command);
+  void apply(CallerId caller, const core::Subscribe& command);
+  void apply(CallerId caller, const v1::ReceiveRequest& request);
+  void apply(CallerId caller, const core::Settle& command);
+  void apply(CallerId caller, const core::Leave& command);
+  void apply(CallerId caller, const v1::PeekRequest& request);
+  void apply(CallerId caller, const v1::GetQueueRequest& request);
+  template <typename Request>
+  void apply(CallerId caller, const Request& request);
+  void expect_error(CallerId caller, v1::Reason reason);
+
+  Trace& trace_;
+  const Now& now_;
+  State sealed_;
+  State durable_;
+  Ledger ledger_;
+  std::map<CallerId, std::deque<Pending>> pending_;
+};
+
+}  // namespace weir::simulation

@@ -1,0 +1,106 @@
+// WEIR_SEEDS=N runs N seeds. WEIR_SEED=S starts at seed S, and alone replays just that one.
+// WEIR_TRACE_LINES=N is how many of its last operations a failed run prints.
+
+#include <doctest/doctest.h>
+#include <fmt/ranges.h>
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <optional>
+#include <span>
+
+#include "tests/simulation/run.h"
+
+namespace weir::simulation {
+namespace {
+
+constexpr std::uint64_t default_seeds = 400;
+
+std::optional<std::uint64_t> from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? std::nullopt : std::optional(std::stoull(value));
+}
+
+Trace run_checked(std::uint64_t seed) {
+  spdlog::set_level(spdlog::level::off);
+  // Also printed if the process crashes.
+  INFO("replay with WEIR_SEED=", seed);
+  Trace trace;
+  try {
+    run(seed, trace);
+  } catch (const std::exception& broken) {
+    const auto last =
+        std::span(trace.lines)
+            .last(std::min<std::size_t>(trace.lines.size(),
+                                        from_environment("WEIR_TRACE_LINES").value_or(40)));
+    FAIL_CHECK(fmt::format("{}\nseed {}: {}", fmt::join(last, "\n"), seed, broken.what()));
+  }
+  return trace;
+}
+
+TEST_CASE("every promise holds through faults, and everything drains after them") {
+  const auto first = from_environment("WEIR_SEED");
+  const std::uint64_t seeds = from_environment("WEIR_SEEDS").value_or(first ? 1 : default_seeds);
+  std::map<std::string, std::uint64_t> reached;
+  for (std::uint64_t i = 0; i < seeds; ++i) {
+    for (const auto& [path, count] : run_checked(first.value_or(1) + i).reached) {
+      reached[path] += count;
+    }
+  }
+  if (seeds < default_seeds) {
+    return;
+  }
+  for (const std::string path : {"cold read",
+                                 "full page",
+                                 "failed read",
+                                 "failed acquire",
+                                 "failed commit kept",
+                                 "failed commit lost",
+                                 "crashed commit kept",
+                                 "crashed commit lost",
+                                 "stop",
+                                 "fan-out",
+                                 "resend",
+                                 "resend after restart",
+                                 "INVALID_MESSAGE",
+                                 "MESSAGE_TOO_LARGE",
+                                 "NAME_NOT_FOUND",
+                                 "UNROUTED",
+                                 "QUEUE_FULL",
+                                 "TRANSIENT_FULL",
+                                 "DISK_LOW",
+                                 "DISK_BUSY",
+                                 "OUT_OF_SEQUENCE",
+                                 "OUTCOME_UNKNOWN",
+                                 "REFUSED_EARLIER",
+                                 "ACK",
+                                 "NACK",
+                                 "REJECT",
+                                 "RELEASE",
+                                 "EXTEND",
+                                 "late ack",
+                                 "LEASE_LOST",
+                                 "INVALID_RECEIPT",
+                                 "retry",
+                                 "abandoned alone",
+                                 "abandoned with others",
+                                 "REJECTED",
+                                 "ATTEMPTS_EXHAUSTED",
+                                 "dead letter goes to disk",
+                                 "drop",
+                                 "empty receive",
+                                 "backlog deleted",
+                                 "peek of several pages"}) {
+    CHECK_MESSAGE(reached[path] != 0, "no seed reached: ", path);
+  }
+}
+
+TEST_CASE("the same seed gives the same run") {
+  for (std::uint64_t seed = 1; seed <= 5; ++seed) {
+    CHECK(run_checked(seed).fingerprint == run_checked(seed).fingerprint);
+  }
+}
+
+}  // namespace
+}  // namespace weir::simulation
