@@ -20,8 +20,11 @@ void occupy_closed_descriptors() {
   }
 }
 
+/// gRPC opens descriptors while it loads, and only this section runs earlier.
+[[gnu::used,
+  gnu::section(".preinit_array")]] void (*const before_libraries)() = occupy_closed_descriptors;
+
 Result<> run_client(const ClientFlags& flags, const Command& command) {
-  disable_deadlock_detection();
   Result<Connection> connection = connect(flags);
   if (!connection) {
     return fail(connection.error());
@@ -39,7 +42,6 @@ int finish(const Result<>& result) {
 }  // namespace
 
 int run(int argc, char** argv, const std::function<int(const ServeFlags&)>& serve) {
-  occupy_closed_descriptors();
   const Result<Invocation> invocation = parse_flags(argc, argv);
   if (!invocation) {
     return finish(fail(invocation.error()));

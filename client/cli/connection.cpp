@@ -17,9 +17,8 @@ Result<Connection> connect(const ClientFlags& flags) {
                         .impatient = client(std::min(timeout, brief)),
                         .timeout = timeout,
                         .json = flags.json};
-  const Result<> contact = (flags.timeout ? connection.client : connection.impatient).health();
-  // A broker that answers but is unwell may still do what is asked.
-  if (!contact && status_of(contact.error()) == Status::unreachable) {
+  if (const Result<> contact = (flags.timeout ? connection.client : connection.impatient).health();
+      !contact) {
     return fail(contact.error());
   }
   return connection;

@@ -17,7 +17,7 @@ struct ClientFlags {
   std::optional<Duration> timeout;
 };
 
-/// A broker that has answered once.
+/// A broker that has said that it serves.
 struct Connection {
   /// Waits up to `timeout`, so it rides out a restart or a full queue.
   Client client;

@@ -98,10 +98,4 @@ Result<> print(std::string_view text) {
   return write_output(text, false).result;
 }
 
-Result<> print_line(std::string_view line) {
-  std::string text;
-  append_line(text, line);
-  return print(text);
-}
-
 }  // namespace weir::cli

@@ -31,6 +31,5 @@ Written write_output(std::string_view text, const std::atomic<bool>& give_up);
 
 /// Writes all of `text`, however long that takes.
 Result<> print(std::string_view text);
-Result<> print_line(std::string_view line);
 
 }  // namespace weir::cli

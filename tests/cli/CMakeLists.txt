@@ -1,0 +1,5 @@
+weir_test(cli
+  SOURCES admin_test.cpp exec_test.cpp pub_test.cpp shell.cpp sub_test.cpp usage_test.cpp
+  LIBRARIES weir_test_support weir::client)
+target_compile_definitions(weir-cli-tests PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
+add_dependencies(weir-cli-tests weir)
