@@ -88,7 +88,8 @@ class Run {
   /// Each phase has its own mix, so that backlogs build up in one and are eaten in another.
   void choose_weather() {
     moves_.clear();
-    const auto add = [&](std::initializer_list<std::size_t> weights, std::function<void()> move) {
+    const auto add = [&](std::initializer_list<std::size_t> weights,
+                         const std::function<void()>& move) {
       moves_.insert(moves_.end(), random_.one_of(weights), move);
     };
     const auto add_client = [&](std::initializer_list<std::size_t> weights, auto move) {
