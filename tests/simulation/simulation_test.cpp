@@ -4,11 +4,14 @@
 #include <doctest/doctest.h>
 #include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 #include <optional>
 #include <span>
+#include <tuple>
 
 #include "tests/simulation/run.h"
 
@@ -22,10 +25,24 @@ std::optional<std::uint64_t> from_environment(const char* name) {
   return value == nullptr ? std::nullopt : std::optional(std::stoull(value));
 }
 
+std::string last_words;
+
+/// A run that crashes, or loops inside the core, still names its seed.
+void watch(std::uint64_t seed) {
+  constexpr unsigned longest_run_seconds = 60;
+  last_words = fmt::format("seed {}: crashed or hung\n", seed);
+  for (const int number : {SIGALRM, SIGSEGV, SIGABRT}) {
+    static_cast<void>(std::signal(number, [](int) {
+      std::ignore = write(STDERR_FILENO, last_words.data(), last_words.size());
+      _exit(EXIT_FAILURE);
+    }));
+  }
+  alarm(longest_run_seconds);
+}
+
 Trace run_checked(std::uint64_t seed) {
   spdlog::set_level(spdlog::level::off);
-  // Also printed if the process crashes.
-  INFO("replay with WEIR_SEED=", seed);
+  watch(seed);
   Trace trace;
   try {
     run(seed, trace);
