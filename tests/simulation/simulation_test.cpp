@@ -33,7 +33,7 @@ void watch(std::uint64_t seed) {
   last_words = fmt::format("seed {}: crashed or hung\n", seed);
   for (const int number : {SIGALRM, SIGSEGV, SIGABRT}) {
     static_cast<void>(std::signal(number, [](int) {
-      std::ignore = write(STDERR_FILENO, last_words.data(), last_words.size());
+      std::ignore = ::write(STDERR_FILENO, last_words.data(), last_words.size());
       _exit(EXIT_FAILURE);
     }));
   }
