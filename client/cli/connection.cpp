@@ -1,8 +1,11 @@
 #include "client/cli/connection.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "client/cli/report.h"
+#include "proto/wire/text.h"
 
 namespace weir::cli {
 
@@ -31,6 +34,11 @@ Result<std::optional<QueueInfo>> find_queue_or_topic(Client& client, std::string
   }
   if (queue.error().reason == "WRONG_KIND") {
     return std::optional<QueueInfo>();
+  }
+  if (queue.error().reason == "NAME_NOT_FOUND") {
+    queue.error().message =
+        fmt::format("there is no queue or topic named {}; check the name, or create it first",
+                    wire::quote(name));
   }
   return fail(queue.error());
 }

@@ -293,6 +293,13 @@ bool names_server(const CLI::App& app) {
 }  // namespace
 
 Result<Invocation> parse_flags(int argc, char** argv) {
+  // CLI11 would swallow it as the end of a subcommand, and `pub` would send its input instead.
+  for (int index = 1; index < argc && std::string_view(argv[index]) != "--"; ++index) {
+    if (std::string_view(argv[index]) == "++") {
+      return misuse("write -- ++ for a body of ++, or --FLAG=++ for a flag's value");
+    }
+  }
+
   Invocation invocation;
   CLI::App app("Weir, a message broker.", "weir");
   app.set_version_flag("--version", "weir " WEIR_VERSION, "Print the version and exit");

@@ -15,8 +15,6 @@
 namespace weir::cli {
 namespace {
 
-constexpr const char* too_large_reason = "MESSAGE_TOO_LARGE";
-
 Error too_large(const Pub& command, std::size_t max_bytes) {
   return {Code::invalid_argument, too_large_reason,
           fmt::format("the message is larger than the {} bytes that {} takes; {}", max_bytes,

@@ -27,8 +27,8 @@ void say(std::string_view text) {
 }  // namespace
 
 Status status_of(const Error& error) {
-  if (error.reason == "USAGE" || error.reason == "INVALID_NAME" ||
-      error.reason == "INVALID_SETTING") {
+  // Only a body can be wrong without the command line being so.
+  if (error.code == Code::invalid_argument && error.reason != too_large_reason) {
     return Status::usage;
   }
   if (error.code == Code::not_found) {
@@ -54,7 +54,7 @@ Failed fail_to(std::string_view action, int error_number) {
 }
 
 Failed misuse(std::string message) {
-  return fail(Error{Code::invalid_argument, "USAGE", std::move(message)});
+  return fail(Error{.code = Code::invalid_argument, .message = std::move(message)});
 }
 
 void note(std::string_view text) {

@@ -12,6 +12,8 @@ namespace weir::cli {
 
 enum class Status : std::uint8_t { done, failed, usage, not_found, unreachable };
 
+inline constexpr const char* too_large_reason = "MESSAGE_TOO_LARGE";
+
 [[nodiscard]] Status status_of(const Error& error);
 
 using Failed = tl::unexpected<Error>;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <csignal>
+#include <map>
 
 #include "client/cli/commands.h"
 #include "client/cli/ending.h"
@@ -47,9 +48,14 @@ SubscribeOptions options_for(const Connection& connection, const Sub& command) {
     options.prefetch = std::min<std::uint64_t>(*options.prefetch, *command.count);
   }
   options.drain_timeout = connection.timeout;
-  options.on_error = [](const Error& error) {
+  // A crash loses thousands of leases at once, so each reason is noted at most once a second.
+  using Clock = std::chrono::steady_clock;
+  options.on_error = [silent_until =
+                          std::map<std::string, Clock::time_point>()](const Error& error) mutable {
     // Any other error ends the subscription, and is reported then.
-    if (status_of(error) == Status::unreachable || error.reason == "LEASE_LOST") {
+    const bool ridden_out = status_of(error) == Status::unreachable || error.reason == "LEASE_LOST";
+    if (ridden_out && Clock::now() >= silent_until[error.reason]) {
+      silent_until[error.reason] = Clock::now() + std::chrono::seconds(1);
       note(error.message);
     }
   };

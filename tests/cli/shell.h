@@ -37,6 +37,6 @@ class Shell {
 /// Shows the text when it fails.
 #define CHECK_HAS(text, part)                                 \
   do {                                                        \
-    const std::string searched = (text);                      \
+    const std::string& searched = (text);                     \
     CHECK_MESSAGE(weir::test::has(searched, part), searched); \
   } while (false)

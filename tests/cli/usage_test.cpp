@@ -42,6 +42,7 @@ TEST_CASE("a wrong command line exits 2 and says what to write, without needing 
       {"weir topic create t --unrouted keep", "drop|refuse"},
       {"weir topic create t --unrouted drop --unrouted-queue q", "excludes"},
       {"weir pub q body --lines", "excludes"},
+      {"weir pub q ++", "write -- ++"},
       {"weir pub q two words", "words"},
       {"weir pub q body -H colour", "NAME=VALUE"},
       {"weir sub q --count 1 --drain", "excludes"},
