@@ -1,1 +1,31 @@
+add_library(weir_client
+  src/admin.cpp
+  src/call.cpp
+  src/client.cpp
+  src/definitions.cpp
+  src/encoding.cpp
+  src/errors.cpp
+  src/holdings.cpp
+  src/inbox.cpp
+  src/intake.cpp
+  src/link.cpp
+  src/message.cpp
+  src/outbox.cpp
+  src/outboxes.cpp
+  src/pace.cpp
+  src/parcel.cpp
+  src/pipeline.cpp
+  src/publisher.cpp
+  src/settlements.cpp
+  src/subscription.cpp
+  src/transport.cpp
+  src/verdict.cpp
+  src/workers.cpp)
+add_library(weir::client ALIAS weir_client)
+target_compile_features(weir_client PUBLIC cxx_std_20)
+target_include_directories(weir_client PUBLIC include)
+target_link_libraries(weir_client
+  PUBLIC tl::expected
+  PRIVATE weir_transport absl::synchronization Threads::Threads)
+
 add_subdirectory(cli)

@@ -14,7 +14,7 @@
 namespace weir {
 
 struct ClientOptions {
-  /// `HOST:PORT` of the broker. Several are tried in turn.
+  /// `HOST:PORT` of the broker. Several are tried in turn, and none means the default.
   std::vector<std::string> servers = {"127.0.0.1:7400"};
   std::string namespace_name = "default";
   /// The longest that any call blocks. Until then it waits for an absent broker or a full queue.

@@ -20,8 +20,8 @@ struct PublisherOptions {
   /// How long a message is resent, through a full queue or an absent broker, before it fails.
   /// Default: the client's `timeout`.
   std::optional<Duration> timeout{};
-  /// Told each message's id or error, in the order sent, on a thread of the publisher's own. `index`
-  /// counts the calls of `send` from 0. It may call the SDK, but must not throw.
+  /// Told each message's id or error, in the order sent, on a thread of the publisher's own.
+  /// `index` counts the calls of `send` from 0. It may call the SDK, but must not throw.
   std::function<void(std::uint64_t index, const Result<std::string>& id)> on_result{};
 };
 
@@ -44,14 +44,15 @@ struct [[nodiscard]] Flushed {
 
 namespace detail {
 class Outbox;
-}
+class Session;
+}  // namespace detail
 
 /// Publishes to one queue or topic without waiting for each confirm. Messages are stored once and
 /// in the order sent, across lost connections and broker restarts. Any thread may call.
 class Publisher {
  public:
   /// For the SDK's use; call `Client::publisher`.
-  explicit Publisher(std::shared_ptr<detail::Outbox> outbox);
+  Publisher(std::shared_ptr<detail::Session> session, std::shared_ptr<detail::Outbox> outbox);
   Publisher(Publisher&& other) noexcept;
   Publisher& operator=(Publisher&& other) noexcept;
   /// Waits like `flush`, but cannot tell you of failures.
@@ -66,6 +67,7 @@ class Publisher {
   Flushed flush();
 
  private:
+  std::shared_ptr<detail::Session> session_;
   std::shared_ptr<detail::Outbox> outbox_;
 };
 

@@ -34,11 +34,12 @@ Outcome release();
 
 namespace detail {
 class Inbox;
+class Session;
 struct Held;
 }  // namespace detail
 
 /// A delivery that you settle yourself, from any thread. The SDK extends its lease until then.
-/// Dropping it unsettled releases the message.
+/// Dropping it unsettled releases the message, or nacks it if an exception in a handler does so.
 class Lease {
  public:
   /// For the SDK's use.
@@ -103,14 +104,14 @@ struct SubscribeOptions {
 class Subscription {
  public:
   /// For the SDK's use; call `Client::subscribe`.
-  explicit Subscription(std::shared_ptr<detail::Inbox> inbox);
+  Subscription(std::shared_ptr<detail::Session> session, std::shared_ptr<detail::Inbox> inbox);
   Subscription(Subscription&& other) noexcept;
   Subscription& operator=(Subscription&& other) noexcept;
   /// Closes.
   ~Subscription();
 
   /// Starts no further handler and releases the messages that wait for one. Does not block, so a
-  /// handler may call it.
+  /// handler may call it. In immediate mode, messages that are already acked are still handled.
   void stop();
 
   /// Whether it still takes messages. False once stopped, or ended by an error such as the deletion
@@ -119,10 +120,12 @@ class Subscription {
 
   /// Stops, then waits up to `drain_timeout` for running handlers, unsettled leases and the
   /// broker's answers. Succeeds if all of them came. A handler that is still running then is left
-  /// to run, and its message goes to another consumer.
+  /// to run, and its message goes to another consumer. Called from a handler, it returns at once
+  /// and the closing goes on behind it, so that handler's outcome still counts.
   Result<> close();
 
  private:
+  std::shared_ptr<detail::Session> session_;
   std::shared_ptr<detail::Inbox> inbox_;
 };
 

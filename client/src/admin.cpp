@@ -1,0 +1,192 @@
+#include <thread>
+#include <utility>
+
+#include "client/src/call.h"
+#include "client/src/definitions.h"
+#include "client/src/errors.h"
+#include "client/src/fields.h"
+#include "client/src/parcel.h"
+#include "client/src/session.h"
+#include "grpc/health/v1/health.pb.h"
+#include "proto/wire/limits.h"
+#include "weir/client.h"
+
+namespace weir {
+namespace {
+
+using detail::Bytes;
+using detail::Clock;
+using detail::Effect;
+using detail::Session;
+
+auto garbled() {
+  return detail::fail(v1::BROKER_UNREACHABLE,
+                      "the server's answer makes no sense; check that it is a Weir broker");
+}
+
+template <typename Response>
+Result<Response> parse(const Result<Bytes>& answer) {
+  if (!answer) {
+    return tl::unexpected(answer.error());
+  }
+  Response response;
+  if (!response.ParseFromArray(answer->view.data(), static_cast<int>(answer->view.size()))) {
+    return garbled();
+  }
+  return response;
+}
+
+template <typename Request>
+Result<Bytes> ask(Session& session, const std::string& method, Request request,
+                  Effect effect = Effect::repeatable) {
+  request.set_namespace_(session.namespace_name());
+  return call(session, "/weir.v1.Admin/" + method, request, Clock::now() + session.timeout(),
+              effect);
+}
+
+template <typename Request>
+Request named(std::string_view name) {
+  Request request;
+  request.set_name(std::string(name));
+  return request;
+}
+
+template <typename Request>
+Request about(std::string_view topic, const Binding& binding) {
+  Request request;
+  request.set_topic(std::string(topic));
+  *request.mutable_binding() = detail::to_proto(binding);
+  return request;
+}
+
+template <typename Info, typename Response>
+Result<Info> describe(const Result<Bytes>& answer) {
+  const auto response = parse<Response>(answer);
+  if (!response) {
+    return tl::unexpected(response.error());
+  }
+  return detail::from_proto(*response);
+}
+
+Result<> done(const Result<Bytes>& answer) {
+  return answer ? Result<>() : tl::unexpected(answer.error());
+}
+
+template <typename Info, typename Request, typename Response, typename Items>
+Result<std::vector<Info>> list(Session& session, const std::string& method, Items items) {
+  std::vector<Info> all;
+  Request request;
+  request.set_page_size(wire::max_page_size);
+  do {
+    const auto page = parse<Response>(ask(session, method, request));
+    if (!page) {
+      return tl::unexpected(page.error());
+    }
+    for (const auto& item : items(*page)) {
+      all.push_back(detail::from_proto(item));
+    }
+    request.set_page_token(page->next_page_token());
+  } while (!request.page_token().empty());
+  return all;
+}
+
+}  // namespace
+
+Result<QueueInfo> Client::create_queue(std::string_view name, const QueueSettings& settings) {
+  auto request = named<v1::CreateQueueRequest>(name);
+  *request.mutable_settings() = detail::to_proto(settings);
+  return describe<QueueInfo, v1::Queue>(ask(*session_, "CreateQueue", std::move(request)));
+}
+
+Result<QueueInfo> Client::get_queue(std::string_view name) {
+  return describe<QueueInfo, v1::Queue>(
+      ask(*session_, "GetQueue", named<v1::GetQueueRequest>(name)));
+}
+
+Result<std::vector<QueueInfo>> Client::list_queues() {
+  return list<QueueInfo, v1::ListQueuesRequest, v1::ListQueuesResponse>(
+      *session_, "ListQueues", [](const auto& page) -> const auto& { return page.queues(); });
+}
+
+Result<> Client::delete_queue(std::string_view name) {
+  return done(ask(*session_, "DeleteQueue", named<v1::DeleteQueueRequest>(name), Effect::removal));
+}
+
+Result<PeekPage> Client::peek(std::string_view queue, const PeekOptions& options) {
+  v1::PeekRequest request;
+  request.set_queue(std::string(queue));
+  request.set_state(detail::to_proto(options.state));
+  request.set_page_size(options.page_size);
+  request.set_page_token(options.page_token);
+  const auto answer = ask(*session_, "Peek", std::move(request));
+  if (!answer) {
+    return tl::unexpected(answer.error());
+  }
+  try {
+    PeekPage page;
+    const auto parcel = detail::read_parcel(*answer, v1::PeekResponse::kMessagesFieldNumber);
+    for (const detail::Held& held : parcel->messages) {
+      page.messages.emplace_back(std::shared_ptr<const detail::Received>(parcel, &held.received));
+    }
+    page.next_page_token =
+        detail::find_field(answer->view, v1::PeekResponse::kNextPageTokenFieldNumber).value_or("");
+    return page;
+  } catch (const protozero::exception&) {
+    return garbled();
+  }
+}
+
+Result<TopicInfo> Client::create_topic(std::string_view name, const TopicSettings& settings) {
+  if (settings.unrouted && settings.unrouted_queue) {
+    return detail::fail(v1::INVALID_SETTING, "unrouted and unrouted_queue are both set; give one");
+  }
+  auto request = named<v1::CreateTopicRequest>(name);
+  *request.mutable_settings() = detail::to_proto(settings);
+  return describe<TopicInfo, v1::Topic>(ask(*session_, "CreateTopic", std::move(request)));
+}
+
+Result<TopicInfo> Client::get_topic(std::string_view name) {
+  return describe<TopicInfo, v1::Topic>(
+      ask(*session_, "GetTopic", named<v1::GetTopicRequest>(name)));
+}
+
+Result<std::vector<TopicInfo>> Client::list_topics() {
+  return list<TopicInfo, v1::ListTopicsRequest, v1::ListTopicsResponse>(
+      *session_, "ListTopics", [](const auto& page) -> const auto& { return page.topics(); });
+}
+
+Result<> Client::delete_topic(std::string_view name) {
+  return done(ask(*session_, "DeleteTopic", named<v1::DeleteTopicRequest>(name), Effect::removal));
+}
+
+Result<> Client::bind(std::string_view topic, const Binding& binding) {
+  return done(ask(*session_, "Bind", about<v1::BindRequest>(topic, binding)));
+}
+
+Result<> Client::unbind(std::string_view topic, const Binding& binding) {
+  return done(ask(*session_, "Unbind", about<v1::UnbindRequest>(topic, binding), Effect::removal));
+}
+
+Result<> Client::health() {
+  using grpc::health::v1::HealthCheckRequest;
+  using grpc::health::v1::HealthCheckResponse;
+  const detail::Time deadline = Clock::now() + session_->timeout();
+  detail::Backoff backoff(detail::first_reconnect_wait);
+  while (true) {
+    const auto response = parse<HealthCheckResponse>(
+        call(*session_, "/grpc.health.v1.Health/Check", HealthCheckRequest(), deadline));
+    if (!response) {
+      return tl::unexpected(response.error());
+    }
+    if (response->status() == HealthCheckResponse::SERVING) {
+      return {};
+    }
+    std::this_thread::sleep_until(std::min(Clock::now() + backoff.next(), deadline));
+    if (Clock::now() >= deadline) {
+      return detail::fail(v1::BROKER_UNREACHABLE,
+                          "the broker is running but does not serve; its log says why");
+    }
+  }
+}
+
+}  // namespace weir

@@ -1,0 +1,149 @@
+#include "client/src/call.h"
+
+#include <fmt/core.h>
+#include <google/protobuf/descriptor.h>
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <thread>
+#include <vector>
+
+#include "client/src/errors.h"
+#include "client/src/session.h"
+#include "proto/wire/text.h"
+
+namespace weir::detail {
+namespace {
+
+using google::protobuf::FieldDescriptor;
+
+Result<> check_text(const std::string& field, const std::string& text) {
+  if (wire::is_utf8(text)) {
+    return {};
+  }
+  const bool is_name = field != "routing_key" && field != "where" && field != "page_token";
+  return fail(is_name ? v1::INVALID_NAME : v1::INVALID_SETTING,
+              fmt::format("{} {} is not UTF-8", field, wire::quote(text)));
+}
+
+Result<> check_text(const google::protobuf::Message& message) {
+  const auto& reflection = *message.GetReflection();
+  std::vector<const FieldDescriptor*> fields;
+  reflection.ListFields(message, &fields);
+  Result<> checked;
+  for (const FieldDescriptor* field : fields) {
+    const bool is_text = field->type() == FieldDescriptor::TYPE_STRING;
+    if (is_text && field->is_repeated()) {
+      for (int i = 0; checked && i < reflection.FieldSize(message, field); ++i) {
+        checked = check_text(field->name(), reflection.GetRepeatedString(message, field, i));
+      }
+    } else if (is_text) {
+      checked = check_text(field->name(), reflection.GetString(message, field));
+    } else if (field->type() == FieldDescriptor::TYPE_MESSAGE && !field->is_repeated()) {
+      checked = check_text(reflection.GetMessage(message, field));
+    }
+    if (!checked) {
+      break;
+    }
+  }
+  return checked;
+}
+
+/// One try at a call. The caller keeps the deadline itself, because gRPC's does not end a call that
+/// is stuck behind a write to a frozen broker.
+class Attempt final : public StreamListener, public std::enable_shared_from_this<Attempt> {
+ public:
+  /// Empty if the deadline came first.
+  std::optional<Result<Bytes>> run(Transport& transport, const std::string& method,
+                                   const std::string& request, Time deadline) {
+    const auto stream = transport.open(method.c_str(), weak_from_this());
+    if (await_turn(1, deadline)) {
+      stream->write({request});
+      sent_ = true;
+    }
+    if (await_turn(2, deadline)) {
+      stream->finish_writing();
+    }
+    std::unique_lock lock(mutex_);
+    if (!changed_.wait_until(lock, deadline, [&] { return result_.has_value(); })) {
+      stream->cancel();
+    }
+    return result_;
+  }
+
+  [[nodiscard]] bool sent() const { return sent_; }
+
+ private:
+  bool await_turn(int turn, Time deadline) {
+    std::unique_lock lock(mutex_);
+    return changed_.wait_until(lock, deadline, [&] { return turns_ >= turn || result_; }) &&
+           !result_;
+  }
+
+  void on_writable() override {
+    const std::lock_guard lock(mutex_);
+    ++turns_;
+    changed_.notify_one();
+  }
+
+  bool on_frame(const Bytes& frame) override {
+    response_ = frame;
+    return true;
+  }
+
+  void on_end(const Result<>& status) override {
+    const std::lock_guard lock(mutex_);
+    result_ = status ? Result<Bytes>(response_) : Result<Bytes>(tl::unexpected(status.error()));
+    changed_.notify_one();
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  int turns_ = 0;
+  bool sent_ = false;
+  Bytes response_;
+  std::optional<Result<Bytes>> result_;
+};
+
+}  // namespace
+
+Result<std::string> serialize(const google::protobuf::Message& request) {
+  if (const auto checked = check_text(request); !checked) {
+    return tl::unexpected(checked.error());
+  }
+  return request.SerializeAsString();
+}
+
+Result<Bytes> call(Session& session, const std::string& method,
+                   const google::protobuf::Message& request, Time deadline, Effect effect) {
+  const auto encoded = serialize(request);
+  if (!encoded) {
+    return tl::unexpected(encoded.error());
+  }
+  Backoff backoff(first_reconnect_wait);
+  Error cause = no_answer();
+  bool sent_before = false;
+  do {
+    const auto attempt = std::make_shared<Attempt>();
+    auto result = attempt->run(session.transport(), method, *encoded, deadline);
+    if (!result) {
+      break;
+    }
+    if (*result) {
+      return *result;
+    }
+    cause = result->error();
+    if (effect == Effect::removal && sent_before && cause.code == Code::not_found) {
+      return Bytes{};
+    }
+    if (!is_retryable(cause)) {
+      break;
+    }
+    sent_before = sent_before || attempt->sent();
+    std::this_thread::sleep_until(std::min(Clock::now() + backoff.next(), deadline));
+  } while (Clock::now() < deadline);
+  return tl::unexpected(cause);
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,106 @@
+#include "weir/client.h"
+
+#include <absl/synchronization/mutex.h>
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "client/src/call.h"
+#include "client/src/errors.h"
+#include "client/src/inbox.h"
+#include "client/src/outbox.h"
+#include "client/src/session.h"
+#include "proto/wire/limits.h"
+#include "proto/wire/time.h"
+#include "weir/v1/broker.pb.h"
+
+namespace weir {
+namespace {
+
+using detail::fail;
+using detail::Inbox;
+
+/// Checks what the broker does not see.
+Result<> check(const SubscribeOptions& options, const Inbox::Callbacks& callbacks) {
+  for (const auto& [name, value] : {std::pair{"concurrency", options.concurrency},
+                                    std::pair{"prefetch", options.prefetch.value_or(1)}}) {
+    if (value < 1 || value > wire::max_prefetch) {
+      return fail(v1::INVALID_SETTING,
+                  fmt::format("{} is {}; give 1 to {}", name, value, wire::max_prefetch));
+    }
+  }
+  if (options.ack_mode == AckMode::manual ? !callbacks.manual_handler : !callbacks.handler) {
+    return fail(v1::INVALID_SETTING,
+                "the handler does not suit ack_mode; give one that takes a Lease with "
+                "AckMode::manual, and one that returns an Outcome otherwise");
+  }
+  return {};
+}
+
+Result<std::string> start_request(const detail::Session& session, std::string_view source,
+                                  const SubscribeOptions& options) {
+  v1::SubscribeRequest request;
+  v1::SubscribeStart& start = *request.mutable_start();
+  start.set_namespace_(session.namespace_name());
+  start.set_source(std::string(source));
+  if (options.prefetch_bytes) {
+    start.set_prefetch_bytes(*options.prefetch_bytes);
+  }
+  if (options.lease) {
+    *start.mutable_lease() = wire::to_proto(detail::bounded(*options.lease));
+  }
+  if (options.routing_key) {
+    start.set_routing_key(*options.routing_key);
+  }
+  start.mutable_where()->Add(options.where.begin(), options.where.end());
+  return detail::serialize(request);
+}
+
+Result<Subscription> open_subscription(const std::shared_ptr<detail::Session>& session,
+                                       std::string_view source, SubscribeOptions options,
+                                       Inbox::Callbacks callbacks) {
+  if (const auto checked = check(options, callbacks); !checked) {
+    return tl::unexpected(checked.error());
+  }
+  auto start = start_request(*session, source, options);
+  if (!start) {
+    return tl::unexpected(start.error());
+  }
+  callbacks.on_error = std::move(options.on_error);
+  callbacks.on_dropped = std::move(options.on_dropped);
+  auto inbox = std::make_shared<Inbox>(*session, *std::move(start), options, std::move(callbacks));
+  if (const auto opened = inbox->open(); !opened) {
+    return tl::unexpected(opened.error());
+  }
+  return Subscription(session, std::move(inbox));
+}
+
+}  // namespace
+
+Client::Client(ClientOptions options)
+    : session_(std::make_shared<detail::Session>(std::move(options))) {}
+
+Result<std::string> Client::publish(std::string_view destination, const Message& message) {
+  return session_->outboxes().find(destination)->publish(message);
+}
+
+Publisher Client::publisher(std::string_view destination, PublisherOptions options) {
+  return {session_, std::make_shared<detail::Outbox>(*session_, destination, std::move(options))};
+}
+
+Result<Subscription> Client::subscribe(std::string_view source, SubscribeOptions options,
+                                       Handler handler) {
+  return open_subscription(session_, source, std::move(options), {.handler = std::move(handler)});
+}
+
+Result<Subscription> Client::subscribe(std::string_view source, SubscribeOptions options,
+                                       ManualHandler handler) {
+  return open_subscription(session_, source, std::move(options),
+                           {.manual_handler = std::move(handler)});
+}
+
+void disable_deadlock_detection() {
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+}
+
+}  // namespace weir

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+
+#include "weir/message.h"
+
+namespace weir::detail {
+
+using Clock = std::chrono::steady_clock;
+using Time = Clock::time_point;
+
+inline constexpr Time never = Time::max();
+
+/// A user's duration, cut to where arithmetic on it cannot overflow.
+[[nodiscard]] constexpr Duration bounded(Duration duration) {
+  constexpr Duration longest = std::chrono::years(50);
+  return std::clamp(duration, -longest, longest);
+}
+
+/// Waits that double. The longest is short, so that work goes on soon after a fault heals.
+class Backoff {
+ public:
+  explicit Backoff(Duration first) : first_(first), next_(first) {}
+
+  Duration next() {
+    const Duration wait = next_;
+    next_ = std::min(2 * next_, longest);
+    return wait;
+  }
+
+  void reset() { next_ = first_; }
+
+ private:
+  static constexpr Duration longest{200};
+
+  Duration first_;
+  Duration next_;
+};
+
+inline constexpr Duration first_reconnect_wait{10};
+
+}  // namespace weir::detail

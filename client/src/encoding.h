@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "weir/message.h"
+#include "weir/result.h"
+
+namespace weir::detail {
+
+/// A message about to become one of a `v1::PublishBatchRequest`'s. It is measured first so that it
+/// can be written in one pass, straight into its frame. The message must outlive it.
+class Encoding {
+ public:
+  explicit Encoding(const Message& message);
+
+  /// What `append_to` adds.
+  [[nodiscard]] std::size_t size() const;
+
+  /// Whether any frame could carry it. Every other check is the broker's.
+  [[nodiscard]] bool fits_a_frame() const;
+  [[nodiscard]] Error too_large() const;
+
+  /// Does not move `frame`'s bytes if it has the capacity.
+  void append_to(std::string& frame) const;
+
+ private:
+  const Message& message_;
+  /// As the broker's limits measure it.
+  std::size_t content_bytes_;
+  std::size_t encoded_bytes_;
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "weir/result.h"
+#include "weir/v1/error.pb.h"
+
+namespace weir::detail {
+
+[[nodiscard]] Error from_proto(const v1::Error& error);
+
+/// An error with the code that belongs to `reason`.
+[[nodiscard]] Error make_error(v1::Reason reason, std::string message);
+
+/// A failed `Result` of any type.
+[[nodiscard]] tl::unexpected<Error> fail(v1::Reason reason, std::string message);
+
+[[nodiscard]] bool has_reason(const Error& error, v1::Reason reason);
+
+/// Whether the same request may succeed later.
+[[nodiscard]] bool is_retryable(const Error& error);
+
+/// For a deadline that passed with no word from the broker, not even a refused connection.
+[[nodiscard]] Error no_answer();
+
+}  // namespace weir::detail

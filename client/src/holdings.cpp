@@ -1,0 +1,91 @@
+#include "client/src/holdings.h"
+
+#include <utility>
+
+namespace weir::detail {
+namespace {
+
+/// So a renewal may be late by two thirds of the lease.
+constexpr int renewals_per_lease = 3;
+
+}  // namespace
+
+void Holdings::add(const std::shared_ptr<Parcel>& parcel, Time now) {
+  for (Held& held : parcel->messages) {
+    held.leased = true;
+    waiting_.emplace_back(parcel, &held);
+  }
+  parcel->leased = parcel->messages.size();
+  parcel->renewed_at = now;
+  parcel->place = parcels_.insert(parcels_.end(), parcel);
+  leased_ += parcel->leased;
+}
+
+std::shared_ptr<Held> Holdings::take_first() {
+  auto held = std::move(waiting_.front());
+  waiting_.pop_front();
+  return held;
+}
+
+std::shared_ptr<Held> Holdings::take_last() {
+  auto held = std::move(waiting_.back());
+  waiting_.pop_back();
+  return held;
+}
+
+void Holdings::end_lease(Held& held) {
+  if (!std::exchange(held.leased, false)) {
+    return;
+  }
+  --leased_;
+  if (--held.parcel->leased == 0) {
+    parcels_.erase(held.parcel->place);
+  }
+}
+
+void Holdings::drop_unleased() {
+  std::erase_if(waiting_, [](const auto& held) { return !held->leased; });
+}
+
+void Holdings::end_all_leases() {
+  for (const auto& parcel : parcels_) {
+    for (Held& held : parcel->messages) {
+      held.leased = false;
+    }
+  }
+  parcels_.clear();
+  waiting_.clear();
+  leased_ = 0;
+}
+
+Holdings::Renewal Holdings::renew(Time now) {
+  Renewal renewal;
+  const auto has_lapsed = [&](const Parcel& parcel) { return parcel.renewed_at + lease_ <= now; };
+  if (!parcels_.empty() && has_lapsed(*parcels_.front())) {
+    for (const auto& held : waiting_) {
+      if (has_lapsed(*held->parcel)) {
+        renewal.lapsed.push_back(held);
+        end_lease(*held);
+      }
+    }
+    drop_unleased();
+  }
+
+  for (std::size_t left = parcels_.size(); left > 0 && next_renewal() <= now; --left) {
+    const std::shared_ptr<Parcel>& parcel = parcels_.front();
+    for (Held& held : parcel->messages) {
+      if (held.leased) {
+        renewal.due.emplace_back(parcel, &held);
+      }
+    }
+    parcel->renewed_at = now;
+    parcels_.splice(parcels_.end(), parcels_, parcels_.begin());
+  }
+  return renewal;
+}
+
+Time Holdings::next_renewal() const {
+  return parcels_.empty() ? never : parcels_.front()->renewed_at + (lease_ / renewals_per_lease);
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "client/src/intake.h"
+#include "client/src/link.h"
+#include "weir/subscription.h"
+
+namespace weir::detail {
+
+/// Drives an `Intake` over a Subscribe stream, and runs the user's code. Any thread may call.
+class Inbox final : public Link {
+ public:
+  /// One of the two handlers is set.
+  struct Callbacks {
+    Handler handler;
+    ManualHandler manual_handler;
+    std::function<void(const Error&)> on_error;
+    std::function<void(std::uint64_t)> on_dropped;
+  };
+
+  /// `start` is a `v1::SubscribeRequest` with only its `start`.
+  Inbox(Session& session, std::string start, const SubscribeOptions& options, Callbacks callbacks);
+
+  /// Waits for the broker to accept. On failure the inbox is closed.
+  Result<> open();
+  void stop();
+  [[nodiscard]] bool active() const;
+  /// Must come before the session ends.
+  Result<> close();
+
+  void settle(std::shared_ptr<Held> held, const Outcome& outcome);
+  Result<> settle_and_wait(std::shared_ptr<Held> held, const Outcome& outcome);
+  [[nodiscard]] bool on_handler_thread() const { return handler_threads_.is_current_thread(); }
+
+ private:
+  /// How far the current stream has come.
+  enum class Stage : std::uint8_t { opening, started, half_closed };
+
+  bool on_frame(const Bytes& frame) override;
+  void on_broken(const Error& error) override;
+  void advance(Lock& lock) override;
+
+  /// Runs handlers until none is runnable, on one of `handler_threads_`.
+  void run_handlers();
+  Result<> close_by(Time deadline);
+
+  // These need the lock.
+
+  /// Releases `lock` if it returns true.
+  bool advance_after_finish(Lock& lock);
+  [[nodiscard]] std::optional<Frame> take_frame();
+  void end(const Error& error);
+  void notify(std::function<void(const Callbacks&)> notice);
+  void report(Error error);
+
+  [[nodiscard]] std::shared_ptr<Inbox> self();
+
+  const std::string start_;
+  const std::uint32_t concurrency_;
+  const Duration timeout_;
+  const Duration drain_timeout_;
+  /// Dropped by `close`, so that what they captured is not destroyed on the network thread.
+  std::shared_ptr<const Callbacks> callbacks_;
+  Workers handler_threads_;
+  Workers notice_thread_{1};
+
+  Intake intake_;
+  Stage stage_ = Stage::opening;
+  bool accepted_ = false;
+  /// Tasks in `run_handlers`, and how many of them are inside a handler.
+  std::size_t runners_ = 0;
+  std::size_t busy_runners_ = 0;
+  std::condition_variable changed_;
+  /// Why there is no stream, if that is known.
+  std::optional<Error> outage_;
+  /// What `close` returns.
+  Result<> result_;
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,238 @@
+#include "client/src/intake.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "client/src/errors.h"
+#include "proto/wire/limits.h"
+
+namespace weir::detail {
+namespace {
+
+using Purpose = Settlement::Purpose;
+
+constexpr std::uint64_t default_prefetch_bytes = 8 * wire::mib;
+
+Error explain(const Settlement& settlement, const Error& refusal) {
+  const std::string_view id = settlement.held->received.id;
+  const bool may_have_counted =
+      has_reason(refusal, v1::LEASE_LOST) || has_reason(refusal, v1::CLOSED);
+  if (settlement.resent && may_have_counted) {
+    return make_error(v1::OUTCOME_UNKNOWN,
+                      fmt::format("message {} was settled, but the broker's answer was lost; the "
+                                  "settlement may have counted, or the message may come again",
+                                  id));
+  }
+  return {refusal.code, refusal.reason, fmt::format("message {}: {}", id, refusal.message)};
+}
+
+}  // namespace
+
+Intake::Intake(const SubscribeOptions& options)
+    : immediate_(options.ack_mode == AckMode::immediate),
+      max_unfinished_bytes_(options.prefetch_bytes.value_or(default_prefetch_bytes)),
+      pace_(options.prefetch.value_or(options.concurrency),
+            options.prefetch.value_or(std::max(options.concurrency, max_self_sized_prefetch))) {}
+
+std::uint32_t Intake::open() {
+  // A late ack counts only until its message is delivered again, so those go first.
+  catching_up_ = !settlements_.empty();
+  told_prefetch_ = wanted_prefetch();
+  return told_prefetch_;
+}
+
+std::uint32_t Intake::wanted_prefetch() const {
+  return stopped_ || catching_up_ ? 0 : pace_.prefetch();
+}
+
+void Intake::subscribed(Clock::duration lease) {
+  subscribed_ = true;
+  holdings_.set_lease(lease);
+}
+
+void Intake::deliver(const std::shared_ptr<Parcel>& parcel, Time now) {
+  holdings_.add(parcel, now);
+  if (stopped_) {
+    give_back_beyond(0);
+  }
+  ack_ahead();
+}
+
+bool Intake::answer(const std::vector<Verdict>& verdicts) {
+  if (!settlements_.answer_frame(verdicts.size())) {
+    return false;
+  }
+  bool refused = false;
+  for (const Verdict& verdict : verdicts) {
+    refused = refused || verdict.error;
+    conclude(settlements_.take_oldest(), verdict.error.get());
+  }
+  if (refused) {
+    holdings_.drop_unleased();
+  }
+  // Until the broker has seen a lower prefetch, deliveries on their way here would overtake the
+  // messages given back.
+  if (!settlements_.prefetch_in_flight()) {
+    give_back_beyond(told_prefetch_);
+  }
+  ack_ahead();
+  return true;
+}
+
+void Intake::conclude(Settlement settlement, const Error* refusal) {
+  if (settlement.awaited()) {
+    settlement.extras->waiter->set_value(
+        refusal ? Result<>(tl::unexpected(explain(settlement, *refusal))) : Result<>());
+    return;
+  }
+  if (!refusal) {
+    if (settlement.purpose == Purpose::advance_ack) {
+      acked_.push_back(std::move(settlement.held));
+    }
+    return;
+  }
+  if (settlement.purpose == Purpose::extend) {
+    if (!settlement.held->leased || is_retryable(*refusal)) {
+      return;
+    }
+    holdings_.end_lease(*settlement.held);
+  } else if (settlement.purpose == Purpose::advance_ack) {
+    drop_claim(*settlement.held);
+  } else if (settlement.action == Outcome::Action::release) {
+    // The message is back in its queue either way.
+    return;
+  }
+  errors_.push_back(explain(settlement, *refusal));
+}
+
+void Intake::broken() {
+  subscribed_ = false;
+  holdings_.end_all_leases();
+  settlements_.rewind();
+}
+
+void Intake::end(const Error& error) {
+  stopped_ = true;
+  ended_by_ = error;
+  broken();
+  while (!settlements_.empty()) {
+    conclude(settlements_.take_oldest(), &error);
+  }
+}
+
+bool Intake::has_frame() const {
+  if (!subscribed_) {
+    return false;
+  }
+  const std::size_t unsent = settlements_.unsent();
+  const bool enough =
+      urgent_ || !settlements_.awaiting_answer() || runnable() == 0 || 4 * unsent >= told_prefetch_;
+  return (unsent > 0 && enough) || wanted_prefetch() != told_prefetch_;
+}
+
+std::string Intake::take_frame() {
+  const std::uint32_t wanted = wanted_prefetch();
+  const bool changed = std::exchange(told_prefetch_, wanted) != wanted;
+  std::string frame = settlements_.take_frame(changed ? std::optional(wanted) : std::nullopt);
+  if (settlements_.unsent() == 0) {
+    urgent_ = catching_up_ = false;
+  }
+  return frame;
+}
+
+std::size_t Intake::runnable() const {
+  return immediate_ ? acked_.size() : holdings_.waiting();
+}
+
+std::shared_ptr<Held> Intake::take() {
+  if (!immediate_) {
+    ++unfinished_;
+    return holdings_.take_first();
+  }
+  auto held = std::move(acked_.front());
+  acked_.pop_front();
+  return held;
+}
+
+void Intake::finish(Settlement outcome) {
+  pace_.count_finished();
+  if (immediate_) {
+    drop_claim(*outcome.held);
+    ack_ahead();
+    return;
+  }
+  --unfinished_;
+  const bool needless =
+      !outcome.held->leased && outcome.action == Outcome::Action::release && !outcome.awaited();
+  holdings_.end_lease(*outcome.held);
+  if (ended_by_) {
+    conclude(std::move(outcome), &*ended_by_);
+  } else if (!needless) {
+    urgent_ = urgent_ || outcome.awaited();
+    settlements_.add(std::move(outcome));
+  }
+}
+
+/// An acked message no longer counts against the broker's credit, so the same bounds are kept here.
+void Intake::ack_ahead() {
+  while (immediate_ && holdings_.waiting() > 0 && unfinished_ < pace_.prefetch() &&
+         unfinished_bytes_ < max_unfinished_bytes_) {
+    auto held = holdings_.take_first();
+    holdings_.end_lease(*held);
+    ++unfinished_;
+    unfinished_bytes_ += held->received.message.size();
+    settlements_.add({std::move(held), Purpose::advance_ack, Outcome::Action::ack});
+  }
+}
+
+void Intake::drop_claim(const Held& held) {
+  --unfinished_;
+  unfinished_bytes_ -= held.received.message.size();
+}
+
+void Intake::stop() {
+  stopped_ = true;
+  give_back_beyond(0);
+}
+
+void Intake::give_back_beyond(std::size_t kept) {
+  while (holdings_.leased() > kept && holdings_.waiting() > 0) {
+    give_back(holdings_.take_last());
+  }
+}
+
+void Intake::give_back(std::shared_ptr<Held> held) {
+  holdings_.end_lease(*held);
+  settlements_.add({std::move(held), Purpose::give_back});
+  urgent_ = true;
+}
+
+void Intake::tick(Time now) {
+  Holdings::Renewal renewal = holdings_.renew(now);
+  if (!renewal.lapsed.empty()) {
+    errors_.push_back(make_error(
+        v1::LEASE_LOST, fmt::format("the leases of {} waiting messages ran out while this process "
+                                    "was stopped or starved; they will be delivered again",
+                                    renewal.lapsed.size())));
+  }
+  // Giving them back also shows the broker that this subscriber is alive again.
+  for (auto& held : renewal.lapsed) {
+    give_back(std::move(held));
+  }
+  for (auto& held : renewal.due) {
+    settlements_.add({std::move(held), Purpose::extend});
+    urgent_ = true;
+  }
+  pace_.observe(now, unfinished_ + holdings_.waiting() > 0);
+}
+
+Time Intake::next_due() const {
+  return std::min(holdings_.next_renewal(), pace_.next_due());
+}
+
+bool Intake::drained() const {
+  return stopped_ && unfinished_ == 0 && settlements_.empty();
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "client/src/holdings.h"
+#include "client/src/pace.h"
+#include "client/src/settlements.h"
+#include "client/src/verdict.h"
+#include "weir/subscription.h"
+
+namespace weir::detail {
+
+/// One subscriber's messages from delivery to answered settlement: which may run, what to tell the
+/// broker, and when. It has no thread, lock, clock or socket.
+class Intake {
+ public:
+  explicit Intake(const SubscribeOptions& options);
+
+  // From the stream.
+
+  /// The prefetch for a new stream's first request.
+  [[nodiscard]] std::uint32_t open();
+  void subscribed(Clock::duration lease);
+  /// `parcel` is not empty.
+  void deliver(const std::shared_ptr<Parcel>& parcel, Time now);
+  /// Takes the answer to the oldest unanswered frame. False if it cannot be that.
+  [[nodiscard]] bool answer(const std::vector<Verdict>& verdicts);
+  void broken();
+  /// There will be no other stream. Settlements fail with `error` from now on.
+  void end(const Error& error);
+
+  // To the stream.
+
+  [[nodiscard]] bool has_frame() const;
+  [[nodiscard]] std::string take_frame();
+
+  // From the handlers.
+
+  [[nodiscard]] std::size_t runnable() const;
+  /// Needs `runnable`. Each message must be given back to `finish`.
+  [[nodiscard]] std::shared_ptr<Held> take();
+  void finish(Settlement outcome);
+  /// Takes no more messages, and gives back those that wait.
+  void stop();
+
+  /// Must follow each event above, except a `finish` that leaves something runnable, and must come
+  /// by `next_due`.
+  void tick(Time now);
+  [[nodiscard]] Time next_due() const;
+
+  /// What `on_error` should be told.
+  [[nodiscard]] std::vector<Error> take_errors() { return std::exchange(errors_, {}); }
+
+  [[nodiscard]] bool is_subscribed() const { return subscribed_; }
+  [[nodiscard]] bool stopped() const { return stopped_; }
+  /// Messages that are promised to a handler, or with one, or under a user's `Lease`.
+  [[nodiscard]] std::size_t unfinished() const { return unfinished_; }
+  /// Stopped, with nothing left to run or to hear about.
+  [[nodiscard]] bool drained() const;
+
+ private:
+  [[nodiscard]] std::uint32_t wanted_prefetch() const;
+  void give_back(std::shared_ptr<Held> held);
+  void give_back_beyond(std::size_t kept);
+  void ack_ahead();
+  void drop_claim(const Held& held);
+  void conclude(Settlement settlement, const Error* refusal);
+
+  const bool immediate_;
+  const std::uint64_t max_unfinished_bytes_;
+  Holdings holdings_;
+  Settlements settlements_;
+  Pace pace_;
+  /// In immediate mode, the messages whose ack has succeeded.
+  std::deque<std::shared_ptr<Held>> acked_;
+  std::size_t unfinished_ = 0;
+  std::uint64_t unfinished_bytes_ = 0;
+  std::uint32_t told_prefetch_ = 0;
+  /// Whether an unsent settlement should not wait for others.
+  bool urgent_ = false;
+  bool subscribed_ = false;
+  bool stopped_ = false;
+  /// Whether this stream began with settlements left from the last, and has yet to send them.
+  bool catching_up_ = false;
+  std::optional<Error> ended_by_;
+  std::vector<Error> errors_;
+};
+
+}  // namespace weir::detail

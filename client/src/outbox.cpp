@@ -1,0 +1,234 @@
+#include "client/src/outbox.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <random>
+#include <utility>
+
+#include "client/src/call.h"
+#include "client/src/session.h"
+#include "weir/v1/broker.pb.h"
+
+namespace weir::detail {
+namespace {
+
+/// `send` waits while `on_result` is this far behind.
+constexpr std::uint64_t max_untold_results = 100'000;
+/// The time that `on_result` is given for verdicts that came at the very end of a flush.
+constexpr Duration telling_grace{1000};
+
+Result<std::string> address_of(const Session& session, std::string_view destination) {
+  v1::PublishBatchRequest request;
+  request.set_namespace_(session.namespace_name());
+  request.set_destination(std::string(destination));
+  return serialize(request);
+}
+
+std::string new_producer_id() {
+  std::random_device random;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
+}
+
+/// Reuses the memory of `result`'s id.
+void assign(Result<std::string>& result, const Verdict& verdict) {
+  if (verdict.error) {
+    result = Result<std::string>(tl::unexpected(*verdict.error));
+  } else if (result) {
+    result->assign(verdict.id);
+  } else {
+    result = Result<std::string>(std::string(verdict.id));
+  }
+}
+
+void add_failure(std::vector<FailedRun>& runs, std::uint64_t index, const Error& error) {
+  if (!runs.empty() && runs.back().first_index + runs.back().count == index &&
+      runs.back().error.reason == error.reason && runs.back().error.message == error.message) {
+    ++runs.back().count;
+  } else {
+    runs.push_back({index, 1, error});
+  }
+}
+
+}  // namespace
+
+Outbox::Outbox(Session& session, std::string_view destination, PublisherOptions options)
+    : Outbox(session, address_of(session, destination), std::move(options)) {}
+
+Outbox::Outbox(Session& session, const Result<std::string>& address, PublisherOptions options)
+    : Link(session, "/weir.v1.Broker/PublishStream"),
+      max_messages_(options.max_unconfirmed_messages),
+      max_bytes_(options.max_unconfirmed_bytes),
+      timeout_(bounded(options.timeout.value_or(session.timeout()))),
+      bad_address_(address ? std::nullopt : std::optional(address.error())),
+      on_result_(options.on_result ? std::make_shared<const OnResult>(std::move(options.on_result))
+                                   : nullptr),
+      pipeline_(address.value_or(""), new_producer_id(), timeout_) {}
+
+void Outbox::send(const Message& message) {
+  const Encoding encoding(message);
+  Lock lock(mutex_);
+  if (!has_room(encoding.size())) {
+    // Room is made by this deadline unless other senders take it or `on_result` is stuck. The
+    // message then goes in regardless.
+    progress_.wait_for(lock, timeout_, [&] { return has_room(encoding.size()); });
+  }
+  admit(lock, encoding);
+}
+
+bool Outbox::has_room(std::size_t bytes) const {
+  if (resolved_ - told_ >= max_untold_results && !result_thread_.is_current_thread()) {
+    return false;
+  }
+  const std::uint64_t unconfirmed = sent_ - resolved_;
+  return unconfirmed == 0 ||
+         (unconfirmed < max_messages_ && pipeline_.bytes() + bytes <= max_bytes_);
+}
+
+Result<std::string> Outbox::publish(const Message& message) {
+  const Encoding encoding(message);
+  Waiter waiter;
+  auto result = waiter.get_future();
+  Lock lock(mutex_);
+  waiters_.push_back(std::move(waiter));
+  admit(lock, encoding);
+  // The timer gives every message a verdict by its deadline.
+  return result.get();
+}
+
+void Outbox::admit(Lock& lock, const Encoding& message) {
+  ++sent_;
+  const bool was_idle = pipeline_.empty();
+  const Time now = Clock::now();
+  if (bad_address_) {
+    pipeline_.add_failure(*bad_address_);
+  } else if (!message.fits_a_frame()) {
+    pipeline_.add_failure(message.too_large());
+  } else {
+    pipeline_.add(message, now);
+  }
+  if (was_idle || (writable() && pipeline_.has_frame(now))) {
+    advance(lock);
+  } else {
+    lock.unlock();
+  }
+}
+
+Flushed Outbox::flush() {
+  const Time deadline = Clock::now() + timeout_;
+  Lock lock(mutex_);
+  const std::uint64_t target = sent_;
+  // The timer gives every message a verdict by its deadline.
+  progress_.wait(lock, [&] { return resolved_ >= target; });
+  if (!result_thread_.is_current_thread()) {
+    progress_.wait_until(lock, std::max(deadline, Clock::now() + telling_grace),
+                         [&] { return told_ >= target; });
+  }
+  return std::exchange(since_flush_, {});
+}
+
+void Outbox::close() {
+  Lock lock(mutex_);
+  shut();
+  closed_ = true;
+  const auto on_result = std::move(on_result_);
+  const bool all_told = told_ == resolved_;
+  lock.unlock();
+  result_thread_.stop(Clock::now() + (all_told ? telling_grace : Duration::zero()));
+}
+
+bool Outbox::on_frame(const Bytes& frame) {
+  std::vector<Verdict> verdicts = read_publish_verdicts(frame.view);
+  Lock lock(mutex_);
+  if (!pipeline_.answer(std::move(verdicts), Clock::now())) {
+    return false;
+  }
+  reset_backoff();
+  advance(lock, frame);
+  return true;
+}
+
+void Outbox::on_broken(const Error& error) {
+  pipeline_.broken(error);
+}
+
+void Outbox::advance(Lock& lock) {
+  advance(lock, {});
+}
+
+void Outbox::advance(Lock& lock, const Bytes& answer) {
+  const Time now = Clock::now();
+  pipeline_.expire(now);
+  std::shared_ptr<Stream> stream;
+  Frame frame;
+  if (writable() && pipeline_.has_frame(now)) {
+    stream = take_turn();
+    frame = pipeline_.take_frame(now);
+  }
+  if (!pipeline_.empty()) {
+    connect(now);
+    wake_by(pipeline_.next_due(now));
+  }
+
+  std::vector<Verdict> verdicts = pipeline_.take_verdicts();
+  std::vector<std::pair<Waiter, Verdict>> woken;
+  const bool progressed = !verdicts.empty();
+  if (!waiters_.empty()) {
+    woken.reserve(verdicts.size());
+    for (Verdict& verdict : verdicts) {
+      woken.emplace_back(std::move(waiters_.front()), std::move(verdict));
+      waiters_.pop_front();
+    }
+  } else if (progressed) {
+    record(std::move(verdicts), answer);
+  }
+  lock.unlock();
+
+  if (progressed) {
+    progress_.notify_all();
+  }
+  if (stream) {
+    stream->write(std::move(frame));
+  }
+  for (auto& [waiter, verdict] : woken) {
+    Result<std::string> result;
+    assign(result, verdict);
+    waiter.set_value(std::move(result));
+  }
+}
+
+void Outbox::record(std::vector<Verdict> verdicts, const Bytes& answer) {
+  const std::uint64_t first_index = resolved_;
+  for (const Verdict& verdict : verdicts) {
+    if (verdict.error) {
+      add_failure(since_flush_.failures, resolved_, *verdict.error);
+    } else {
+      ++since_flush_.confirmed;
+    }
+    ++resolved_;
+  }
+  if (!on_result_) {
+    told_ = resolved_;
+    return;
+  }
+  result_thread_.post([self = std::static_pointer_cast<Outbox>(shared_from_this()),
+                       untold = std::move(verdicts), ids = answer.owner,
+                       first_index] { self->tell(untold, first_index); });
+}
+
+void Outbox::tell(const std::vector<Verdict>& verdicts, std::uint64_t first_index) {
+  Lock lock(mutex_);
+  const auto on_result = on_result_;
+  lock.unlock();
+  Result<std::string> result;
+  for (std::size_t i = 0; i < verdicts.size() && !closed_; ++i) {
+    assign(result, verdicts[i]);
+    (*on_result)(first_index + i, result);
+  }
+  lock.lock();
+  told_ += verdicts.size();
+  lock.unlock();
+  progress_.notify_all();
+}
+
+}  // namespace weir::detail

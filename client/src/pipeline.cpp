@@ -1,0 +1,193 @@
+#include "client/src/pipeline.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <iterator>
+
+#include "client/src/errors.h"
+#include "client/src/fields.h"
+#include "proto/wire/limits.h"
+#include "proto/wire/time.h"
+#include "weir/v1/broker.pb.h"
+
+namespace weir::detail {
+
+Pipeline::Pipeline(std::string address, std::string producer_id, Duration timeout)
+    : address_(std::move(address)), producer_id_(std::move(producer_id)), timeout_(timeout) {}
+
+void Pipeline::add(const Encoding& message, Time now) {
+  const std::size_t size = message.size();
+  std::string& block = block_with_room(size);
+  const std::size_t offset = block.size();
+  message.append_to(block);
+  entries_.push_back({{block.data() + offset, size}, now + timeout_, {}});
+  bytes_ += size;
+  last_block_bytes_ = block.size();
+}
+
+std::string& Pipeline::block_with_room(std::size_t bytes) {
+  if (blocks_.empty() || blocks_.back().bytes->capacity() - blocks_.back().bytes->size() < bytes) {
+    // Sized by recent traffic, so that a lone message does not pay for a whole frame.
+    const std::size_t likely = std::min(2 * (last_block_bytes_ + bytes), full_frame_bytes);
+    blocks_.push_back({end(), std::make_shared<std::string>()});
+    blocks_.back().bytes->reserve(std::max(bytes, likely));
+  }
+  return *blocks_.back().bytes;
+}
+
+void Pipeline::add_failure(Error error) {
+  Verdict verdict{{}, std::make_shared<const Error>(std::move(error))};
+  if (empty()) {
+    verdicts_.push_back(std::move(verdict));
+  } else {
+    failures_.emplace_back(end(), std::move(verdict));
+  }
+}
+
+bool Pipeline::has_frame(Time now) const {
+  const std::uint64_t unsent = end() - next_to_send_;
+  if (unsent == 0 || rewinding_ || now < resume_at_ || next_to_send_ - oldest_ >= allowance_) {
+    return false;
+  }
+  const bool full = next_to_send_ < blocks_.back().first || unsent >= wire::max_frame_items;
+  return full || flights_.size() < max_unanswered_frames;
+}
+
+Frame Pipeline::take_frame(Time now) {
+  const auto next_block = std::ranges::upper_bound(blocks_, next_to_send_, {}, &Block::first);
+  const Sequence limit = std::min({next_block == blocks_.end() ? end() : next_block->first,
+                                   next_to_send_ + wire::max_frame_items, oldest_ + allowance_});
+  const char* begin = entries_[next_to_send_ - oldest_].encoded.data();
+  const std::string_view last = entries_[limit - 1 - oldest_].encoded;
+  Frame frame{frame_head(now), {{begin, last.data() + last.size()}, std::prev(next_block)->bytes}};
+
+  for (in_doubt_below_ = std::max(in_doubt_below_, next_to_send_); in_doubt_below_ < limit;
+       ++in_doubt_below_) {
+    entries_[in_doubt_below_ - oldest_].first_sent = now;
+  }
+  flights_.push_back({next_to_send_, limit - next_to_send_});
+  next_to_send_ = limit;
+  return frame;
+}
+
+std::string Pipeline::frame_head(Time now) const {
+  std::string head = address_;
+  wire::Writer request(head);
+  wire::Writer producer(request, v1::PublishBatchRequest::kProducerFieldNumber);
+  wire::put_bytes(producer, v1::Producer::kIdFieldNumber, producer_id_);
+  producer.add_uint64(v1::Producer::kSequenceFieldNumber, next_to_send_);
+  producer.add_uint64(v1::Producer::kSettledBelowFieldNumber, oldest_);
+  if (next_to_send_ < in_doubt_below_) {
+    const auto ago = now - entries_[next_to_send_ - oldest_].first_sent;
+    wire::put_bytes(producer, v1::Producer::kFirstSentAgoFieldNumber,
+                    wire::to_proto(std::chrono::ceil<wire::Duration>(ago)).SerializeAsString());
+  }
+  producer.commit();
+  return head;
+}
+
+bool Pipeline::answer(std::vector<Verdict> verdicts, Time now) {
+  if (flights_.empty() || flights_.front().count != verdicts.size()) {
+    return false;
+  }
+  Sequence sequence = flights_.front().first;
+  flights_.pop_front();
+  verdicts_.reserve(verdicts_.size() + verdicts.size());
+  for (Verdict& verdict : verdicts) {
+    const bool given_up = sequence++ < oldest_;
+    if (given_up || rewinding_) {
+      continue;
+    }
+    if (verdict.error && is_retryable(*verdict.error)) {
+      hold_back(*verdict.error, now);
+      continue;
+    }
+    resolve_oldest(std::move(verdict));
+    obstacle_.reset();
+    ++allowance_;
+    ++answered_since_refusal_;
+  }
+  if (rewinding_ && flights_.empty()) {
+    rewinding_ = false;
+    next_to_send_ = oldest_;
+  }
+  return true;
+}
+
+void Pipeline::hold_back(const Error& refusal, Time now) {
+  // An unavailable store may have taken the message. Any other refusal proves that it has not,
+  // nor anything after it.
+  if (refusal.code != Code::unavailable) {
+    in_doubt_below_ = orphaned_below_ = oldest_;
+  }
+  if (!obstacle_ || !has_reason(refusal, v1::OUT_OF_SEQUENCE)) {
+    obstacle_ = refusal;
+  }
+  if (answered_since_refusal_ > 0) {
+    backoff_.reset();
+  }
+  rewinding_ = true;
+  refused_at_ = now;
+  resume_at_ = now + backoff_.next();
+  allowance_ = std::max<std::uint64_t>(
+      1, std::min(std::exchange(answered_since_refusal_, 0), next_to_send_ - oldest_));
+}
+
+void Pipeline::broken(const Error& error) {
+  flights_.clear();
+  rewinding_ = false;
+  next_to_send_ = oldest_;
+  obstacle_ = error;
+  if (is_retryable(error)) {
+    orphaned_below_ = in_doubt_below_;
+    return;
+  }
+  in_doubt_below_ = orphaned_below_;
+  expire(never);
+  obstacle_.reset();
+}
+
+void Pipeline::expire(Time now) {
+  if (empty() || oldest_expiry() > now) {
+    return;
+  }
+  const auto cause = std::make_shared<const Error>(obstacle_ ? *obstacle_ : no_answer());
+  const auto unknown = std::make_shared<const Error>(make_error(
+      v1::OUTCOME_UNKNOWN,
+      fmt::format("the message was sent and never confirmed, so it may or may not be stored: {}",
+                  cause->message)));
+  while (!empty() && oldest_expiry() <= now) {
+    resolve_oldest({{}, oldest_ < in_doubt_below_ ? unknown : cause});
+  }
+}
+
+void Pipeline::resolve_oldest(Verdict verdict) {
+  verdicts_.push_back(std::move(verdict));
+  bytes_ -= entries_.front().encoded.size();
+  entries_.pop_front();
+  next_to_send_ = std::max(next_to_send_, ++oldest_);
+  if (empty() || (blocks_.size() > 1 && blocks_[1].first == oldest_)) {
+    blocks_.pop_front();
+  }
+  while (!failures_.empty() && failures_.front().first == oldest_) {
+    verdicts_.push_back(std::move(failures_.front().second));
+    failures_.pop_front();
+  }
+}
+
+Time Pipeline::oldest_expiry() const {
+  const Time deadline = entries_.front().deadline;
+  const bool probing = oldest_ < std::min(next_to_send_, in_doubt_below_) &&
+                       refused_at_ > deadline - last_answer_grace;
+  return probing ? deadline + last_answer_grace : deadline;
+}
+
+Time Pipeline::next_due(Time now) const {
+  if (empty()) {
+    return never;
+  }
+  return std::min(oldest_expiry(), now < resume_at_ ? resume_at_ : never);
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <limits>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "client/src/bytes.h"
+#include "client/src/clock.h"
+#include "client/src/encoding.h"
+#include "client/src/verdict.h"
+
+namespace weir::detail {
+
+/// While this many frames are unanswered, messages gather into the next unless it is full.
+inline constexpr std::size_t max_unanswered_frames = 4;
+/// A larger message has a frame to itself.
+inline constexpr std::size_t full_frame_bytes = std::size_t{512} << 10;
+/// A message that is being offered again to a full queue at its deadline waits this long for the
+/// answer, so that it fails for its real cause rather than with an unknown outcome.
+inline constexpr Duration last_answer_grace{1000};
+
+/// One producer's messages from `add` to their verdicts: what to send, what to send again, and
+/// when to give up. It has no thread, lock, clock or socket.
+class Pipeline {
+ public:
+  /// `address` is a `v1::PublishBatchRequest` with only its namespace and destination.
+  Pipeline(std::string address, std::string producer_id, Duration timeout);
+
+  void add(const Encoding& message, Time now);
+  /// Takes the place of a message that cannot be sent, so that its verdict comes in its turn.
+  void add_failure(Error error);
+
+  [[nodiscard]] bool has_frame(Time now) const;
+  /// Needs `has_frame`.
+  [[nodiscard]] Frame take_frame(Time now);
+
+  /// Takes the answer to the oldest unanswered frame. False if it cannot be that.
+  [[nodiscard]] bool answer(std::vector<Verdict> verdicts, Time now);
+  /// The stream is gone. A retryable `error` has everything sent again, and any other fails it.
+  void broken(const Error& error);
+  /// Gives up the messages whose time is over.
+  void expire(Time now);
+
+  /// One for each message, in the order added. Ids point into what `answer` was given.
+  [[nodiscard]] std::vector<Verdict> take_verdicts() { return std::exchange(verdicts_, {}); }
+
+  /// When time alone next changes something.
+  [[nodiscard]] Time next_due(Time now) const;
+  [[nodiscard]] bool empty() const { return entries_.empty(); }
+  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+
+ private:
+  using Sequence = std::uint64_t;
+
+  struct Entry {
+    std::string_view encoded;
+    Time deadline;
+    Time first_sent;
+  };
+
+  /// Encoded messages, end to end. It never outgrows its capacity, so gRPC can read one part while
+  /// the next is appended. A frame is a part of one block.
+  struct Block {
+    Sequence first;
+    std::shared_ptr<std::string> bytes;
+  };
+
+  struct Flight {
+    Sequence first;
+    std::size_t count;
+  };
+
+  [[nodiscard]] Sequence end() const { return oldest_ + entries_.size(); }
+  [[nodiscard]] Time oldest_expiry() const;
+  [[nodiscard]] std::string frame_head(Time now) const;
+  std::string& block_with_room(std::size_t bytes);
+  void hold_back(const Error& refusal, Time now);
+  void resolve_oldest(Verdict verdict);
+
+  std::string address_;
+  std::string producer_id_;
+  Duration timeout_;
+
+  /// The messages without a verdict, from `oldest_` on.
+  std::deque<Entry> entries_;
+  std::deque<Block> blocks_;
+  std::size_t bytes_ = 0;
+  std::size_t last_block_bytes_ = 0;
+  /// Each with the sequence of the message that follows it.
+  std::deque<std::pair<Sequence, Verdict>> failures_;
+  std::vector<Verdict> verdicts_;
+
+  Sequence oldest_ = 0;
+  Sequence next_to_send_ = 0;
+  /// Messages below this were sent and not refused, so they may be stored.
+  Sequence in_doubt_below_ = 0;
+  /// The same, counting only streams that are gone.
+  Sequence orphaned_below_ = 0;
+  std::deque<Flight> flights_;
+
+  /// What keeps the oldest message from being stored.
+  std::optional<Error> obstacle_;
+  /// After a refusal the broker refuses all that is in flight, so those answers are awaited first.
+  bool rewinding_ = false;
+  Time refused_at_ = Time::min();
+  Time resume_at_;
+  Backoff backoff_{Duration(1)};
+  /// How many messages may be in flight. A refusal cuts it and each verdict raises it by one, so a
+  /// full queue is probed with one message and the rate then doubles with each round trip.
+  std::uint64_t allowance_ = std::numeric_limits<std::uint32_t>::max();
+  std::uint64_t answered_since_refusal_ = 0;
+};
+
+}  // namespace weir::detail

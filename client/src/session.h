@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "client/src/outboxes.h"
+#include "client/src/transport.h"
+#include "client/src/workers.h"
+#include "weir/client.h"
+
+namespace weir::detail {
+
+/// What the copies of a client share with its publishers and subscriptions. Only those handles own
+/// it, and each shuts its link before letting go. So it never ends on one of its own threads.
+class Session : public std::enable_shared_from_this<Session> {
+ public:
+  explicit Session(ClientOptions options)
+      : namespace_name_(std::move(options.namespace_name)),
+        timeout_(bounded(options.timeout)),
+        transport_(options.servers.empty() ? ClientOptions{}.servers : options.servers) {}
+
+  [[nodiscard]] const std::string& namespace_name() const { return namespace_name_; }
+  [[nodiscard]] Duration timeout() const { return timeout_; }
+  [[nodiscard]] Transport& transport() { return transport_; }
+  /// Runs no user code, so deadlines are kept whatever a handler does.
+  [[nodiscard]] Workers& timer_thread() { return timer_thread_; }
+  [[nodiscard]] Outboxes& outboxes() { return outboxes_; }
+
+ private:
+  std::string namespace_name_;
+  Duration timeout_;
+  Workers timer_thread_{1};
+  Transport transport_;
+  Outboxes outboxes_{*this};
+};
+
+}  // namespace weir::detail

@@ -1,0 +1,119 @@
+#include "client/src/settlements.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "client/src/fields.h"
+#include "proto/wire/limits.h"
+#include "proto/wire/text.h"
+#include "proto/wire/time.h"
+#include "weir/v1/broker.pb.h"
+
+namespace weir::detail {
+namespace {
+
+v1::Action action_of(const Settlement& settlement) {
+  if (settlement.purpose == Settlement::Purpose::extend) {
+    return v1::EXTEND;
+  }
+  switch (settlement.action) {
+    case Outcome::Action::ack:
+      return v1::ACK;
+    case Outcome::Action::nack:
+      return v1::NACK;
+    case Outcome::Action::reject:
+      return v1::REJECT;
+    default:
+      return v1::RELEASE;
+  }
+}
+
+std::string failure_fields(const Outcome& outcome) {
+  v1::Settlement fields;
+  if (!outcome.error.type.empty() || !outcome.error.text.empty()) {
+    v1::Failure& error = *fields.mutable_error();
+    error.set_type(wire::cut_text(outcome.error.type, wire::max_error_type_bytes));
+    error.set_text(wire::cut_text(outcome.error.text, wire::max_error_text_bytes));
+  }
+  if (outcome.delay && outcome.action == Outcome::Action::nack) {
+    *fields.mutable_delay() = wire::to_proto(bounded(*outcome.delay));
+  }
+  return fields.SerializeAsString();
+}
+
+void append(std::string& frame, const Settlement& settlement) {
+  constexpr std::size_t action_bytes = 2;
+  const std::string_view receipt = settlement.held->received.receipt;
+  const std::string_view extras =
+      settlement.extras ? settlement.extras->fields : std::string_view();
+  wire::Writer request(frame);
+  wire::Writer fields(request, v1::SubscribeRequest::kSettlementsFieldNumber,
+                      field_size(receipt.size()) + action_bytes + extras.size());
+  wire::put_bytes(fields, v1::Settlement::kReceiptFieldNumber, receipt);
+  fields.add_enum(v1::Settlement::kActionFieldNumber, action_of(settlement));
+  frame.append(extras);
+}
+
+}  // namespace
+
+Settlement Settlement::of(std::shared_ptr<Held> held, const Outcome& outcome) {
+  Settlement settlement{std::move(held), Purpose::outcome, outcome.action};
+  if (outcome.action == Outcome::Action::nack || outcome.action == Outcome::Action::reject) {
+    settlement.extras = std::make_unique<Extras>();
+    settlement.extras->fields = failure_fields(outcome);
+  }
+  return settlement;
+}
+
+std::future<Result<>> Settlement::await() {
+  if (!extras) {
+    extras = std::make_unique<Extras>();
+  }
+  return extras->waiter.emplace().get_future();
+}
+
+std::string Settlements::take_frame(std::optional<std::uint32_t> prefetch) {
+  constexpr std::size_t usual_bytes = 48;
+  const std::size_t count = std::min(unsent(), wire::max_frame_items);
+  std::string frame;
+  frame.reserve(count * usual_bytes);
+  if (prefetch) {
+    wire::Writer(frame).add_uint32(v1::SubscribeRequest::kPrefetchFieldNumber, *prefetch);
+  }
+  std::for_each_n(queue_.begin() + static_cast<std::ptrdiff_t>(sent_), count,
+                  [&](const Settlement& settlement) { append(frame, settlement); });
+  sent_ += count;
+  flights_.push_back({count, prefetch.has_value()});
+  return frame;
+}
+
+bool Settlements::answer_frame(std::size_t count) {
+  if (flights_.empty() || flights_.front().count != count) {
+    return false;
+  }
+  flights_.pop_front();
+  sent_ -= count;
+  return true;
+}
+
+Settlement Settlements::take_oldest() {
+  Settlement oldest = std::move(queue_.front());
+  queue_.pop_front();
+  return oldest;
+}
+
+void Settlements::rewind() {
+  std::for_each_n(queue_.begin(), sent_, [](Settlement& settlement) { settlement.resent = true; });
+  std::erase_if(queue_, [](const Settlement& settlement) {
+    return settlement.purpose == Settlement::Purpose::extend ||
+           settlement.purpose == Settlement::Purpose::give_back;
+  });
+  sent_ = 0;
+  flights_.clear();
+}
+
+bool Settlements::prefetch_in_flight() const {
+  return std::ranges::any_of(flights_, &Flight::sets_prefetch);
+}
+
+}  // namespace weir::detail

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+
+#include "client/src/clock.h"
+
+namespace weir::detail {
+
+/// Threads that run tasks in the order posted. Unlike a plain pool it can be stopped from one of
+/// its own tasks, and while a task is stuck. Any thread may call.
+class Workers {
+ public:
+  /// Threads start as they are needed.
+  explicit Workers(std::size_t max_threads);
+  Workers(const Workers&) = delete;
+  Workers& operator=(const Workers&) = delete;
+  ~Workers();
+
+  /// Does nothing once stopped.
+  void post(std::function<void()> task);
+
+  [[nodiscard]] bool is_current_thread() const;
+
+  /// Waits until `deadline` for the tasks that were posted, unless one of them is the caller, and
+  /// says whether they all ended. Those still running are left to run, and the rest never start.
+  bool stop(Time deadline);
+
+ private:
+  friend class Timer;
+  struct Pool;
+
+  std::shared_ptr<Pool> pool_;
+};
+
+/// Calls back on a thread of `Workers`, which it may outlive. One thread at a time may call.
+class Timer {
+ public:
+  explicit Timer(Workers& workers);
+  ~Timer();
+
+  /// Replaces the previous call, unless that is already due.
+  void call_at(Time time, std::function<void()> callback);
+  void cancel();
+
+ private:
+  struct State;
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace weir::detail
