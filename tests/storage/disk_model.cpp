@@ -78,6 +78,10 @@ void DiskModel::sync_folder(const std::string& folder) {
 
 void DiskModel::tear(File& file) {
   const auto writes = std::exchange(file.unsynced, {});
+  // The likeliest fate of recent writes is that the kernel had started on none of them.
+  if (up_to(3) == 0) {
+    return;
+  }
   if (!file.written_in_place) {
     const auto whole = up_to(writes.size());
     for (std::size_t index = 0; index < writes.size() && index <= whole; ++index) {
