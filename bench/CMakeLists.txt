@@ -12,9 +12,6 @@ add_executable(weir-bench main.cpp workload.cpp drivers/driver.cpp drivers/weir.
 target_compile_definitions(weir-bench PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(weir-bench PRIVATE weir_bench_harness weir_client CLI11::CLI11)
 
-# These are slow to optimise and do nothing that is measured.
-set_source_files_properties(json.cpp main.cpp PROPERTIES COMPILE_OPTIONS -O0)
-
 if(WEIR_BENCH_PEERS)
   pkg_check_modules(peers REQUIRED IMPORTED_TARGET hiredis libnats librabbitmq)
   target_sources(weir-bench PRIVATE

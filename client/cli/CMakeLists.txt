@@ -7,8 +7,5 @@ target_include_directories(weir_cli PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(weir_cli PRIVATE
   weir::client weir_proto CLI11::CLI11 nlohmann_json::nlohmann_json absl::cleanup absl::strings
   absl::time fmt::fmt Threads::Threads)
-
-# CLI11 takes long to optimise and runs only once.
 set_source_files_properties(flags.cpp PROPERTIES
-  COMPILE_OPTIONS -O0
   COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
