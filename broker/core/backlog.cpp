@@ -168,7 +168,7 @@ void Backlog::put_back(Located message) {
   auto& [reference, entry] = message;
   unindex(reference);
   entry.state = Entry::State::waiting;
-  reference.next = std::min(reference.next, reference.index_of(entry));
+  reference.next = std::min<std::uint32_t>(reference.next, reference.index_of(entry));
   index(reference);
   --leased_;
 }

@@ -20,18 +20,24 @@ struct Receipt {
   /// Tells this delivery from other deliveries of the same message. Never zero.
   std::uint64_t turn = 0;
   /// Of the message among its reference's entries.
-  std::uint64_t index = 0;
+  std::uint16_t index = 0;
 };
 
-/// A receipt's fields as varints.
+/// A receipt's fields as varints, but for the index, which is the last two bytes.
 class EncodedReceipt {
  public:
   explicit EncodedReceipt(const Receipt& receipt);
 
+  /// Makes the receipt that ends at `end` name another entry, far faster than encoding it anew.
+  static void set_index(char* end, std::uint16_t index) {
+    end[-2] = static_cast<char>(index >> 8);
+    end[-1] = static_cast<char>(index);
+  }
+
   [[nodiscard]] std::string_view bytes() const { return {bytes_.data(), size_}; }
 
  private:
-  std::array<char, 70> bytes_;
+  std::array<char, 62> bytes_;
   std::size_t size_ = 0;
 };
 

@@ -79,8 +79,8 @@ struct Reference : Parcel {
   [[nodiscard]] std::string serialize() const;
 
   [[nodiscard]] bool has_waiting() const { return next < entries.size(); }
-  [[nodiscard]] std::uint32_t index_of(const Entry& entry) const {
-    return static_cast<std::uint32_t>(&entry - entries.data());
+  [[nodiscard]] std::uint16_t index_of(const Entry& entry) const {
+    return static_cast<std::uint16_t>(&entry - entries.data());
   }
 };
 

@@ -15,62 +15,86 @@ using wire::put_bytes;
 /// A message's id as users see it: hexadecimal of a fixed width, so that ids sort as they rise.
 class IdText {
  public:
-  explicit IdText(core::MessageId id) {
-    write(id.epoch, 0, epoch_digits);
-    write(id.number, epoch_digits, text_.size());
-  }
+  IdText() { text_.fill('0'); }
 
-  [[nodiscard]] std::string_view view() const { return {text_.data(), text_.size()}; }
+  /// Valid until the next call, and quick if the id is near the last.
+  std::string_view of(core::MessageId id) {
+    rewrite(epoch_digits, id_.epoch, id.epoch & epoch_mask);
+    rewrite(text_.size(), id_.number, id.number);
+    return {text_.data(), text_.size()};
+  }
 
  private:
   static constexpr std::size_t epoch_digits = 12;
+  static constexpr std::uint64_t epoch_mask = (std::uint64_t{1} << (4 * epoch_digits)) - 1;
 
-  void write(std::uint64_t number, std::size_t begin, std::size_t end) {
-    for (; end != begin; number >>= 4) {
+  void rewrite(std::size_t end, std::uint64_t& shown, std::uint64_t number) {
+    for (std::uint64_t old = std::exchange(shown, number); old != number; old >>= 4, number >>= 4) {
       text_[--end] = "0123456789abcdef"[number & 0xf];
     }
   }
 
+  core::MessageId id_;
   std::array<char, epoch_digits + 16> text_;
 };
 
-/// Appends one `v1::Delivery` as field `field`, copying its message once.
-void put_delivery(wire::Writer& frame, int field, const core::Delivery& delivery,
-                  std::string_view publish_time, std::string& envelope) {
-  using Fields = v1::Delivery;
-  const std::string_view message = delivery.chunk->message(delivery.slot);
-  envelope.clear();
-  wire::Writer writer(envelope);
-  put_bytes(writer, Fields::kIdFieldNumber, IdText(delivery.chunk->id(delivery.slot)).view());
-  if (delivery.receipt.turn != 0) {
-    put_bytes(writer, Fields::kReceiptFieldNumber, core::EncodedReceipt(delivery.receipt).bytes());
+/// The fields of a `v1::Delivery` other than its message. Neighbours in a frame mostly differ only
+/// in their ids and the ends of their receipts, so those are patched and the rest is kept.
+class Envelope {
+ public:
+  /// Valid until the next call.
+  std::string_view of(const core::Delivery& delivery) {
+    const std::string_view id = ids_.of(delivery.chunk->id(delivery.slot));
+    const core::Receipt& receipt = delivery.receipt;
+    if (last_ != nullptr && last_->chunk == delivery.chunk && last_->history == delivery.history &&
+        last_->receipt.reference == receipt.reference && receipt.turn != 0) {
+      id.copy(bytes_.data() + wire::field_size(0), id.size());
+      core::EncodedReceipt::set_index(bytes_.data() + bytes_.size(), receipt.index);
+    } else {
+      encode(delivery, id);
+    }
+    last_ = &delivery;
+    return bytes_;
   }
-  const stored::History* history = delivery.history.get();
-  writer.add_uint32(Fields::kAttemptFieldNumber, history != nullptr ? history->attempts() + 1 : 1);
-  put_bytes(writer, Fields::kPublishTimeFieldNumber, publish_time);
-  if (history != nullptr && history->has_last_error()) {
-    put_bytes(writer, Fields::kLastErrorFieldNumber, history->last_error().SerializeAsString());
+
+ private:
+  /// The id comes first and the receipt last.
+  void encode(const core::Delivery& delivery, std::string_view id) {
+    using Fields = v1::Delivery;
+    const auto& history =
+        delivery.history ? *delivery.history : stored::History::default_instance();
+    bytes_.clear();
+    wire::Writer writer(bytes_);
+    put_bytes(writer, Fields::kIdFieldNumber, id);
+    writer.add_uint32(Fields::kAttemptFieldNumber, history.attempts() + 1);
+    put_bytes(writer, Fields::kPublishTimeFieldNumber,
+              wire::to_proto(delivery.chunk->published()).SerializeAsString());
+    if (history.has_last_error()) {
+      put_bytes(writer, Fields::kLastErrorFieldNumber, history.last_error().SerializeAsString());
+    }
+    if (history.has_dead_letter()) {
+      put_bytes(writer, Fields::kDeadLetterFieldNumber, history.dead_letter().SerializeAsString());
+    }
+    if (delivery.receipt.turn != 0) {
+      put_bytes(writer, Fields::kReceiptFieldNumber,
+                core::EncodedReceipt(delivery.receipt).bytes());
+    }
   }
-  if (history != nullptr && history->has_dead_letter()) {
-    put_bytes(writer, Fields::kDeadLetterFieldNumber, history->dead_letter().SerializeAsString());
-  }
-  protozero::add_varint_to_buffer(&envelope, wire::bytes_field(Fields::kMessageFieldNumber));
-  protozero::add_varint_to_buffer(&envelope, message.size());
-  frame.add_bytes_vectored(field, envelope, message);
-}
+
+  IdText ids_;
+  const core::Delivery* last_ = nullptr;
+  std::string bytes_;
+};
 
 std::string encode_deliveries(const core::Delivered& delivered, int field) {
   std::string frame;
   frame.reserve(delivered.wire_bytes);
-  wire::Writer writer(frame);
-  std::string envelope;
-  std::string publish_time;
-  const core::Chunk* chunk = nullptr;
+  Envelope envelope;
   for (const core::Delivery& delivery : delivered.deliveries) {
-    if (std::exchange(chunk, delivery.chunk) != delivery.chunk) {
-      publish_time = wire::to_proto(chunk->published()).SerializeAsString();
-    }
-    put_delivery(writer, field, delivery, publish_time, envelope);
+    const std::string_view rest = envelope.of(delivery);
+    wire::start_nested(frame, field, v1::Delivery::kMessageFieldNumber,
+                       delivery.chunk->message(delivery.slot), rest.size());
+    frame.append(rest);
   }
   return frame;
 }
@@ -94,24 +118,24 @@ std::string one_field(int field, std::string_view value) {
 
 Result<std::string> encode_publish(const core::Reply& reply) {
   return std::get<core::Published>(reply).runs.front().first.map([](core::MessageId id) {
-    return one_field(v1::PublishResponse::kIdFieldNumber, IdText(id).view());
+    return one_field(v1::PublishResponse::kIdFieldNumber, IdText().of(id));
   });
 }
 
 Result<std::string> encode_publish_batch(const core::Reply& reply) {
   constexpr int results = v1::PublishBatchResponse::kResultsFieldNumber;
   std::string frame;
-  wire::Writer writer(frame);
+  IdText ids;
   for (const auto& [count, first] : std::get<core::Published>(reply).runs) {
-    std::string item = first ? one_field(v1::PublishResult::kIdFieldNumber, IdText(*first).view())
-                             : failed_item<v1::PublishResult>(first.error());
+    const std::string refusal =
+        first ? "" : one_field(results, failed_item<v1::PublishResult>(first.error()));
     for (std::uint32_t i = 0; i < count; ++i) {
       if (first) {
-        // Ids have one width, so each takes the place of the last.
-        const IdText id(*first + i);
-        id.view().copy(item.data() + item.size() - id.view().size(), id.view().size());
+        wire::start_nested(frame, results, v1::PublishResult::kIdFieldNumber, ids.of(*first + i),
+                           0);
+      } else {
+        frame += refusal;
       }
-      put_bytes(writer, results, item);
     }
   }
   return frame;

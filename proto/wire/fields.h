@@ -1,9 +1,11 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <protozero/pbf_reader.hpp>
 #include <protozero/pbf_writer.hpp>
+#include <string>
 #include <string_view>
 
 /// Frames that carry messages are read and written field by field with protozero, so that a payload
@@ -41,6 +43,25 @@ template <typename Proto>
 
 inline void put_bytes(Writer& writer, int number, std::string_view bytes) {
   writer.add_bytes(static_cast<protozero::pbf_tag_type>(number), bytes.data(), bytes.size());
+}
+
+/// The encoded size of a field numbered below 16 that holds `bytes`.
+inline std::size_t field_size(std::size_t bytes) {
+  return 1 + static_cast<std::size_t>(protozero::length_of_varint(bytes)) + bytes;
+}
+
+/// Starts field `outer` with its own first field, `inner`, which holds `bytes`. The caller then
+/// appends `rest_bytes` of further fields. Once for each message, this beats nested writers, which
+/// append a byte at a time.
+inline void start_nested(std::string& frame, int outer, int inner, std::string_view bytes,
+                         std::size_t rest_bytes) {
+  std::array<char, 4 * protozero::max_varint_length> head;
+  char* end = head.data();
+  end += protozero::add_varint_to_buffer(end, bytes_field(outer));
+  end += protozero::add_varint_to_buffer(end, field_size(bytes.size()) + rest_bytes);
+  end += protozero::add_varint_to_buffer(end, bytes_field(inner));
+  end += protozero::add_varint_to_buffer(end, bytes.size());
+  frame.append(head.data(), end - head.data()).append(bytes);
 }
 
 }  // namespace weir::wire

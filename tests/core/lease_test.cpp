@@ -189,7 +189,7 @@ TEST_CASE("a settlement that makes no sense is refused and leaves the lease alon
   CHECK(rig.settle(job, v1::RELEASE, "delay { seconds: 1 }") == v1::INVALID_REQUEST);
   CHECK(rig.settle(job, v1::NACK, "delay { seconds: -1 }") == v1::INVALID_REQUEST);
   CHECK(rig.settle(job, v1::EXTEND, "lease {}") == v1::INVALID_REQUEST);
-  CHECK(rig.settle({.receipt = "nonsense"}, v1::ACK) == v1::INVALID_RECEIPT);
+  CHECK(rig.settle({.receipt = "not a receipt"}, v1::ACK) == v1::INVALID_RECEIPT);
   CHECK(rig.settle({}, v1::ACK) == v1::INVALID_RECEIPT);
   CHECK(rig.settle(job, v1::ACK) == accepted);
 }
