@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "client/src/errors.h"
 #include "proto/wire/limits.h"
@@ -103,7 +104,26 @@ void Intake::conclude(Settlement settlement, const Error* refusal) {
     // The message is back in its queue either way.
     return;
   }
-  errors_.push_back(explain(settlement, *refusal));
+  note(explain(settlement, *refusal));
+}
+
+void Intake::note(Error error) {
+  if (!troubles_.empty() && troubles_.back().first.reason == error.reason) {
+    ++troubles_.back().others;
+  } else {
+    troubles_.push_back({std::move(error)});
+  }
+}
+
+std::vector<Error> Intake::take_errors() {
+  std::vector<Error> errors;
+  for (auto& [first, others] : std::exchange(troubles_, {})) {
+    if (others > 0) {
+      first.message += fmt::format(" (and likewise {} more)", others);
+    }
+    errors.push_back(std::move(first));
+  }
+  return errors;
 }
 
 void Intake::broken() {
@@ -211,10 +231,10 @@ void Intake::give_back(std::shared_ptr<Held> held) {
 void Intake::tick(Time now) {
   Holdings::Renewal renewal = holdings_.renew(now);
   if (!renewal.lapsed.empty()) {
-    errors_.push_back(make_error(
-        v1::LEASE_LOST, fmt::format("the leases of {} waiting messages ran out while this process "
-                                    "was stopped or starved; they will be delivered again",
-                                    renewal.lapsed.size())));
+    note(make_error(v1::LEASE_LOST,
+                    fmt::format("the leases of {} waiting messages ran out while this process "
+                                "was stopped or starved; they will be delivered again",
+                                renewal.lapsed.size())));
   }
   // Giving them back also shows the broker that this subscriber is alive again.
   for (auto& held : renewal.lapsed) {

@@ -6,7 +6,6 @@
 #include <memory>
 #include <optional>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "client/src/holdings.h"
@@ -55,8 +54,8 @@ class Intake {
   void tick(Time now);
   [[nodiscard]] Time next_due() const;
 
-  /// What `on_error` should be told.
-  [[nodiscard]] std::vector<Error> take_errors() { return std::exchange(errors_, {}); }
+  /// What `on_error` should be told. Refusals for the same reason are summed up in the first.
+  [[nodiscard]] std::vector<Error> take_errors();
 
   [[nodiscard]] bool is_subscribed() const { return subscribed_; }
   [[nodiscard]] bool stopped() const { return stopped_; }
@@ -66,11 +65,17 @@ class Intake {
   [[nodiscard]] bool drained() const;
 
  private:
+  struct Trouble {
+    Error first;
+    std::size_t others = 0;
+  };
+
   [[nodiscard]] std::uint32_t wanted_prefetch() const;
   void give_back(std::shared_ptr<Held> held);
   void give_back_beyond(std::size_t kept);
   void ack_ahead();
   void drop_claim(const Held& held);
+  void note(Error error);
   void conclude(Settlement settlement, const Error* refusal);
 
   const bool immediate_;
@@ -90,7 +95,7 @@ class Intake {
   /// Whether this stream began with settlements left from the last, and has yet to send them.
   bool catching_up_ = false;
   std::optional<Error> ended_by_;
-  std::vector<Error> errors_;
+  std::vector<Trouble> troubles_;
 };
 
 }  // namespace weir::detail

@@ -41,6 +41,12 @@ std::shared_ptr<grpc::Channel> make_channel(const std::string& server) {
   return grpc::CreateCustomChannel(server, grpc::InsecureChannelCredentials(), arguments);
 }
 
+/// gRPC strings causes together, and the last is the one that helps: "Connection refused".
+std::string root_cause(const std::string& message) {
+  const std::size_t colon = message.rfind(": ");
+  return colon == std::string::npos ? message : message.substr(colon + 2);
+}
+
 Error to_error(const grpc::Status& status, const grpc::ClientContext& context,
                const std::string& server) {
   const auto& metadata = context.GetServerTrailingMetadata();
@@ -56,7 +62,7 @@ Error to_error(const grpc::Status& status, const grpc::ClientContext& context,
       return make_error(v1::BROKER_UNREACHABLE,
                         fmt::format("no broker answers at {} ({}); check the address, and that "
                                     "`weir serve` is running",
-                                    server, status.error_message()));
+                                    server, root_cause(status.error_message())));
     default:
       return make_error(v1::INVALID_REQUEST,
                         fmt::format("{} refused the call with gRPC status {} ({})", server,
