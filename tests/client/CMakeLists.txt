@@ -1,0 +1,12 @@
+weir_test(client
+  SOURCES
+    admin_test.cpp
+    faults_test.cpp
+    fixture.cpp
+    intake_test.cpp
+    pipeline_test.cpp
+    publish_test.cpp
+    relay.cpp
+    subscribe_test.cpp
+  LIBRARIES weir::client weir_proto weir_test_support)
+add_dependencies(weir-client-tests weir)

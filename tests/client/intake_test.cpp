@@ -1,0 +1,226 @@
+#include "client/src/intake.h"
+
+#include <doctest/doctest.h>
+
+#include <ostream>
+
+#include "client/src/errors.h"
+#include "weir/v1/broker.pb.h"
+
+namespace weir::detail {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// An intake with a lease of 30 s, on a clock that the test moves. Receipts count from 0.
+class Scripted {
+ public:
+  explicit Scripted(const SubscribeOptions& options) : intake(options) {
+    static_cast<void>(intake.open());
+    intake.subscribed(30s);
+  }
+
+  void deliver(int count) {
+    v1::SubscribeResponse response;
+    for (int i = 0; i < count; ++i) {
+      response.add_deliveries()->set_receipt(std::to_string(delivered_++));
+    }
+    const auto frame = std::make_shared<std::string>(response.SerializeAsString());
+    intake.deliver(read_parcel({*frame, frame}, v1::SubscribeResponse::kDeliveriesFieldNumber),
+                   now);
+    intake.tick(now);
+  }
+
+  void pass(Duration time) { intake.tick(now += time); }
+
+  void handle(int count) {
+    for (int i = 0; i < count; ++i) {
+      REQUIRE(intake.runnable() > 0);
+      intake.finish(Settlement::of(intake.take(), ack()));
+      intake.tick(now);
+    }
+  }
+
+  /// The next frame in words, such as "prefetch 2, ACK 0". Empty if there is none.
+  std::string send() {
+    v1::SubscribeRequest request;
+    if (intake.has_frame()) {
+      REQUIRE(request.ParseFromString(intake.take_frame()));
+    }
+    std::string words =
+        request.has_prefetch() ? "prefetch " + std::to_string(request.prefetch()) : "";
+    for (const v1::Settlement& settlement : request.settlements()) {
+      words += (words.empty() ? "" : ", ") + v1::Action_Name(settlement.action()) + " " +
+               settlement.receipt();
+    }
+    return words;
+  }
+
+  /// Answers a frame, with a letter for each settlement: "y" for success, "n" for a lost lease.
+  void answer(std::string_view letters) {
+    const auto lost = std::make_shared<Error>(make_error(v1::LEASE_LOST, ""));
+    std::vector<Verdict> verdicts;
+    for (const char letter : letters) {
+      verdicts.push_back({{}, letter == 'y' ? nullptr : lost});
+    }
+    REQUIRE(intake.answer(verdicts));
+    intake.tick(now);
+  }
+
+  std::string errors() {
+    std::string reasons;
+    for (const Error& error : intake.take_errors()) {
+      reasons += (reasons.empty() ? "" : " ") + error.reason;
+    }
+    return reasons;
+  }
+
+  Time now = Time() + 1h;
+  Intake intake;
+
+ private:
+  int delivered_ = 0;
+};
+
+TEST_CASE("acks gather behind an unanswered frame, up to a quarter of the prefetch") {
+  Scripted script({.prefetch = 12});
+  script.deliver(6);
+  script.handle(1);
+  CHECK(script.send() == "ACK 0");
+  script.handle(2);
+  CHECK(script.send().empty());
+  script.handle(1);
+  CHECK(script.send() == "ACK 1, ACK 2, ACK 3");
+  script.handle(2);
+  CHECK(script.send() == "ACK 4, ACK 5");
+  CHECK((script.intake.next_due() == never));
+}
+
+TEST_CASE("waiting and running messages are renewed early, and settled ones are not") {
+  Scripted script({.prefetch = 10});
+  script.deliver(3);
+  script.handle(1);
+  script.send();
+  const auto running = script.intake.take();
+  script.pass(5s);
+  script.deliver(1);
+  CHECK((script.intake.next_due() == script.now + 5s));
+  script.pass(5s);
+  CHECK(script.send() == "EXTEND 1, EXTEND 2");
+  script.pass(5s);
+  CHECK(script.send() == "EXTEND 3");
+}
+
+TEST_CASE("a waiting message whose lease is lost never starts") {
+  Scripted script({.prefetch = 10});
+  script.deliver(2);
+  SUBCASE("when the broker says so") {
+    script.pass(10s);
+    script.send();
+    script.answer("ny");
+    script.handle(1);
+    CHECK(script.send() == "ACK 1");
+  }
+  SUBCASE("when this process was stopped for longer than the lease") {
+    script.pass(30s);
+    CHECK(script.send() == "RELEASE 0, RELEASE 1");
+    script.answer("nn");
+  }
+  CHECK(script.intake.runnable() == 0);
+  CHECK(script.errors() == "LEASE_LOST");
+}
+
+TEST_CASE("excess is given back from the end, only once the broker has seen the lower prefetch") {
+  Scripted script({});
+  for (int i = 0; i < 3; ++i) {
+    script.deliver(1);
+    script.handle(1);
+  }
+  CHECK(script.send() == "prefetch 3, ACK 0, ACK 1, ACK 2");
+  script.deliver(2);
+  const auto running = script.intake.take();
+  script.pass(2 * pace_window);
+  CHECK(script.send() == "prefetch 1");
+  script.answer("yyy");
+  script.deliver(1);
+  CHECK(script.send().empty());
+  script.answer("");
+  CHECK(script.send() == "RELEASE 5, RELEASE 4");
+}
+
+TEST_CASE("a new stream sends the unanswered settlements before it asks for messages") {
+  Scripted script({.prefetch = 10});
+  script.deliver(4);
+  script.handle(2);
+  script.send();
+  script.handle(1);
+  script.intake.broken();
+  CHECK(script.intake.runnable() == 0);
+  CHECK(script.intake.open() == 0);
+  script.intake.subscribed(30s);
+  CHECK(script.send() == "ACK 0, ACK 1, ACK 2");
+  CHECK(script.send() == "prefetch 10");
+  script.answer("nnn");
+  CHECK(script.errors() == "OUTCOME_UNKNOWN LEASE_LOST");
+}
+
+TEST_CASE("in immediate mode a message runs only if its ack succeeded") {
+  Scripted script({.prefetch = 2, .ack_mode = AckMode::immediate});
+  script.deliver(2);
+  CHECK(script.send() == "ACK 0, ACK 1");
+  script.deliver(2);
+  CHECK(script.intake.runnable() == 0);
+  CHECK(script.send().empty());
+  script.answer("ny");
+  CHECK(script.intake.runnable() == 1);
+  CHECK(script.send() == "ACK 2");
+  script.handle(1);
+  CHECK(script.send() == "ACK 3");
+}
+
+TEST_CASE("after a stop, what waits or arrives is given back") {
+  Scripted script({.prefetch = 10});
+  script.deliver(2);
+  auto running = script.intake.take();
+  script.intake.stop();
+  CHECK(script.send() == "prefetch 0, RELEASE 1");
+  script.deliver(1);
+  script.intake.finish(Settlement::of(std::move(running), ack()));
+  CHECK(script.send() == "RELEASE 2, ACK 0");
+  script.answer("y");
+  CHECK_FALSE(script.intake.drained());
+  script.answer("yy");
+  CHECK(script.intake.drained());
+}
+
+TEST_CASE("the prefetch follows the work done in a window of time spent holding messages") {
+  Pace pace(2, 1000);
+  Time now;
+  const auto work = [&](int count, Clock::duration each) {
+    pace.observe(now, true);
+    for (int i = 0; i < count; ++i) {
+      pace.count_finished();
+      pace.observe(now += each, true);
+    }
+  };
+  CHECK(pace.prefetch() == 2);
+  work(5000, 10us);
+  CHECK(pace.prefetch() == 1000);
+
+  pace.observe(now, false);
+  CHECK((pace.next_due() == never));
+  pace.observe(now += 1h, true);
+  CHECK(pace.prefetch() == 1000);
+
+  work(200, 2ms);
+  CHECK(pace.prefetch() == 50);
+  work(200, 2200us);
+  CHECK(pace.prefetch() == 50);
+
+  pace.observe(now = pace.next_due(), true);
+  pace.observe(pace.next_due(), true);
+  CHECK(pace.prefetch() == 2);
+}
+
+}  // namespace
+}  // namespace weir::detail
