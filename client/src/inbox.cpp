@@ -284,7 +284,8 @@ void Inbox::advance(Lock& lock) {
   if (writable() && intake_.drained()) {
     stage_ = Stage::half_closed;
     stream = take_turn();
-  } else if (writable() && (frame = take_frame())) {
+  } else if (writable() && (stage_ == Stage::opening || intake_.has_frame())) {
+    frame = take_frame();
     stream = take_turn();
   }
   const std::size_t wanted =
@@ -303,14 +304,14 @@ void Inbox::advance(Lock& lock) {
   }
 }
 
-std::optional<Frame> Inbox::take_frame() {
+Frame Inbox::take_frame() {
   if (stage_ == Stage::opening) {
     stage_ = Stage::started;
     Frame first{start_};
     wire::Writer(first.head).add_uint32(v1::SubscribeRequest::kPrefetchFieldNumber, intake_.open());
     return first;
   }
-  return intake_.has_frame() ? std::optional(Frame{intake_.take_frame()}) : std::nullopt;
+  return {intake_.take_frame()};
 }
 
 void Inbox::report(Error error) {

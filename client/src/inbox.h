@@ -55,7 +55,7 @@ class Inbox final : public Link {
 
   /// Releases `lock` if it returns true.
   bool advance_after_finish(Lock& lock);
-  [[nodiscard]] std::optional<Frame> take_frame();
+  [[nodiscard]] Frame take_frame();
   void end(const Error& error);
   void notify(std::function<void(const Callbacks&)> notice);
   void report(Error error);
