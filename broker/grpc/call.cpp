@@ -4,7 +4,6 @@
 #include <optional>
 #include <protozero/exception.hpp>
 #include <utility>
-#include <vector>
 
 #include "proto/wire/limits.h"
 #include "proto/wire/text.h"
@@ -180,16 +179,7 @@ class StreamCall final : public Call {
     backlog_bytes_ += unanswered_.back();
   }
 
-  void on_reply(core::Reply reply) override { replies_.push_back(std::move(reply)); }
-
-  void flush() override {
-    for (core::Reply& reply : std::exchange(replies_, {})) {
-      queue(reply);
-    }
-    proceed();
-  }
-
-  void queue(core::Reply& reply) {
+  void on_reply(core::Reply reply) override {
     const bool pushed = std::holds_alternative<core::Delivered>(reply) ||
                         std::holds_alternative<core::Dropped>(reply);
     if (pushed && ending_) {
@@ -206,6 +196,7 @@ class StreamCall final : public Call {
       unanswered_.clear();
       end(frame.error());
     }
+    proceed();
   }
 
   /// The stream ends with this error once what came before it is answered.
@@ -227,12 +218,7 @@ class StreamCall final : public Call {
     if (!writing_ && !unsent_.empty()) {
       writing_ = true;
       backlog_bytes_ -= unsent_.front().size() + frame_overhead_bytes;
-      grpc::WriteOptions options;
-      if (unsent_.size() > 1) {
-        // Small frames then share the system call of the next.
-        options.set_buffer_hint();
-      }
-      stream_.Write(wire::to_buffer(std::move(unsent_.front())), options, begin(written_));
+      stream_.Write(wire::to_buffer(std::move(unsent_.front())), begin(written_));
       unsent_.pop_front();
     }
     if (!reading_ && !ending_ && backlog_bytes_ < backlog_limit_bytes + prefetch_bytes_) {
@@ -262,8 +248,6 @@ class StreamCall final : public Call {
   grpc::Status status_;
   /// The size of each request that awaits its answer.
   std::deque<std::size_t> unanswered_;
-  /// Encoded only when flushed, so that a large frame of deliveries holds up no earlier confirm.
-  std::vector<core::Reply> replies_;
   std::deque<std::string> unsent_;
   std::size_t backlog_bytes_ = 0;
 

@@ -79,7 +79,9 @@ core::Time Namespace::poll(core::Now now) {
   if (state_ == State::stopping && !committing_) {
     drop_core(State::stopped, shutting_down());
   }
-  send(std::exchange(dismissed_, {}));
+  for (core::Answer& answer : std::exchange(dismissed_, {})) {
+    send(std::move(answer));
+  }
   if (state_ == State::loading && acquire_at_ <= now.time) {
     acquire();
   }
@@ -105,13 +107,12 @@ core::Time Namespace::run_core() {
                   core_->finish_read(id, std::move(result));
                 }));
   }
-  if (state_ == State::stopping) {
-    // Nobody could settle them any more.
-    std::erase_if(effects.answers, [](const core::Answer& answer) {
-      return std::holds_alternative<core::Delivered>(answer.reply);
-    });
+  for (core::Answer& answer : effects.answers) {
+    // Nobody could settle it any more.
+    if (state_ != State::stopping || !std::holds_alternative<core::Delivered>(answer.reply)) {
+      send(std::move(answer));
+    }
   }
-  send(std::move(effects.answers));
   return std::min(effects.next_timer, ask_about_space_at_);
 }
 
@@ -195,20 +196,16 @@ void Namespace::note_space(bool low) {
   }
 }
 
-void Namespace::send(std::vector<core::Answer> answers) {
-  std::vector<Caller*> told;
-  for (core::Answer& answer : answers) {
-    if (const auto found = callers_.find(answer.caller); found != callers_.end()) {
-      told.push_back(found->second);
-      if (std::holds_alternative<v1::Error>(answer.reply)) {
-        callers_.erase(found);
-      }
-      told.back()->on_reply(std::move(answer.reply));
-    }
+void Namespace::send(core::Answer answer) {
+  const auto found = callers_.find(answer.caller);
+  if (found == callers_.end()) {
+    return;
   }
-  for (Caller* caller : told) {
-    caller->flush();
+  Caller* caller = found->second;
+  if (std::holds_alternative<v1::Error>(answer.reply)) {
+    callers_.erase(found);
   }
+  caller->on_reply(std::move(answer.reply));
 }
 
 void Namespace::fail(const storage::Failure& failure) {

@@ -18,10 +18,8 @@ namespace weir::runtime {
 /// One call or stream at an entrance.
 class Caller {
  public:
-  /// Both run inside `Namespace::poll`, and may submit and detach, but not destroy a caller.
+  /// Runs inside `Namespace::poll`, and may submit and detach.
   virtual void on_reply(core::Reply reply) = 0;
-  /// No more replies follow for now, so those gathered should go out.
-  virtual void flush() {}
 
  protected:
   ~Caller() = default;
@@ -67,7 +65,7 @@ class Namespace {
   void commit(storage::Batch batch, std::function<void()> then);
   void note_space(bool low);
   [[nodiscard]] core::Time run_core();
-  void send(std::vector<core::Answer> answers);
+  void send(core::Answer answer);
   void fail(const storage::Failure& failure);
   void drop_core(State next, v1::Error refusal);
 
