@@ -33,7 +33,7 @@ find_path(WEIR_PROTOZERO_DIR protozero/pbf_reader.hpp REQUIRED)
 find_path(WEIR_UTFCPP_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 
 # The API's messages and their codecs. No gRPC, so that the core may use them.
-add_library(weir_proto wire/error.cpp wire/message.cpp wire/text.cpp)
+add_library(weir_proto wire/error.cpp wire/frame.cpp wire/message.cpp wire/text.cpp)
 weir_generate(weir_proto cpp ${CMAKE_CURRENT_SOURCE_DIR}
   weir/v1/admin weir/v1/broker weir/v1/error weir/v1/message)
 weir_generate(weir_proto cpp ${WEIR_GRPC_PROTO_DIR} grpc/health/v1/health)

@@ -48,7 +48,7 @@ class Call : public runtime::Caller {
     id_ = site_.space.attach(*this);
   }
 
-  Result<> submit(std::string_view frame, Codec::Decode decode) {
+  Result<> submit(wire::Frame& frame, Codec::Decode decode) {
     Result<Request> request;
     try {
       request = decode(frame);
@@ -123,9 +123,8 @@ class UnaryCall final : public Call {
   void on_accepted() {
     serve_unary(site_, codec_, accept_);
     started();
-    const grpc::Slice frame = wire::flatten(incoming_);
-    incoming_.Clear();
-    if (Result<> taken = submit(wire::view_of(frame), codec_.decode); !taken) {
+    wire::Frame frame = wire::take_frame(incoming_);
+    if (Result<> taken = submit(frame, codec_.decode); !taken) {
       on_reply(std::move(taken.error()));
     }
   }
@@ -168,10 +167,9 @@ class StreamCall final : public Call {
   static constexpr std::size_t frame_overhead_bytes = 512;
 
   void on_read() {
-    const grpc::Slice frame = wire::flatten(incoming_);
-    incoming_.Clear();
+    wire::Frame frame = wire::take_frame(incoming_);
     const auto decode = std::exchange(first_, false) ? codec_.decode : codec_.decode_later;
-    if (const Result<> taken = submit(wire::view_of(frame), decode); !taken) {
+    if (const Result<> taken = submit(frame, decode); !taken) {
       end(taken.error());
       return;
     }

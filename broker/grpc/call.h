@@ -24,7 +24,7 @@ using FrameStream = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBu
 
 /// How one method's frames map to commands and back.
 struct Codec {
-  using Decode = Result<Request> (*)(std::string_view frame);
+  using Decode = Result<Request> (*)(wire::Frame& frame);
 
   Decode decode = nullptr;
   Result<std::string> (*encode)(const core::Reply& reply) = nullptr;

@@ -89,11 +89,11 @@ Result<> parse_small(std::string_view frame, google::protobuf::Message& into) {
   return {};
 }
 
-Result<Request> decode_publish_batch(std::string_view frame) {
+Result<Request> decode_publish_batch(wire::Frame& frame) {
   using Fields = v1::PublishBatchRequest;
   Request request;
   auto& command = request.command.emplace<core::Publish>();
-  for (wire::Reader reader = wire::read(frame); reader.next();) {
+  for (wire::RunReader reader(frame.runs()); reader.next();) {
     switch (reader.tag_and_type()) {
       case bytes_field(Fields::kNamespaceFieldNumber):
         request.namespace_name = take_bytes(reader);
@@ -120,7 +120,7 @@ Result<Request> decode_publish_batch(std::string_view frame) {
   return request;
 }
 
-Result<Request> decode_publish(std::string_view frame) {
+Result<Request> decode_publish(wire::Frame& frame) {
   Result<Request> request = decode_publish_batch(frame);
   if (request) {
     auto& messages = std::get<core::Publish>(request->command).messages;
@@ -132,11 +132,11 @@ Result<Request> decode_publish(std::string_view frame) {
   return request;
 }
 
-Result<Request> decode_settle_batch(std::string_view frame) {
+Result<Request> decode_settle_batch(wire::Frame& frame) {
   using Fields = v1::SettleBatchRequest;
   Request request;
   auto& command = request.command.emplace<core::Settle>();
-  for (wire::Reader reader = wire::read(frame); reader.next();) {
+  for (wire::Reader reader = wire::read(frame.whole()); reader.next();) {
     if (reader.tag_and_type() == bytes_field(Fields::kNamespaceFieldNumber)) {
       request.namespace_name = take_bytes(reader);
     } else if (reader.tag_and_type() != bytes_field(Fields::kSettlementsFieldNumber)) {
@@ -148,7 +148,7 @@ Result<Request> decode_settle_batch(std::string_view frame) {
   return request;
 }
 
-Result<Request> decode_settle(std::string_view frame) {
+Result<Request> decode_settle(wire::Frame& frame) {
   Result<Request> request = decode_settle_batch(frame);
   if (request && std::get<core::Settle>(request->command).settlements.size() != 1) {
     return refuse(v1::INVALID_REQUEST, "Settle takes one settlement, with a receipt and an action");
@@ -156,9 +156,9 @@ Result<Request> decode_settle(std::string_view frame) {
   return request;
 }
 
-Result<Request> decode_subscribe_first(std::string_view frame) {
+Result<Request> decode_subscribe_first(wire::Frame& frame) {
   v1::SubscribeRequest first;
-  if (const auto parsed = parse_small(frame, first); !parsed) {
+  if (const auto parsed = parse_small(frame.whole(), first); !parsed) {
     return pass_on(parsed);
   }
   if (!first.has_start() || !first.settlements().empty()) {
@@ -171,11 +171,11 @@ Result<Request> decode_subscribe_first(std::string_view frame) {
                       first.has_prefetch() ? std::optional(first.prefetch()) : std::nullopt}};
 }
 
-Result<Request> decode_subscribe_later(std::string_view frame) {
+Result<Request> decode_subscribe_later(wire::Frame& frame) {
   using Fields = v1::SubscribeRequest;
   Request request;
   auto& command = request.command.emplace<core::Settle>();
-  for (wire::Reader reader = wire::read(frame); reader.next();) {
+  for (wire::Reader reader = wire::read(frame.whole()); reader.next();) {
     switch (reader.tag_and_type()) {
       case bytes_field(Fields::kStartFieldNumber):
         return refuse(v1::INVALID_REQUEST, "only the first request of a subscription takes start");

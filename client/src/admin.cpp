@@ -124,7 +124,8 @@ Result<PeekPage> Client::peek(std::string_view queue, const PeekOptions& options
   }
   try {
     PeekPage page;
-    const auto parcel = detail::read_parcel(*answer, v1::PeekResponse::kMessagesFieldNumber);
+    const auto parcel =
+        detail::read_parcel({answer->view}, answer->owner, v1::PeekResponse::kMessagesFieldNumber);
     for (const detail::Held& held : parcel->messages) {
       page.messages.emplace_back(std::shared_ptr<const detail::Received>(parcel, &held.received));
     }

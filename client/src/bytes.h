@@ -3,6 +3,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "proto/wire/frame.h"
 
 namespace weir::detail {
 
@@ -12,10 +15,16 @@ struct Bytes {
   std::shared_ptr<const void> owner;
 };
 
+using Incoming = std::shared_ptr<wire::Frame>;
+
+[[nodiscard]] inline Bytes whole(const Incoming& frame) {
+  return {frame->whole(), frame};
+}
+
 /// A request on its way out. `lent` follows `head` on the wire, and is not copied.
 struct Frame {
   std::string head;
-  Bytes lent{};
+  std::vector<Bytes> lent{};
 };
 
 }  // namespace weir::detail

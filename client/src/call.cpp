@@ -87,8 +87,8 @@ class Attempt final : public StreamListener, public std::enable_shared_from_this
     changed_.notify_one();
   }
 
-  bool on_frame(const Bytes& frame) override {
-    response_ = frame;
+  bool on_frame(const Incoming& frame) override {
+    response_ = whole(frame);
     return true;
   }
 

@@ -13,6 +13,8 @@
 namespace weir::detail {
 namespace {
 
+using wire::field_size;
+
 constexpr std::array properties{
     std::pair{int{v1::Message::kRoutingKeyFieldNumber}, &Message::routing_key},
     std::pair{int{v1::Message::kContentTypeFieldNumber}, &Message::content_type},
@@ -29,7 +31,6 @@ std::size_t header_size(const std::string& name, const std::string& value) {
 
 }  // namespace
 
-// The body is written even when empty, since protozero leaves out a message with no fields.
 Encoding::Encoding(const Message& message)
     : message_(message),
       content_bytes_(message.body.size()),
@@ -63,13 +64,14 @@ Error Encoding::too_large() const {
 }
 
 void Encoding::append_to(std::string& frame) const {
-  wire::Writer request(frame);
-  wire::Writer fields(request, v1::PublishBatchRequest::kMessagesFieldNumber, encoded_bytes_);
-  wire::put_bytes(fields, v1::Message::kBodyFieldNumber, message_.body);
+  const std::size_t rest_bytes = encoded_bytes_ - field_size(message_.body.size());
+  wire::start_nested(frame, v1::PublishBatchRequest::kMessagesFieldNumber,
+                     v1::Message::kBodyFieldNumber, message_.body, rest_bytes);
+  wire::Writer fields(frame);
   for (const auto& [name, value] : message_.headers) {
-    wire::Writer header(fields, v1::Message::kHeadersFieldNumber, header_size(name, value));
-    wire::put_bytes(header, map_key_field, name);
-    wire::put_bytes(header, map_value_field, value);
+    wire::start_nested(frame, v1::Message::kHeadersFieldNumber, map_key_field, name,
+                       field_size(value.size()));
+    wire::put_bytes(fields, map_value_field, value);
   }
   for (const auto& [number, member] : properties) {
     if (!(message_.*member).empty()) {

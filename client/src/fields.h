@@ -28,11 +28,6 @@ namespace weir::detail {
   return count;
 }
 
-/// The encoded size of a field numbered below 16 that holds `bytes`.
-[[nodiscard]] inline std::size_t field_size(std::size_t bytes) {
-  return 1 + static_cast<std::size_t>(protozero::length_of_varint(bytes)) + bytes;
-}
-
 /// The fields of an entry in a Protobuf map.
 inline constexpr int map_key_field = 1;
 inline constexpr int map_value_field = 2;

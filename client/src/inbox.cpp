@@ -23,9 +23,10 @@ struct Response {
   std::uint64_t dropped = 0;
 };
 
-Response read_response(const Bytes& frame) {
+Response read_response(const Incoming& frame) {
   Response response;
-  wire::Reader reader = wire::read(frame.view);
+  const std::vector<std::string_view> runs = frame->runs();
+  wire::RunReader reader(runs);
   // A response has one kind of field, so the first tells what it is.
   if (!reader.next()) {
     return response;
@@ -40,7 +41,7 @@ Response read_response(const Bytes& frame) {
       break;
     }
     case wire::bytes_field(v1::SubscribeResponse::kDeliveriesFieldNumber):
-      response.deliveries = read_parcel(frame, v1::SubscribeResponse::kDeliveriesFieldNumber);
+      response.deliveries = read_parcel(runs, frame, v1::SubscribeResponse::kDeliveriesFieldNumber);
       break;
     case wire::bytes_field(v1::SubscribeResponse::kSettledFieldNumber):
       response.settled = read_settle_verdicts(wire::take_bytes(reader));
@@ -219,7 +220,7 @@ bool Inbox::advance_after_finish(Lock& lock) {
   return due;
 }
 
-bool Inbox::on_frame(const Bytes& frame) {
+bool Inbox::on_frame(const Incoming& frame) {
   const Response response = read_response(frame);
   Lock lock(mutex_);
   if (is_shut() || stage_ == Stage::half_closed) {

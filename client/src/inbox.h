@@ -43,7 +43,7 @@ class Inbox final : public Link {
   /// How far the current stream has come.
   enum class Stage : std::uint8_t { opening, started, half_closed };
 
-  bool on_frame(const Bytes& frame) override;
+  bool on_frame(const Incoming& frame) override;
   void on_broken(const Error& error) override;
   void advance(Lock& lock) override;
 

@@ -146,8 +146,7 @@ bool Intake::has_frame() const {
     return false;
   }
   const std::size_t unsent = settlements_.unsent();
-  const bool enough =
-      urgent_ || !settlements_.awaiting_answer() || runnable() == 0 || 4 * unsent >= told_prefetch_;
+  const bool enough = urgent_ || !settlements_.awaiting_answer() || 2 * unsent >= told_prefetch_;
   return (unsent > 0 && enough) || wanted_prefetch() != told_prefetch_;
 }
 

@@ -13,6 +13,8 @@
 namespace weir::detail {
 namespace {
 
+/// So that one frame is being filled and sent while another is being synced.
+constexpr std::size_t frames_per_window = 2;
 /// `send` waits while `on_result` is this far behind.
 constexpr std::uint64_t max_untold_results = 100'000;
 /// The time that `on_result` is given for verdicts that came at the very end of a flush.
@@ -63,7 +65,8 @@ Outbox::Outbox(Session& session, const Result<std::string>& address, PublisherOp
       bad_address_(address ? std::nullopt : std::optional(address.error())),
       on_result_(options.on_result ? std::make_shared<const OnResult>(std::move(options.on_result))
                                    : nullptr),
-      pipeline_(address.value_or(""), new_producer_id(), timeout_) {}
+      pipeline_(address.value_or(""), new_producer_id(), timeout_,
+                max_messages_ / frames_per_window) {}
 
 void Outbox::send(const Message& message) {
   const Encoding encoding(message);
@@ -137,14 +140,14 @@ void Outbox::close() {
   result_thread_.stop(Clock::now() + (all_told ? telling_grace : Duration::zero()));
 }
 
-bool Outbox::on_frame(const Bytes& frame) {
-  std::vector<Verdict> verdicts = read_publish_verdicts(frame.view);
+bool Outbox::on_frame(const Incoming& frame) {
+  std::vector<Verdict> verdicts = read_publish_verdicts(frame->whole());
   Lock lock(mutex_);
   if (!pipeline_.answer(std::move(verdicts), Clock::now())) {
     return false;
   }
   reset_backoff();
-  advance(lock, frame);
+  advance(lock, whole(frame));
   return true;
 }
 

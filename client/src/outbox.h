@@ -38,7 +38,7 @@ class Outbox final : public Link {
 
   Outbox(Session& session, const Result<std::string>& address, PublisherOptions options);
 
-  bool on_frame(const Bytes& frame) override;
+  bool on_frame(const Incoming& frame) override;
   void on_broken(const Error& error) override;
   void advance(Lock& lock) override;
   /// `answer` holds the ids of the pipeline's new verdicts.

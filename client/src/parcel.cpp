@@ -33,12 +33,19 @@ Received read_delivery(std::string_view encoded) {
 
 }  // namespace
 
-std::shared_ptr<Parcel> read_parcel(const Bytes& frame, int number) {
+std::shared_ptr<Parcel> read_parcel(const std::vector<std::string_view>& runs,
+                                    std::shared_ptr<const void> frame, int number) {
   auto parcel = std::make_shared<Parcel>();
-  parcel->frame = frame;
-  parcel->messages.reserve(count_fields(frame.view, number));
-  for (wire::Reader reader = wire::read(frame.view); next_field(reader, number);) {
-    parcel->messages.push_back({read_delivery(wire::take_bytes(reader)), parcel.get()});
+  parcel->frame = std::move(frame);
+  std::size_t count = 0;
+  for (const std::string_view run : runs) {
+    count += count_fields(run, number);
+  }
+  parcel->messages.reserve(count);
+  for (const std::string_view run : runs) {
+    for (wire::Reader reader = wire::read(run); next_field(reader, number);) {
+      parcel->messages.push_back({read_delivery(wire::take_bytes(reader)), parcel.get()});
+    }
   }
   return parcel;
 }

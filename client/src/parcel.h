@@ -7,7 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "client/src/bytes.h"
 #include "client/src/clock.h"
 
 namespace weir::detail {
@@ -35,14 +34,16 @@ struct Held {
 /// The deliveries of one frame. A pointer to any of them shares the whole, so a message costs no
 /// allocation. All but `frame` and the messages themselves belongs to `Holdings`.
 struct Parcel {
-  Bytes frame;
+  std::shared_ptr<const void> frame;
   std::vector<Held> messages;
   std::size_t leased = 0;
   Time renewed_at;
   std::list<std::shared_ptr<Parcel>>::iterator place;
 };
 
-/// Reads the deliveries in field `number`. Throws `protozero::exception` if they are malformed.
-[[nodiscard]] std::shared_ptr<Parcel> read_parcel(const Bytes& frame, int number);
+/// Reads the deliveries in field `number` of `runs`, which `frame` keeps alive. Throws
+/// `protozero::exception` if they are malformed.
+[[nodiscard]] std::shared_ptr<Parcel> read_parcel(const std::vector<std::string_view>& runs,
+                                                  std::shared_ptr<const void> frame, int number);
 
 }  // namespace weir::detail

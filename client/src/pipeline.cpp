@@ -12,24 +12,34 @@
 #include "weir/v1/broker.pb.h"
 
 namespace weir::detail {
+namespace {
 
-Pipeline::Pipeline(std::string address, std::string producer_id, Duration timeout)
-    : address_(std::move(address)), producer_id_(std::move(producer_id)), timeout_(timeout) {}
+/// Small enough for the allocator to reuse, rather than map afresh each time.
+constexpr std::size_t full_block_bytes = 64 * wire::kib;
+
+}  // namespace
+
+Pipeline::Pipeline(std::string address, std::string producer_id, Duration timeout,
+                   std::size_t frame_messages)
+    : address_(std::move(address)),
+      producer_id_(std::move(producer_id)),
+      timeout_(timeout),
+      frame_messages_(std::clamp<std::size_t>(frame_messages, 1, wire::max_frame_items)) {}
 
 void Pipeline::add(const Encoding& message, Time now) {
   const std::size_t size = message.size();
   std::string& block = block_with_room(size);
   const std::size_t offset = block.size();
   message.append_to(block);
-  entries_.push_back({{block.data() + offset, size}, now + timeout_, {}});
-  bytes_ += size;
+  entries_.push_back({{block.data() + offset, size}, added_bytes_, now + timeout_, {}});
+  added_bytes_ += size;
   last_block_bytes_ = block.size();
 }
 
 std::string& Pipeline::block_with_room(std::size_t bytes) {
   if (blocks_.empty() || blocks_.back().bytes->capacity() - blocks_.back().bytes->size() < bytes) {
     // Sized by recent traffic, so that a lone message does not pay for a whole frame.
-    const std::size_t likely = std::min(2 * (last_block_bytes_ + bytes), full_frame_bytes);
+    const std::size_t likely = std::min(2 * (last_block_bytes_ + bytes), full_block_bytes);
     blocks_.push_back({end(), std::make_shared<std::string>()});
     blocks_.back().bytes->reserve(std::max(bytes, likely));
   }
@@ -50,17 +60,34 @@ bool Pipeline::has_frame(Time now) const {
   if (unsent == 0 || rewinding_ || now < resume_at_ || next_to_send_ - oldest_ >= allowance_) {
     return false;
   }
-  const bool full = next_to_send_ < blocks_.back().first || unsent >= wire::max_frame_items;
-  return full || flights_.size() < max_unanswered_frames;
+  if (flights_.empty() || unsent >= frame_messages_ ||
+      bytes_from(next_to_send_) >= full_frame_bytes) {
+    return true;
+  }
+  // A scrap behind a large frame waits for more, or it would go round for ever as a scrap.
+  return flights_.size() < max_unanswered_frames && unsent >= flights_.back().count;
 }
 
 Frame Pipeline::take_frame(Time now) {
-  const auto next_block = std::ranges::upper_bound(blocks_, next_to_send_, {}, &Block::first);
-  const Sequence limit = std::min({next_block == blocks_.end() ? end() : next_block->first,
-                                   next_to_send_ + wire::max_frame_items, oldest_ + allowance_});
-  const char* begin = entries_[next_to_send_ - oldest_].encoded.data();
-  const std::string_view last = entries_[limit - 1 - oldest_].encoded;
-  Frame frame{frame_head(now), {{begin, last.data() + last.size()}, std::prev(next_block)->bytes}};
+  Frame frame{frame_head(now)};
+  const Sequence most = std::min({end(), next_to_send_ + frame_messages_, oldest_ + allowance_});
+  auto next_block = std::ranges::upper_bound(blocks_, next_to_send_, {}, &Block::first);
+  std::size_t bytes = 0;
+  Sequence limit = next_to_send_;
+  for (; limit < most && bytes < full_frame_bytes; ++limit) {
+    const std::string_view encoded = entries_[limit - oldest_].encoded;
+    if (bytes != 0 && encoded.size() > full_frame_bytes) {
+      break;
+    }
+    const bool new_block = next_block != blocks_.end() && next_block->first == limit;
+    next_block += new_block ? 1 : 0;
+    if (new_block || frame.lent.empty()) {
+      frame.lent.push_back({encoded.substr(0, 0), std::prev(next_block)->bytes});
+    }
+    std::string_view& part = frame.lent.back().view;
+    part = {part.data(), part.size() + encoded.size()};
+    bytes += encoded.size();
+  }
 
   for (in_doubt_below_ = std::max(in_doubt_below_, next_to_send_); in_doubt_below_ < limit;
        ++in_doubt_below_) {
@@ -164,7 +191,6 @@ void Pipeline::expire(Time now) {
 
 void Pipeline::resolve_oldest(Verdict verdict) {
   verdicts_.push_back(std::move(verdict));
-  bytes_ -= entries_.front().encoded.size();
   entries_.pop_front();
   next_to_send_ = std::max(next_to_send_, ++oldest_);
   if (empty() || (blocks_.size() > 1 && blocks_[1].first == oldest_)) {

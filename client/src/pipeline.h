@@ -30,7 +30,9 @@ inline constexpr Duration last_answer_grace{1000};
 class Pipeline {
  public:
   /// `address` is a `v1::PublishBatchRequest` with only its namespace and destination.
-  Pipeline(std::string address, std::string producer_id, Duration timeout);
+  /// A frame is full at `frame_messages`.
+  Pipeline(std::string address, std::string producer_id, Duration timeout,
+           std::size_t frame_messages);
 
   void add(const Encoding& message, Time now);
   /// Takes the place of a message that cannot be sent, so that its verdict comes in its turn.
@@ -53,19 +55,21 @@ class Pipeline {
   /// When time alone next changes something.
   [[nodiscard]] Time next_due(Time now) const;
   [[nodiscard]] bool empty() const { return entries_.empty(); }
-  [[nodiscard]] std::size_t bytes() const { return bytes_; }
+  [[nodiscard]] std::size_t bytes() const { return bytes_from(oldest_); }
 
  private:
   using Sequence = std::uint64_t;
 
   struct Entry {
     std::string_view encoded;
+    /// The bytes of all earlier messages.
+    std::uint64_t offset;
     Time deadline;
     Time first_sent;
   };
 
   /// Encoded messages, end to end. It never outgrows its capacity, so gRPC can read one part while
-  /// the next is appended. A frame is a part of one block.
+  /// the next is appended.
   struct Block {
     Sequence first;
     std::shared_ptr<std::string> bytes;
@@ -77,6 +81,9 @@ class Pipeline {
   };
 
   [[nodiscard]] Sequence end() const { return oldest_ + entries_.size(); }
+  [[nodiscard]] std::size_t bytes_from(Sequence first) const {
+    return first == end() ? 0 : added_bytes_ - entries_[first - oldest_].offset;
+  }
   [[nodiscard]] Time oldest_expiry() const;
   [[nodiscard]] std::string frame_head(Time now) const;
   std::string& block_with_room(std::size_t bytes);
@@ -86,11 +93,12 @@ class Pipeline {
   std::string address_;
   std::string producer_id_;
   Duration timeout_;
+  std::size_t frame_messages_;
 
   /// The messages without a verdict, from `oldest_` on.
   std::deque<Entry> entries_;
   std::deque<Block> blocks_;
-  std::size_t bytes_ = 0;
+  std::uint64_t added_bytes_ = 0;
   std::size_t last_block_bytes_ = 0;
   /// Each with the sequence of the message that follows it.
   std::deque<std::pair<Sequence, Verdict>> failures_;

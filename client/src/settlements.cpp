@@ -46,11 +46,9 @@ void append(std::string& frame, const Settlement& settlement) {
   const std::string_view receipt = settlement.held->received.receipt;
   const std::string_view extras =
       settlement.extras ? settlement.extras->fields : std::string_view();
-  wire::Writer request(frame);
-  wire::Writer fields(request, v1::SubscribeRequest::kSettlementsFieldNumber,
-                      field_size(receipt.size()) + action_bytes + extras.size());
-  wire::put_bytes(fields, v1::Settlement::kReceiptFieldNumber, receipt);
-  fields.add_enum(v1::Settlement::kActionFieldNumber, action_of(settlement));
+  wire::start_nested(frame, v1::SubscribeRequest::kSettlementsFieldNumber,
+                     v1::Settlement::kReceiptFieldNumber, receipt, action_bytes + extras.size());
+  wire::Writer(frame).add_enum(v1::Settlement::kActionFieldNumber, action_of(settlement));
   frame.append(extras);
 }
 

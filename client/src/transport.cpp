@@ -6,10 +6,10 @@
 #include <grpcpp/generic/generic_stub.h>
 #include <grpcpp/security/credentials.h>
 
-#include <array>
+#include <algorithm>
 #include <atomic>
-#include <mutex>
 #include <protozero/exception.hpp>
+#include <thread>
 #include <utility>
 
 #include "client/src/errors.h"
@@ -18,10 +18,6 @@
 
 namespace weir::detail {
 namespace {
-
-/// gRPC does not end a cancelled call whose write is stuck in the socket of a frozen broker. After
-/// this long the network thread is left to end by itself, when the connection times out.
-constexpr Duration network_thread_patience{200};
 
 std::shared_ptr<grpc::Channel> make_channel(const std::string& server) {
   grpc::ChannelArguments arguments;
@@ -72,16 +68,14 @@ Error to_error(const grpc::Status& status, const grpc::ClientContext& context,
 
 }  // namespace
 
-/// Shared by every call, so the queue is shut down only once nothing can be started on it.
+/// Shared by every call, which may outlast the transport.
 struct Transport::Channels {
   struct Server {
     std::string address;
     grpc::GenericStub stub;
   };
 
-  ~Channels() { queue->Shutdown(); }
-
-  std::shared_ptr<grpc::CompletionQueue> queue = std::make_shared<grpc::CompletionQueue>();
+  grpc::CompletionQueue* queue = nullptr;
   std::vector<Server> servers;
   /// Counts the servers that were given up on.
   std::atomic<std::size_t> turn = 0;
@@ -92,30 +86,38 @@ class Transport::Call final : public Stream, public std::enable_shared_from_this
   Call(std::shared_ptr<Channels> channels, std::weak_ptr<StreamListener> listener)
       : channels_(std::move(channels)), turn_(channels_->turn), listener_(std::move(listener)) {}
 
-  /// The network thread's whole life.
-  static void serve(grpc::CompletionQueue& queue) {
-    void* tag = nullptr;
-    bool ok = false;
-    while (queue.Next(&tag, &ok)) {
-      Step& step = *static_cast<Step*>(tag);
-      const std::shared_ptr<Call> call = std::move(step.call);
-      (*call.*step.on_done)(ok);
-    }
+  /// The queue of one of the process's network threads, which are started once and never end. gRPC
+  /// polls all of a process's sockets together, so with a thread for each client, most frames would
+  /// be read by one and handed to another.
+  static grpc::CompletionQueue* share_queue() {
+    static const auto* const queues = [] {
+      constexpr unsigned cores_per_thread = 4;
+      // Never undone: shutting gRPC down can block whoever drops the last channel for seconds.
+      grpc_init();
+      auto* made = new std::vector<grpc::CompletionQueue*>(
+          std::max(1U, std::thread::hardware_concurrency() / cores_per_thread));
+      for (grpc::CompletionQueue*& queue : *made) {
+        queue = new grpc::CompletionQueue();
+        std::thread(serve, queue).detach();
+      }
+      return made;
+    }();
+    static std::atomic<std::size_t> turn = 0;
+    return (*queues)[turn++ % queues->size()];
   }
 
   void start(const char* method) {
-    stream_ = server().stub.PrepareCall(&context_, method, channels_->queue.get());
+    stream_ = server().stub.PrepareCall(&context_, method, channels_->queue);
     stream_->StartCall(begin(starting_));
   }
 
   void write(Frame frame) override {
     const auto head = std::make_shared<const std::string>(std::move(frame.head));
-    std::array<grpc::Slice, 2> slices{wire::lend(*head, head)};
-    std::size_t count = 1;
-    if (!frame.lent.view.empty()) {
-      slices[count++] = wire::lend(frame.lent.view, std::move(frame.lent.owner));
+    std::vector<grpc::Slice> slices{wire::lend(*head, head)};
+    for (Bytes& part : frame.lent) {
+      slices.push_back(wire::lend(part.view, std::move(part.owner)));
     }
-    stream_->Write(grpc::ByteBuffer(slices.data(), count), begin(writing_));
+    stream_->Write(grpc::ByteBuffer(slices.data(), slices.size()), begin(writing_));
   }
 
   void finish_writing() override { stream_->WritesDone(begin(closing_)); }
@@ -128,6 +130,16 @@ class Transport::Call final : public Stream, public std::enable_shared_from_this
     void (Call::*on_done)(bool ok);
     std::shared_ptr<Call> call{};
   };
+
+  static void serve(grpc::CompletionQueue* queue) {
+    void* tag = nullptr;
+    bool ok = false;
+    while (queue->Next(&tag, &ok)) {
+      Step& step = *static_cast<Step*>(tag);
+      const std::shared_ptr<Call> call = std::move(step.call);
+      (*call.*step.on_done)(ok);
+    }
+  }
 
   Channels::Server& server() { return channels_->servers[turn_ % channels_->servers.size()]; }
 
@@ -167,11 +179,10 @@ class Transport::Call final : public Stream, public std::enable_shared_from_this
   }
 
   bool pass_on_frame() {
-    const auto slice = std::make_shared<const grpc::Slice>(wire::flatten(incoming_));
-    incoming_.Clear();
+    const auto frame = std::make_shared<wire::Frame>(wire::take_frame(incoming_));
     const auto listener = listener_.lock();
     try {
-      return listener && listener->on_frame({wire::view_of(*slice), slice});
+      return listener && listener->on_frame(frame);
     } catch (const protozero::exception&) {
       return false;
     }
@@ -211,20 +222,12 @@ class Transport::Call final : public Stream, public std::enable_shared_from_this
   Step finishing_{&Call::on_finished};
 };
 
-Transport::Transport(const std::vector<std::string>& servers) {
-  // Never undone: shutting gRPC down can block whoever drops the last channel for seconds.
-  static std::once_flag initialised;
-  std::call_once(initialised, grpc_init);
-  channels_ = std::make_shared<Channels>();
+Transport::Transport(const std::vector<std::string>& servers)
+    : channels_(std::make_shared<Channels>()) {
+  channels_->queue = Call::share_queue();
   for (const std::string& address : servers) {
     channels_->servers.push_back({address, grpc::GenericStub(make_channel(address))});
   }
-  network_thread_.post([queue = channels_->queue] { Call::serve(*queue); });
-}
-
-Transport::~Transport() {
-  channels_.reset();
-  network_thread_.stop(Clock::now() + network_thread_patience);
 }
 
 std::shared_ptr<Stream> Transport::open(const char* method,

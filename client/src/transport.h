@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "client/src/bytes.h"
-#include "client/src/workers.h"
 #include "weir/result.h"
 
 namespace weir::detail {
@@ -18,7 +17,7 @@ class StreamListener {
   /// The stream has reached a broker, or its last write is done. Allows one write.
   virtual void on_writable() = 0;
   /// Returning false, or throwing `protozero::exception`, ends the stream as garbled.
-  virtual bool on_frame(const Bytes& frame) = 0;
+  virtual bool on_frame(const Incoming& frame) = 0;
   /// The last that is heard.
   virtual void on_end(const Result<>& status) = 0;
 };
@@ -34,13 +33,11 @@ class Stream {
   virtual void cancel() = 0;
 };
 
-/// The connection and the network thread: all of the SDK's use of gRPC. Any thread may call.
+/// One client's connection, and all of the SDK's use of gRPC. Any thread may call.
 class Transport {
  public:
   /// `servers` is not empty.
   explicit Transport(const std::vector<std::string>& servers);
-  /// Every stream must have been ended or cancelled, and dropped.
-  ~Transport();
 
   /// The stream ends at once if its server cannot be reached, and the next goes to another.
   [[nodiscard]] std::shared_ptr<Stream> open(const char* method,
@@ -50,7 +47,6 @@ class Transport {
   struct Channels;
   class Call;
 
-  Workers network_thread_{1};
   std::shared_ptr<Channels> channels_;
 };
 

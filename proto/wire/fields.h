@@ -7,6 +7,8 @@
 #include <protozero/pbf_writer.hpp>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
 /// Frames that carry messages are read and written field by field with protozero, so that a payload
 /// is never copied into an object of its own. Field numbers come from the generated classes.
@@ -29,6 +31,26 @@ constexpr std::uint32_t number_field(int number) {
 inline Reader read(std::string_view encoded) {
   return {encoded.data(), encoded.size()};
 }
+
+/// Reads the fields of `Frame::runs` as if they were one message.
+class RunReader : public Reader {
+ public:
+  explicit RunReader(std::vector<std::string_view> runs) : runs_(std::move(runs)) {}
+
+  bool next() {
+    while (!Reader::next()) {
+      if (next_run_ == runs_.size()) {
+        return false;
+      }
+      Reader::operator=(read(runs_[next_run_++]));
+    }
+    return true;
+  }
+
+ private:
+  std::vector<std::string_view> runs_;
+  std::size_t next_run_ = 0;
+};
 
 inline std::string_view take_bytes(Reader& reader) {
   const protozero::data_view view = reader.get_view();

@@ -35,13 +35,17 @@ grpc::ByteBuffer to_buffer(std::string bytes) {
   return {&slice, 1};
 }
 
-grpc::Slice flatten(const grpc::ByteBuffer& buffer) {
-  grpc::Slice slice;
-  if (!buffer.TrySingleSlice(&slice).ok()) {
-    // Fails only for a buffer that holds no frame, which then reads as empty.
-    static_cast<void>(buffer.DumpToSingleSlice(&slice));
+Frame take_frame(grpc::ByteBuffer& buffer) {
+  const auto slices = std::make_shared<std::vector<grpc::Slice>>();
+  // Fails only for a buffer that holds no frame, which then reads as empty.
+  static_cast<void>(buffer.Dump(slices.get()));
+  buffer.Clear();
+  std::vector<std::string_view> views;
+  views.reserve(slices->size());
+  for (const grpc::Slice& slice : *slices) {
+    views.emplace_back(reinterpret_cast<const char*>(slice.begin()), slice.size());
   }
-  return slice;
+  return {std::move(views), slices};
 }
 
 }  // namespace weir::wire

@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include "proto/wire/frame.h"
+
 /// What the broker and the SDK share of gRPC itself.
 namespace weir::wire {
 
@@ -20,11 +22,7 @@ namespace weir::wire {
 /// Hands `bytes` to gRPC without copying them.
 [[nodiscard]] grpc::ByteBuffer to_buffer(std::string bytes);
 
-/// A received frame in one piece. Copies only if it arrived in several.
-[[nodiscard]] grpc::Slice flatten(const grpc::ByteBuffer& buffer);
-
-[[nodiscard]] inline std::string_view view_of(const grpc::Slice& slice) {
-  return {reinterpret_cast<const char*>(slice.begin()), slice.size()};
-}
+/// Empties `buffer` without copying its bytes.
+[[nodiscard]] Frame take_frame(grpc::ByteBuffer& buffer);
 
 }  // namespace weir::wire

@@ -26,7 +26,7 @@ class Scripted {
       response.add_deliveries()->set_receipt(std::to_string(delivered_++));
     }
     const auto frame = std::make_shared<std::string>(response.SerializeAsString());
-    intake.deliver(read_parcel({*frame, frame}, v1::SubscribeResponse::kDeliveriesFieldNumber),
+    intake.deliver(read_parcel({*frame}, frame, v1::SubscribeResponse::kDeliveriesFieldNumber),
                    now);
     intake.tick(now);
   }
@@ -82,8 +82,8 @@ class Scripted {
   int delivered_ = 0;
 };
 
-TEST_CASE("acks gather behind an unanswered frame, up to a quarter of the prefetch") {
-  Scripted script({.prefetch = 12});
+TEST_CASE("acks gather behind an unanswered frame, up to half the prefetch") {
+  Scripted script({.prefetch = 6});
   script.deliver(6);
   script.handle(1);
   CHECK(script.send() == "ACK 0");
@@ -92,6 +92,9 @@ TEST_CASE("acks gather behind an unanswered frame, up to a quarter of the prefet
   script.handle(1);
   CHECK(script.send() == "ACK 1, ACK 2, ACK 3");
   script.handle(2);
+  script.answer("y");
+  CHECK(script.send().empty());
+  script.answer("yyy");
   CHECK(script.send() == "ACK 4, ACK 5");
   CHECK((script.intake.next_due() == never));
 }

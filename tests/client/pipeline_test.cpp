@@ -26,7 +26,11 @@ struct Driven {
     REQUIRE(pipeline.has_frame(now));
     const Frame frame = pipeline.take_frame(now);
     v1::PublishBatchRequest request;
-    REQUIRE(request.ParseFromString(frame.head + std::string(frame.lent.view)));
+    std::string bytes = frame.head;
+    for (const Bytes& part : frame.lent) {
+      bytes += part.view;
+    }
+    REQUIRE(request.ParseFromString(bytes));
     return request;
   }
 
@@ -51,12 +55,11 @@ struct Driven {
   }
 
   Time now = Time() + 1h;
-  Pipeline pipeline{"", "producer", 10s};
+  Pipeline pipeline{"", "producer", 10s, 10'000};
 };
 
 TEST_CASE_FIXTURE(Driven, "messages go at once until a few frames are unanswered, then gather") {
-  // After this much traffic, a few small messages are far from filling a frame.
-  add(1, 4096);
+  add(1);
   send();
   answer(1);
   for (std::size_t i = 0; i < max_unanswered_frames; ++i) {
@@ -70,6 +73,20 @@ TEST_CASE_FIXTURE(Driven, "messages go at once until a few frames are unanswered
   CHECK(gathered.messages_size() == 3);
   CHECK(gathered.producer().sequence() == 1 + max_unanswered_frames);
   CHECK(gathered.producer().settled_below() == 2);
+}
+
+TEST_CASE_FIXTURE(Driven, "a scrap behind a large frame waits to grow, or for its answer") {
+  add(100);
+  send();
+  add(99);
+  CHECK_FALSE(pipeline.has_frame(now));
+  SUBCASE("grown") {
+    add(1);
+  }
+  SUBCASE("answered") {
+    answer(100);
+  }
+  CHECK(pipeline.has_frame(now));
 }
 
 TEST_CASE_FIXTURE(Driven, "full frames do not wait, keep within the limits and leave nothing out") {
@@ -103,8 +120,9 @@ TEST_CASE_FIXTURE(Driven, "after a break the unanswered are resent, saying when 
 }
 
 TEST_CASE_FIXTURE(Driven, "a full queue is probed with one message, and the rate then doubles") {
-  add(100);
+  add(50);
   const auto first = send();
+  add(50);
   const auto second = send();
   answer(0, first.messages_size());
   now += 1s;

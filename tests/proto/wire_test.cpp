@@ -3,10 +3,11 @@
 #include <random>
 #include <string>
 
+#include "proto/wire/frame.h"
 #include "proto/wire/message.h"
 #include "proto/wire/text.h"
 #include "tests/support/text_proto.h"
-#include "weir/v1/message.pb.h"
+#include "weir/v1/broker.pb.h"
 
 namespace weir::test {
 namespace {
@@ -77,6 +78,34 @@ TEST_CASE("headers are limited in number and in size, and the refusal says which
 
 TEST_CASE("a field from a later version is refused, not ignored") {
   CHECK(refusal("\x78\x01").starts_with("the message sets field 15"));
+}
+
+TEST_CASE("however a frame is sliced, its runs are whole fields and leave nothing out") {
+  v1::PublishBatchRequest request;
+  request.set_destination("jobs");
+  for (const int size : {0, 1, 200, 5, 20'000, 3, 3, 130}) {
+    request.add_messages()->set_body(std::string(size, 'x'));
+  }
+  const std::string sound = request.SerializeAsString();
+  std::minstd_rand random(1);
+  for (int round = 0; round < 2000; ++round) {
+    const bool damaged = round % 2 == 1;
+    std::string bytes = sound.substr(0, damaged ? random() % sound.size() : sound.size());
+    if (damaged) {
+      bytes.insert(random() % (1 + std::min<std::size_t>(bytes.size(), 20)), round % 12, '\xff');
+    }
+    std::vector<std::string_view> slices;
+    for (std::string_view rest = bytes; !rest.empty(); rest.remove_prefix(slices.back().size())) {
+      slices.push_back(rest.substr(0, random() % (2U << (random() % 14))));
+    }
+    wire::Frame frame(slices, nullptr);
+    std::string joined;
+    for (const std::string_view run : frame.runs()) {
+      REQUIRE((damaged || v1::PublishBatchRequest().ParseFromString(std::string(run))));
+      joined += run;
+    }
+    REQUIRE((joined == bytes && frame.whole() == bytes));
+  }
 }
 
 TEST_CASE("cut text is always UTF-8, and quoted text has no control characters") {
