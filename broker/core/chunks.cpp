@@ -46,6 +46,7 @@ void Chunks::change(Known& known, std::size_t new_bytes) {
   const Commit commit = journal_.touch();
   if (std::exchange(known.written_, commit) != commit) {
     changes_.push_back({commit, pin(known.id), new_bytes});
+    unwritten_bytes_ += new_bytes;
     uncommitted_bytes_ += new_bytes;
   }
 }
@@ -108,6 +109,7 @@ std::vector<QueueId> Chunks::loaded(const ForChunks& purpose, storage::ReadResul
 }
 
 void Chunks::write_changes(storage::Batch& batch) {
+  unwritten_bytes_ = 0;
   const auto open = std::ranges::lower_bound(changes_, journal_.open(), {}, &Change::commit);
   for (const Change& change : std::ranges::subrange(open, changes_.end())) {
     Known& known = *change.chunk;

@@ -64,6 +64,8 @@ class Chunks {
   void write_changes(storage::Batch& batch);
   /// Lets go of what the store now has, and of payloads past the budget.
   void tidy();
+  /// Of new payloads in the open commit, and in all that are not yet durable.
+  [[nodiscard]] std::size_t unwritten_bytes() const { return unwritten_bytes_; }
   [[nodiscard]] std::size_t uncommitted_bytes() const { return uncommitted_bytes_; }
 
  private:
@@ -85,6 +87,7 @@ class Chunks {
   /// Oldest first.
   std::list<Known*> cache_;
   std::size_t cache_bytes_ = 0;
+  std::size_t unwritten_bytes_ = 0;
   std::size_t uncommitted_bytes_ = 0;
   /// Pinned until their commit is durable, oldest first.
   std::deque<Change> changes_;

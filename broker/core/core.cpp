@@ -200,6 +200,10 @@ std::optional<storage::Batch> Core::take_batch() {
   return parts.journal.seal();
 }
 
+bool Core::batch_is_large() const {
+  return parts_->context.chunks.unwritten_bytes() >= parts_->context.budgets.chunk_bytes;
+}
+
 void Core::committed() {
   parts_->journal.committed();
 }

@@ -44,6 +44,8 @@ class Core {
 
   /// The changes since the last batch, if there are any. Commit batches in order.
   [[nodiscard]] std::optional<storage::Batch> take_batch();
+  /// Whether the next batch has enough payload to be worth a commit of its own.
+  [[nodiscard]] bool batch_is_large() const;
   /// The oldest batch that was still being committed is durable.
   void committed();
   void set_space_low(bool low);

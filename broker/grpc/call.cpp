@@ -4,6 +4,7 @@
 #include <optional>
 #include <protozero/exception.hpp>
 #include <utility>
+#include <vector>
 
 #include "proto/wire/limits.h"
 #include "proto/wire/text.h"
@@ -163,6 +164,11 @@ class StreamCall final : public Call {
   }
 
  private:
+  struct Unsent {
+    std::string frame;
+    bool joins_next = false;
+  };
+
   /// What a waiting frame takes besides its bytes.
   static constexpr std::size_t frame_overhead_bytes = 512;
 
@@ -177,7 +183,16 @@ class StreamCall final : public Call {
     backlog_bytes_ += unanswered_.back();
   }
 
-  void on_reply(core::Reply reply) override {
+  void on_reply(core::Reply reply) override { replies_.push_back(std::move(reply)); }
+
+  void flush() override {
+    for (core::Reply& reply : std::exchange(replies_, {})) {
+      queue(reply);
+    }
+    proceed();
+  }
+
+  void queue(core::Reply& reply) {
     const bool pushed = std::holds_alternative<core::Delivered>(reply) ||
                         std::holds_alternative<core::Dropped>(reply);
     if (pushed && ending_) {
@@ -189,12 +204,12 @@ class StreamCall final : public Call {
         unanswered_.pop_front();
       }
       backlog_bytes_ += frame->size() + frame_overhead_bytes;
-      unsent_.push_back(std::move(*frame));
+      unsent_.push_back({std::move(*frame), std::holds_alternative<core::Settled>(reply) ||
+                                                std::holds_alternative<core::Dropped>(reply)});
     } else {
       unanswered_.clear();
       end(frame.error());
     }
-    proceed();
   }
 
   /// The stream ends with this error once what came before it is answered.
@@ -214,10 +229,7 @@ class StreamCall final : public Call {
       return;
     }
     if (!writing_ && !unsent_.empty()) {
-      writing_ = true;
-      backlog_bytes_ -= unsent_.front().size() + frame_overhead_bytes;
-      stream_.Write(wire::to_buffer(std::move(unsent_.front())), begin(written_));
-      unsent_.pop_front();
+      write();
     }
     if (!reading_ && !ending_ && backlog_bytes_ < backlog_limit_bytes + prefetch_bytes_) {
       reading_ = true;
@@ -228,6 +240,25 @@ class StreamCall final : public Call {
       detach();
       stream_.Finish(status_, begin(finished_));
     }
+  }
+
+  /// Every frame costs both ends several system calls, so a subscriber's small replies go in one
+  /// with the deliveries that follow them. Joining encoded messages merges them.
+  void write() {
+    std::vector<grpc::Slice> parts;
+    std::size_t bytes = 0;
+    for (bool join = true; join && !unsent_.empty(); unsent_.pop_front()) {
+      auto& [frame, joins_next] = unsent_.front();
+      if (!parts.empty() && bytes + frame.size() > wire::stock_frame_bytes) {
+        break;
+      }
+      join = joins_next;
+      bytes += frame.size();
+      backlog_bytes_ -= frame.size() + frame_overhead_bytes;
+      parts.push_back(wire::to_slice(std::move(frame)));
+    }
+    writing_ = true;
+    stream_.Write(grpc::ByteBuffer(parts.data(), parts.size()), begin(written_));
   }
 
   void on_done(bool cancelled) override {
@@ -246,7 +277,9 @@ class StreamCall final : public Call {
   grpc::Status status_;
   /// The size of each request that awaits its answer.
   std::deque<std::size_t> unanswered_;
-  std::deque<std::string> unsent_;
+  /// Encoded only when flushed, so that a large frame of deliveries holds up no earlier confirm.
+  std::vector<core::Reply> replies_;
+  std::deque<Unsent> unsent_;
   std::size_t backlog_bytes_ = 0;
 
   Tag accepted_ = step([this](bool ok) {

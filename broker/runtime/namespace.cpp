@@ -76,12 +76,10 @@ core::Time Namespace::poll(core::Now now) {
   } catch (const core::Damage& damage) {
     fail({storage::Failure::Kind::damaged, damage.what()});
   }
-  if (state_ == State::stopping && !committing_) {
+  if (state_ == State::stopping && commits_in_flight_ == 0) {
     drop_core(State::stopped, shutting_down());
   }
-  for (core::Answer& answer : std::exchange(dismissed_, {})) {
-    send(std::move(answer));
-  }
+  send(std::exchange(dismissed_, {}));
   if (state_ == State::loading && acquire_at_ <= now.time) {
     acquire();
   }
@@ -93,8 +91,9 @@ core::Time Namespace::poll(core::Now now) {
 
 core::Time Namespace::run_core() {
   core::Effects effects = core_->advance(now_);
-  // The disk is the slowest part, so it is put to work first.
-  if (!committing_) {
+  // The disk is the slowest part, so it is put to work first. Small changes gather behind the
+  // commit in flight, but a large batch queues at the store, which then need not wait for us.
+  if (commits_in_flight_ == 0 || core_->batch_is_large()) {
     if (auto batch = core_->take_batch()) {
       commit(std::move(*batch), [this] { core_->committed(); });
     } else if (ask_about_space_at_ <= now_.time) {
@@ -107,12 +106,13 @@ core::Time Namespace::run_core() {
                   core_->finish_read(id, std::move(result));
                 }));
   }
-  for (core::Answer& answer : effects.answers) {
-    // Nobody could settle it any more.
-    if (state_ != State::stopping || !std::holds_alternative<core::Delivered>(answer.reply)) {
-      send(std::move(answer));
-    }
+  if (state_ == State::stopping) {
+    // Nobody could settle them any more.
+    std::erase_if(effects.answers, [](const core::Answer& answer) {
+      return std::holds_alternative<core::Delivered>(answer.reply);
+    });
   }
+  send(std::move(effects.answers));
   return std::min(effects.next_timer, ask_about_space_at_);
 }
 
@@ -168,12 +168,12 @@ void Namespace::load(storage::Range range) {
 }
 
 void Namespace::commit(storage::Batch batch, std::function<void()> then) {
-  committing_ = true;
+  ++commits_in_flight_;
   ask_about_space_at_ = core::never;
   store_.commit(owner_, std::move(batch),
                 through_mailbox<storage::Committed>(
                     [this, then = std::move(then)](storage::Committed committed) {
-                      committing_ = false;
+                      --commits_in_flight_;
                       note_space(committed.space_low);
                       then();
                     }));
@@ -196,16 +196,20 @@ void Namespace::note_space(bool low) {
   }
 }
 
-void Namespace::send(core::Answer answer) {
-  const auto found = callers_.find(answer.caller);
-  if (found == callers_.end()) {
-    return;
+void Namespace::send(std::vector<core::Answer> answers) {
+  std::vector<Caller*> told;
+  for (core::Answer& answer : answers) {
+    if (const auto found = callers_.find(answer.caller); found != callers_.end()) {
+      told.push_back(found->second);
+      if (std::holds_alternative<v1::Error>(answer.reply)) {
+        callers_.erase(found);
+      }
+      told.back()->on_reply(std::move(answer.reply));
+    }
   }
-  Caller* caller = found->second;
-  if (std::holds_alternative<v1::Error>(answer.reply)) {
-    callers_.erase(found);
+  for (Caller* caller : told) {
+    caller->flush();
   }
-  caller->on_reply(std::move(answer.reply));
 }
 
 void Namespace::fail(const storage::Failure& failure) {
@@ -227,7 +231,7 @@ void Namespace::drop_core(State next, v1::Error refusal) {
   state_ = next;
   refusal_ = std::move(refusal);
   ++generation_;
-  committing_ = false;
+  commits_in_flight_ = 0;
   core_.reset();
   loaded_.clear();
   for (const auto& [id, caller] : callers_) {

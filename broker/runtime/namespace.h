@@ -18,14 +18,16 @@ namespace weir::runtime {
 /// One call or stream at an entrance.
 class Caller {
  public:
-  /// Runs inside `Namespace::poll`, and may submit and detach.
+  /// Both run inside `Namespace::poll`, and may submit and detach, but not destroy a caller.
   virtual void on_reply(core::Reply reply) = 0;
+  /// No more replies follow for now, so those gathered should go out.
+  virtual void flush() {}
 
  protected:
   ~Caller() = default;
 };
 
-/// Drives one core against a store: loads it, commits its batches one at a time, makes its reads,
+/// Drives one core against a store: loads it, commits its batches, makes its reads,
 /// and loads it afresh when storage fails. It is given the time and starts no thread, so a
 /// simulation can run it as it is. All calls come from one thread.
 class Namespace {
@@ -65,7 +67,7 @@ class Namespace {
   void commit(storage::Batch batch, std::function<void()> then);
   void note_space(bool low);
   [[nodiscard]] core::Time run_core();
-  void send(core::Answer answer);
+  void send(std::vector<core::Answer> answers);
   void fail(const storage::Failure& failure);
   void drop_core(State next, v1::Error refusal);
 
@@ -85,7 +87,7 @@ class Namespace {
   storage::Ownership owner_;
   std::vector<storage::Record> loaded_;
   std::unique_ptr<core::Core> core_;
-  bool committing_ = false;
+  std::size_t commits_in_flight_ = 0;
   /// While space is low and nothing is being committed, the store has to be asked about it.
   core::Time ask_about_space_at_ = core::never;
   bool space_low_ = false;

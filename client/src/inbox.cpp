@@ -19,38 +19,37 @@ namespace {
 struct Response {
   std::optional<wire::Duration> subscribed_lease;
   std::shared_ptr<Parcel> deliveries;
-  std::optional<std::vector<Verdict>> settled;
+  std::vector<std::vector<Verdict>> settled;
   std::uint64_t dropped = 0;
 };
 
 Response read_response(const Incoming& frame) {
   Response response;
   const std::vector<std::string_view> runs = frame->runs();
-  wire::RunReader reader(runs);
-  // A response has one kind of field, so the first tells what it is.
-  if (!reader.next()) {
-    return response;
-  }
-  switch (reader.tag_and_type()) {
-    case wire::bytes_field(v1::SubscribeResponse::kSubscribedFieldNumber): {
-      v1::Subscribed subscribed;
-      if (!wire::take_proto(reader, subscribed)) {
-        throw protozero::exception();
+  // Deliveries come last, and are read in one go.
+  for (wire::RunReader reader(runs); reader.next();) {
+    switch (reader.tag_and_type()) {
+      case wire::bytes_field(v1::SubscribeResponse::kSubscribedFieldNumber): {
+        v1::Subscribed subscribed;
+        if (!wire::take_proto(reader, subscribed)) {
+          throw protozero::exception();
+        }
+        response.subscribed_lease = wire::from_proto(subscribed.lease());
+        break;
       }
-      response.subscribed_lease = wire::from_proto(subscribed.lease());
-      break;
+      case wire::bytes_field(v1::SubscribeResponse::kSettledFieldNumber):
+        response.settled.push_back(read_settle_verdicts(wire::take_bytes(reader)));
+        break;
+      case wire::number_field(v1::SubscribeResponse::kDroppedFieldNumber):
+        response.dropped = reader.get_uint64();
+        break;
+      case wire::bytes_field(v1::SubscribeResponse::kDeliveriesFieldNumber):
+        response.deliveries =
+            read_parcel(runs, frame, v1::SubscribeResponse::kDeliveriesFieldNumber);
+        return response;
+      default:
+        reader.skip();
     }
-    case wire::bytes_field(v1::SubscribeResponse::kDeliveriesFieldNumber):
-      response.deliveries = read_parcel(runs, frame, v1::SubscribeResponse::kDeliveriesFieldNumber);
-      break;
-    case wire::bytes_field(v1::SubscribeResponse::kSettledFieldNumber):
-      response.settled = read_settle_verdicts(wire::take_bytes(reader));
-      break;
-    case wire::number_field(v1::SubscribeResponse::kDroppedFieldNumber):
-      response.dropped = reader.get_uint64();
-      break;
-    default:
-      break;
   }
   return response;
 }
@@ -213,7 +212,8 @@ void Inbox::run_handlers() {
 }
 
 bool Inbox::advance_after_finish(Lock& lock) {
-  const bool due = intake_.runnable() == 0 || (writable() && intake_.has_frame());
+  const bool due =
+      intake_.runnable() == 0 || intake_.needs_tick() || (writable() && intake_.has_frame());
   if (due) {
     advance(lock);
   }
@@ -232,12 +232,17 @@ bool Inbox::on_frame(const Incoming& frame) {
     outage_.reset();
     reset_backoff();
     changed_.notify_all();
-  } else if (response.deliveries) {
-    intake_.deliver(response.deliveries, Clock::now());
-  } else if (response.settled && !intake_.answer(*response.settled)) {
-    return false;
-  } else if (response.dropped > 0 && callbacks_->on_dropped) {
+  }
+  for (const std::vector<Verdict>& verdicts : response.settled) {
+    if (!intake_.answer(verdicts)) {
+      return false;
+    }
+  }
+  if (response.dropped > 0 && callbacks_->on_dropped) {
     notify([count = response.dropped](const Callbacks& user) { user.on_dropped(count); });
+  }
+  if (response.deliveries) {
+    intake_.deliver(response.deliveries, Clock::now());
   }
   advance(lock);
   return true;

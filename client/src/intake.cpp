@@ -13,6 +13,9 @@ namespace {
 
 using Purpose = Settlement::Purpose;
 
+/// While handlers have more to do, a settlement waits this long for theirs. A frame costs as much
+/// as hundreds of quick messages.
+constexpr Duration gathering_time{2};
 constexpr std::uint64_t default_prefetch_bytes = 8 * wire::mib;
 
 Error explain(const Settlement& settlement, const Error& refusal) {
@@ -146,7 +149,9 @@ bool Intake::has_frame() const {
     return false;
   }
   const std::size_t unsent = settlements_.unsent();
-  const bool enough = urgent_ || !settlements_.awaiting_answer() || 2 * unsent >= told_prefetch_;
+  const bool enough = urgent_ ||
+                      (!settlements_.awaiting_answer() && (runnable() == 0 || gathered_)) ||
+                      2 * unsent >= told_prefetch_;
   return (unsent > 0 && enough) || wanted_prefetch() != told_prefetch_;
 }
 
@@ -155,7 +160,8 @@ std::string Intake::take_frame() {
   const bool changed = std::exchange(told_prefetch_, wanted) != wanted;
   std::string frame = settlements_.take_frame(changed ? std::optional(wanted) : std::nullopt);
   if (settlements_.unsent() == 0) {
-    urgent_ = catching_up_ = false;
+    urgent_ = catching_up_ = gathered_ = false;
+    gather_until_ = never;
   }
   return frame;
 }
@@ -243,11 +249,21 @@ void Intake::tick(Time now) {
     settlements_.add({std::move(held), Purpose::extend});
     urgent_ = true;
   }
+  if (needs_tick()) {
+    gather_until_ = now + gathering_time;
+  } else if (gather_until_ <= now) {
+    gather_until_ = never;
+    gathered_ = true;
+  }
   pace_.observe(now, unfinished_ + holdings_.waiting() > 0);
 }
 
+bool Intake::needs_tick() const {
+  return runnable() != 0 && settlements_.unsent() != 0 && gather_until_ == never && !gathered_;
+}
+
 Time Intake::next_due() const {
-  return std::min(holdings_.next_renewal(), pace_.next_due());
+  return std::min({holdings_.next_renewal(), pace_.next_due(), gather_until_});
 }
 
 bool Intake::drained() const {

@@ -52,6 +52,8 @@ class Intake {
   /// Must follow each event above, except a `finish` that leaves something runnable, and must come
   /// by `next_due`.
   void tick(Time now);
+  /// Whether such a `finish` must be followed by one after all.
+  [[nodiscard]] bool needs_tick() const;
   [[nodiscard]] Time next_due() const;
 
   /// What `on_error` should be told. Refusals for the same reason are summed up in the first.
@@ -90,6 +92,9 @@ class Intake {
   std::uint32_t told_prefetch_ = 0;
   /// Whether an unsent settlement should not wait for others.
   bool urgent_ = false;
+  /// Until when the unsent may wait for others, and whether that time has passed.
+  Time gather_until_ = never;
+  bool gathered_ = false;
   bool subscribed_ = false;
   bool stopped_ = false;
   /// Whether this stream began with settlements left from the last, and has yet to send them.

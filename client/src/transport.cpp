@@ -112,8 +112,7 @@ class Transport::Call final : public Stream, public std::enable_shared_from_this
   }
 
   void write(Frame frame) override {
-    const auto head = std::make_shared<const std::string>(std::move(frame.head));
-    std::vector<grpc::Slice> slices{wire::lend(*head, head)};
+    std::vector<grpc::Slice> slices{wire::to_slice(std::move(frame.head))};
     for (Bytes& part : frame.lent) {
       slices.push_back(wire::lend(part.view, std::move(part.owner)));
     }

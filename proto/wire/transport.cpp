@@ -10,8 +10,8 @@ std::vector<std::pair<std::string, int>> transport_arguments() {
   constexpr int ping_ms = 10'000;
   return {
       {GRPC_ARG_MAX_RECEIVE_MESSAGE_LENGTH, max_frame_bytes},
-      // A fixed wide window and large frames move big messages in half the time of the defaults.
-      {GRPC_ARG_HTTP2_BDP_PROBE, 0},
+      // The bandwidth probe stays on: without it the connection's window is 64 KiB whatever a
+      // stream's is, and every large frame takes a round trip.
       {GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 8 * mib},
       {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 * mib},
       // Each end notices a dead peer within half a minute, and tolerates the other's pings.
@@ -29,9 +29,13 @@ grpc::Slice lend(std::string_view bytes, std::shared_ptr<const void> owner) {
           [](void* kept) { delete static_cast<Owner*>(kept); }, new Owner(std::move(owner))};
 }
 
-grpc::ByteBuffer to_buffer(std::string bytes) {
+grpc::Slice to_slice(std::string bytes) {
   const auto owner = std::make_shared<const std::string>(std::move(bytes));
-  const grpc::Slice slice = lend(*owner, owner);
+  return lend(*owner, owner);
+}
+
+grpc::ByteBuffer to_buffer(std::string bytes) {
+  const grpc::Slice slice = to_slice(std::move(bytes));
   return {&slice, 1};
 }
 

@@ -82,12 +82,15 @@ class Scripted {
   int delivered_ = 0;
 };
 
-TEST_CASE("acks gather behind an unanswered frame, up to half the prefetch") {
+TEST_CASE("acks gather briefly, and behind an unanswered frame, up to half the prefetch") {
   Scripted script({.prefetch = 6});
   script.deliver(6);
   script.handle(1);
+  CHECK(script.send().empty());
+  script.pass(2ms);
   CHECK(script.send() == "ACK 0");
   script.handle(2);
+  script.pass(2ms);
   CHECK(script.send().empty());
   script.handle(1);
   CHECK(script.send() == "ACK 1, ACK 2, ACK 3");
@@ -103,9 +106,9 @@ TEST_CASE("waiting and running messages are renewed early, and settled ones are 
   Scripted script({.prefetch = 10});
   script.deliver(3);
   script.handle(1);
-  script.send();
   const auto running = script.intake.take();
   script.pass(5s);
+  script.send();
   script.deliver(1);
   CHECK((script.intake.next_due() == script.now + 5s));
   script.pass(5s);
@@ -155,6 +158,7 @@ TEST_CASE("a new stream sends the unanswered settlements before it asks for mess
   Scripted script({.prefetch = 10});
   script.deliver(4);
   script.handle(2);
+  script.pass(2ms);
   script.send();
   script.handle(1);
   script.intake.broken();

@@ -186,7 +186,7 @@ TEST_CASE("a bad message fails alone, and its stream goes on") {
   CHECK(stubs.must(&Data::Receive, "queue: 'jobs' max_messages: 9").deliveries_size() == 3);
 }
 
-TEST_CASE("replies that queue up on a stream need no further traffic to come out") {
+TEST_CASE("an answer and the delivery that it made room for come in one response") {
   const Broker broker;
   const Stubs stubs(broker);
   stubs.must(&Admin::CreateQueue, "name: 'jobs' settings { transient: true }");
@@ -194,12 +194,12 @@ TEST_CASE("replies that queue up on a stream need no further traffic to come out
   Context context;
   const auto stream = stubs.broker->Subscribe(&context);
   stream->Write(proto<v1::SubscribeRequest>("start { source: 'jobs' }"));
-  // Each release is followed by two replies at once. If they waited for a keepalive ping, these
-  // rounds would outlast the call's deadline.
+  v1::SubscribeResponse response;
+  REQUIRE(stream->Read(&response));
   for (int round = 0; round < 50; ++round) {
-    v1::SubscribeResponse response;
     REQUIRE(stream->Read(&response));
-    REQUIRE(stream->Read(&response));
+    REQUIRE(response.deliveries_size() == 1);
+    CHECK(response.settled_size() == std::min(round, 1));
     v1::SubscribeRequest release;
     *release.add_settlements() = settlement(response.deliveries(0), v1::RELEASE).settlement();
     stream->Write(release);

@@ -143,6 +143,7 @@ void Referee::check_all_answered() const {
 }
 
 void Referee::restart() {
+  sealed_.clear();
   ledger_.restart();
   model.restart_from(durable_);
   durable_ = model.state;

@@ -24,8 +24,11 @@ class Referee {
   [[nodiscard]] bool awaits_reply(CallerId caller) const;
   void check_all_answered() const;
 
-  void sealed() { sealed_ = model.state; }
-  void synced() { durable_ = sealed_; }
+  void sealed() { sealed_.push_back(model.state); }
+  void synced() {
+    durable_ = std::move(sealed_.front());
+    sealed_.pop_front();
+  }
   void restart();
 
   Model model;
@@ -51,7 +54,7 @@ class Referee {
 
   Trace& trace_;
   const Now& now_;
-  State sealed_;
+  std::deque<State> sealed_;
   State durable_;
   Ledger ledger_;
   std::map<CallerId, std::deque<Pending>> pending_;
