@@ -63,8 +63,8 @@ Reference& Backlog::add(Lane& lane, std::uint64_t order, Parcel parcel) {
 void Backlog::fall_due() {
   while (overdue()) {
     if (retrying_.head() == retrying_.frontier()) {
-      // A page for each commit, or a mass of retries would all be in memory at once.
-      if (!retrying_.erasing()) {
+      // Or a mass of retries would all be in memory at once.
+      if (!retrying_.far_ahead_of_disk()) {
         retrying_.load_more();
       }
       return;
@@ -255,7 +255,7 @@ bool Backlog::sweep() {
     }
     context_.chunks.load(uncounted, false, id_);
     lane->forget_erased();
-    if (uncounted.empty() && !lane->erasing()) {
+    if (uncounted.empty() && !lane->far_ahead_of_disk()) {
       lane->load_more();
     }
   }

@@ -68,11 +68,12 @@ ChunkPtr Chunk::parse(ChunkId id, std::string record) {
 }
 
 ChunkPtr Chunk::only(std::span<const std::uint16_t> slots) const {
-  std::vector<std::string_view> kept(std::ranges::max(slots) + 1, "");
+  const auto [lowest, highest] = std::ranges::minmax(slots);
+  std::vector<std::string_view> kept(highest - lowest + 1, "");
   for (const std::uint16_t slot : slots) {
-    kept[slot] = messages_[slot];
+    kept[slot - lowest] = messages_[slot];
   }
-  return make(first_, published_, kept);
+  return make(id(lowest), published_, kept);
 }
 
 }  // namespace weir::core

@@ -28,11 +28,8 @@ class Chunk {
   [[nodiscard]] static ChunkPtr parse(ChunkId id, std::string record);
 
   /// A copy in which only the given slots are filled, so that they do not hold on to the others.
+  /// The lowest of them becomes slot 0.
   [[nodiscard]] ChunkPtr only(std::span<const std::uint16_t> slots) const;
-  /// A chunk of just this message, in slot 0.
-  [[nodiscard]] ChunkPtr lone(std::size_t slot) const {
-    return make(id(slot), published_, {&messages_[slot], 1});
-  }
 
   [[nodiscard]] std::size_t slots() const { return messages_.size(); }
   [[nodiscard]] std::string_view message(std::size_t slot) const { return messages_[slot]; }

@@ -20,12 +20,12 @@ void Chunks::Unpin::operator()(Known* known) const {
 Chunks::Chunks(Journal& journal, const Budgets& budgets, std::uint64_t epoch)
     : journal_(journal), budgets_(budgets), next_id_{epoch, 0} {}
 
-Chunks::Pin Chunks::store(ChunkPtr payload) {
+Chunks::Pin Chunks::store(ChunkPtr payload, std::size_t entry_bytes) {
   Pin known = pin(std::exchange(next_id_, next_id_ + 1));
   known->holders = 0;
   known->on_disk_ = false;
   known->created_ = journal_.open();
-  change(*known, payload->memory());
+  change(*known, payload->memory() + entry_bytes);
   cache(*known, std::move(payload));
   return known;
 }
@@ -136,7 +136,7 @@ void Chunks::tidy() {
     changes_.pop_front();
   }
   for (auto next = cache_.begin();
-       next != cache_.end() && cache_bytes_ - uncommitted_bytes_ > budgets_.cache_bytes;) {
+       next != cache_.end() && cache_bytes_ > budgets_.cache_bytes + uncommitted_bytes_;) {
     if (Known& known = **next++; known.created_ <= journal_.durable()) {
       uncache(known);
     }

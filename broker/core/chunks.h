@@ -48,8 +48,9 @@ class Chunks {
 
   Chunks(Journal& journal, const Budgets& budgets, std::uint64_t epoch);
 
-  /// A new chunk, with no holders yet.
-  [[nodiscard]] Pin store(ChunkPtr payload);
+  /// A new chunk, with no holders yet. Its references will take `entry_bytes` until it is
+  /// committed.
+  [[nodiscard]] Pin store(ChunkPtr payload, std::size_t entry_bytes = 0);
   [[nodiscard]] Pin pin(ChunkId id);
   /// Its holders must be known.
   void add_holders(Known& known, int change_by);
@@ -64,7 +65,7 @@ class Chunks {
   void write_changes(storage::Batch& batch);
   /// Lets go of what the store now has, and of payloads past the budget.
   void tidy();
-  /// Of new payloads in the open commit, and in all that are not yet durable.
+  /// Of new chunks in the open commit, and in all that are not yet durable.
   [[nodiscard]] std::size_t unwritten_bytes() const { return unwritten_bytes_; }
   [[nodiscard]] std::size_t uncommitted_bytes() const { return uncommitted_bytes_; }
 
@@ -72,7 +73,7 @@ class Chunks {
   struct Change {
     Commit commit;
     Pin chunk;
-    /// Of a new payload.
+    /// Of a new chunk.
     std::size_t bytes;
   };
 

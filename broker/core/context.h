@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "broker/core/account.h"
 #include "broker/core/agenda.h"
 #include "broker/core/chunks.h"
 #include "broker/core/journal.h"
@@ -35,9 +36,10 @@ struct Context {
   /// The queue of each subscriber, and of each receive that waits or holds messages.
   absl::flat_hash_map<CallerId, QueueId> consuming;
 
-  std::size_t reference_bytes = 0;
-  std::size_t transient_bytes = 0;
-  std::size_t temporary_bytes = 0;
+  /// The references in memory of each kind of queue.
+  Account persistent;
+  Account transient;
+  Account temporary;
 };
 
 }  // namespace weir::core

@@ -115,10 +115,11 @@ class Core::Parts {
   /// that is not enough, so do the rest.
   void shrink_windows() {
     const std::size_t budget = context.budgets.reference_bytes;
-    if (context.reference_bytes > shrink_above) {
+    if (context.persistent.bytes() > shrink_above) {
       for (const bool busy : {false, true}) {
         for (auto& [name, queue] : catalog.queues()) {
-          if (queue.consumers().anybody_waits() == busy && context.reference_bytes > budget / 2) {
+          if (queue.consumers().anybody_waits() == busy &&
+              context.persistent.bytes() > budget / 2) {
             queue.backlog().shrink(0, busy);
           }
         }
@@ -126,7 +127,8 @@ class Core::Parts {
       shrink_above = std::numeric_limits<std::size_t>::max();
     }
     // What is leased or uncommitted cannot go, so the next try waits for more to have come.
-    shrink_above = std::min(shrink_above, std::max(budget, context.reference_bytes + (budget / 4)));
+    shrink_above =
+        std::min(shrink_above, std::max(budget, context.persistent.bytes() + (budget / 4)));
   }
 
   Context context;

@@ -103,6 +103,7 @@ Result<MessageId> Intake::take(std::string_view encoded) {
     return pass_on(checked);
   }
   const auto size = static_cast<std::uint32_t>(view_.size());
+  bool counted = false;
   for (Queue* queue : targets_) {
     Share& share = shares_[queue->id()];
     if (share.queue == nullptr) {
@@ -115,8 +116,10 @@ Result<MessageId> Intake::take(std::string_view encoded) {
     }
     share.entries.push_back({.size = size, .slot = static_cast<std::uint16_t>(messages_.size())});
     share.bytes += size;
-    if (queue->backlog().durability() == Durability::transient) {
-      transient_bytes_ += size;
+    if (queue->persistent()) {
+      persistent_entry_bytes_ += sizeof(Entry);
+    } else if (!queue->temporary()) {
+      transient_bytes_ += sizeof(Entry) + (std::exchange(counted, true) ? 0 : size);
     }
   }
   // A message that goes nowhere still has an id, and so a slot.
@@ -171,7 +174,7 @@ Result<> Intake::route() {
 
 Result<> Intake::check_room(std::uint64_t size) const {
   Result<> verdict;
-  std::size_t transient_copies = 0;
+  bool transient = false;
   bool persistent = false;
   for (const Queue* queue : targets_) {
     if (queue->temporary()) {
@@ -189,19 +192,18 @@ Result<> Intake::check_room(std::uint64_t size) const {
       verdict = std::move(room);
     }
     persistent = persistent || queue->persistent();
-    transient_copies += queue->persistent() ? 0 : 1;
+    transient = transient || !queue->persistent();
   }
   const Budgets& budgets = context_.budgets;
-  if (!persistent && transient_copies == 0 && size > default_max_message_bytes) {
+  if (!persistent && !transient && size > default_max_message_bytes) {
     return refuse(v1::MESSAGE_TOO_LARGE,
                   "the message is {} bytes, and the limit is {} unless it goes to a queue that has "
                   "raised max_message_bytes",
                   size, default_max_message_bytes);
   }
   // The first message always fits, or one larger than the budget would be retried for ever.
-  if (const std::size_t held = context_.transient_bytes + transient_bytes_;
-      transient_copies != 0 && held != 0 &&
-      held + (transient_copies * size) > budgets.transient_bytes) {
+  if (const std::size_t held = context_.transient.bytes() + transient_bytes_;
+      transient && held != 0 && held + size > budgets.transient_bytes) {
     return refuse(v1::TRANSIENT_FULL,
                   "transient queues have used up their {} bytes of memory; consume from them, or "
                   "use a persistent queue",
@@ -210,7 +212,8 @@ Result<> Intake::check_room(std::uint64_t size) const {
   if (persistent && context_.space_low) {
     return refuse(v1::DISK_LOW, "the broker's disk is nearly full; consume messages or free space");
   }
-  if (persistent && context_.chunks.uncommitted_bytes() > budgets.uncommitted_bytes) {
+  if (persistent &&
+      context_.chunks.uncommitted_bytes() + persistent_entry_bytes_ > budgets.uncommitted_bytes) {
     return refuse(v1::DISK_BUSY, "the broker's disk is far behind its publishers; try again soon");
   }
   return verdict;
@@ -223,7 +226,7 @@ void Intake::seal_chunk() {
     // It is stored before any queue gets it, so that the transient ones wait for the commit too.
     Chunks::Pin stored;
     if (std::ranges::any_of(shares_, [](auto& each) { return each.second.queue->persistent(); })) {
-      stored = context_.chunks.store(chunk);
+      stored = context_.chunks.store(chunk, persistent_entry_bytes_);
       stored_any_ = true;
     }
     for (auto& [id, share] : shares_) {
@@ -236,6 +239,7 @@ void Intake::seal_chunk() {
   messages_.clear();
   bytes_ = 0;
   transient_bytes_ = 0;
+  persistent_entry_bytes_ = 0;
 }
 
 }  // namespace weir::core

@@ -59,6 +59,7 @@ class Intake {
   std::vector<std::string_view> messages_;
   std::size_t bytes_ = 0;
   std::size_t transient_bytes_ = 0;
+  std::size_t persistent_entry_bytes_ = 0;
   absl::btree_map<QueueId, Share> shares_;
 };
 

@@ -7,11 +7,11 @@
 namespace weir::core {
 namespace {
 
-std::size_t& account_for(Context& context, Durability durability) {
+Account& account_for(Context& context, Durability durability) {
   if (durability == Durability::persistent) {
-    return context.reference_bytes;
+    return context.persistent;
   }
-  return durability == Durability::transient ? context.transient_bytes : context.temporary_bytes;
+  return durability == Durability::transient ? context.transient : context.temporary;
 }
 
 std::size_t weight_of(const Reference& reference) {
@@ -33,7 +33,7 @@ Lane::Lane(Context& context, QueueId queue, LaneKind kind, Durability durability
       queue_(queue),
       kind_(kind),
       persistent_(durability == Durability::persistent),
-      all_memory_(account_for(context, durability)) {}
+      all_lanes_(account_for(context, durability)) {}
 
 void Lane::restore(const stored::Backlog::Lane& saved) {
   messages_ = saved.messages();
@@ -70,7 +70,8 @@ std::unique_ptr<Reference> Lane::extract(Reference& reference) {
   if (reference.on_disk) {
     change(reference);
     erased_.insert(reference.place);
-    erasures_.emplace_back(reference.written, reference.place);
+    erasures_.push_back({reference.written, reference.place, erased_memory_});
+    erased_memory_ += reference.memory;
   } else {
     changed_.erase(reference.place);
   }
@@ -150,8 +151,8 @@ void Lane::shrink(std::size_t window_bytes, Place keep_before,
 
 void Lane::forget_erased() {
   const Commit readable = context_.journal.readable();
-  for (; !erasures_.empty() && erasures_.front().first <= readable; erasures_.pop_front()) {
-    erased_.erase(erasures_.front().second);
+  for (; !erasures_.empty() && erasures_.front().commit <= readable; erasures_.pop_front()) {
+    erased_.erase(erasures_.front().place);
   }
 }
 
@@ -187,21 +188,24 @@ Place Lane::head() const {
   return references_.empty() ? frontier_ : std::min(frontier_, references_.begin()->first);
 }
 
-bool Lane::erasing() const {
-  return !erasures_.empty() && erasures_.back().first > context_.journal.durable();
+bool Lane::far_ahead_of_disk() const {
+  const auto oldest =
+      std::ranges::upper_bound(erasures_, context_.journal.durable(), {}, &Erasure::commit);
+  return oldest != erasures_.end() &&
+         erased_memory_ - oldest->memory_before > context_.budgets.read_ahead_bytes;
 }
 
 Reference& Lane::hold(std::unique_ptr<Reference> reference) {
-  memory_ += reference->memory;
-  all_memory_ += reference->memory;
+  own_.add(*reference);
+  all_lanes_.add(*reference);
   weight_ += weight_of(*reference);
   const Place place = reference->place;
   return *references_.emplace(place, std::move(reference)).first->second;
 }
 
 std::unique_ptr<Reference> Lane::let_go(Reference& reference) {
-  memory_ -= reference.memory;
-  all_memory_ -= reference.memory;
+  own_.remove(reference);
+  all_lanes_.remove(reference);
   weight_ -= weight_of(reference);
   return std::move(references_.extract(reference.place).mapped());
 }

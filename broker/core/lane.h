@@ -66,11 +66,17 @@ class Lane {
   /// No reference is before this.
   [[nodiscard]] Place head() const;
   [[nodiscard]] std::uint64_t messages() const { return messages_; }
-  [[nodiscard]] std::size_t memory() const { return memory_; }
-  /// Whether references have left it in a commit that is not yet durable.
-  [[nodiscard]] bool erasing() const;
+  [[nodiscard]] std::size_t memory() const { return own_.bytes(); }
+  /// Whether so much has left it, in commits that are not yet durable, that more should wait.
+  [[nodiscard]] bool far_ahead_of_disk() const;
 
  private:
+  struct Erasure {
+    Commit commit;
+    Place place;
+    std::uint64_t memory_before;
+  };
+
   Reference& hold(std::unique_ptr<Reference> reference);
   std::unique_ptr<Reference> let_go(Reference& reference);
   [[nodiscard]] bool superseded(Place place) const;
@@ -79,13 +85,13 @@ class Lane {
   const QueueId queue_;
   const LaneKind kind_;
   const bool persistent_;
-  std::size_t& all_memory_;
+  Account& all_lanes_;
 
   References references_;
   Place frontier_ = end_of_lane;
   bool loading_ = false;
   std::uint64_t messages_ = 0;
-  std::size_t memory_ = 0;
+  Account own_;
   /// Memory and payload bytes of the references that could be let go.
   std::size_t weight_ = 0;
 
@@ -93,7 +99,9 @@ class Lane {
   absl::btree_set<Place> changed_;
   /// Erased references that a read may still return, and the same in order of commit.
   absl::btree_set<Place> erased_;
-  std::deque<std::pair<Commit, Place>> erasures_;
+  std::deque<Erasure> erasures_;
+  /// Of all that it has ever erased.
+  std::uint64_t erased_memory_ = 0;
 };
 
 }  // namespace weir::core

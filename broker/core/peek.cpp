@@ -114,7 +114,8 @@ bool Peek::fetch_payloads(Context& context, std::optional<storage::ReadResult> r
       break;
     }
     // A copy of the one message, or a page could hold on to a thousand whole chunks.
-    if (chunk && !page_.add(chunk->lone(found.slot), 0, found.history, wire::stock_frame_bytes)) {
+    if (chunk &&
+        !page_.add(chunk->only({&found.slot, 1}), 0, found.history, wire::stock_frame_bytes)) {
       return true;
     }
   }

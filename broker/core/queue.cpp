@@ -83,7 +83,7 @@ Result<> Queue::settle(const Receipt& receipt, const Settlement& settlement) {
 }
 
 Result<> Queue::nack(Located message, const v1::Settlement& details) {
-  constexpr DurationRange delay_range{{}, std::chrono::years(10)};
+  constexpr DurationRange delay_range{{}, wire::max_nack_delay};
   stored::History history = after_failure(message.entry, details.error());
   const Result<Duration> delay =
       details.has_delay()
@@ -214,7 +214,9 @@ void Queue::take_turn() {
   backlog_.fall_due();
   consumers_.dispatch(dropped_);
   if (temporary()) {
-    dropped_ += backlog_.drop_oldest(context_.budgets.temporary_bytes);
+    // Once all listeners together hold too much, each that gains a message keeps only its newest.
+    const bool crowded = context_.temporary.bytes() > context_.budgets.all_temporary_bytes;
+    dropped_ += backlog_.drop_oldest(crowded ? 0 : context_.budgets.temporary_bytes);
   }
   backlog_.shrink(context_.budgets.window_bytes, true);
   context_.agenda.wake_at(id(), std::min(backlog_.next_due(), consumers_.next_timer()));

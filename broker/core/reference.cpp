@@ -23,6 +23,10 @@ void Parcel::shed_others() {
   }
   if (2 * own_bytes < in_memory->record().size()) {
     in_memory = in_memory->only(slots);
+    const std::uint16_t lowest = std::ranges::min(slots);
+    for (Entry& entry : entries) {
+      entry.slot -= lowest;
+    }
   }
 }
 
@@ -30,8 +34,7 @@ Reference::Reference(Parcel parcel)
     : Parcel(std::move(parcel)), live(static_cast<std::uint32_t>(entries.size())) {
   // Its nodes in a lane, an index and the table of chunks.
   constexpr std::size_t bookkeeping_bytes = 192;
-  memory = sizeof(Reference) + bookkeeping_bytes + (entries.capacity() * sizeof(Entry)) +
-           (in_memory ? in_memory->memory() : 0);
+  memory = sizeof(Reference) + bookkeeping_bytes + (entries.capacity() * sizeof(Entry));
   for (const Entry& entry : entries) {
     payload_bytes += entry.size;
     if (entry.history) {

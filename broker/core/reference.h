@@ -67,7 +67,8 @@ struct Reference : Parcel {
   bool on_disk = false;
   /// Receipts point into it, so it stays in memory.
   bool delivered_from = false;
-  /// What it takes in memory, and what its messages would on top. Fixed when it is made.
+  /// What it takes in memory without its chunk, and the size of its messages. Fixed when it is
+  /// made.
   std::size_t memory = 0;
   std::size_t payload_bytes = 0;
 

@@ -79,9 +79,10 @@ struct Damage : std::runtime_error {
 struct Budgets {
   /// All messages in transient queues.
   std::size_t transient_bytes = 1024 * wire::mib;
-  /// The messages of one temporary queue.
+  /// The messages of one temporary queue, and of all of them.
   std::size_t temporary_bytes = 32 * wire::mib;
-  /// Payloads that wait for their commit.
+  std::size_t all_temporary_bytes = 1024 * wire::mib;
+  /// Payloads, and their entries in queues, that wait for their commit.
   std::size_t uncommitted_bytes = 128 * wire::mib;
   /// Payloads of persistent queues that are kept in memory.
   std::size_t cache_bytes = 64 * wire::mib;

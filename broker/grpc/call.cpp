@@ -13,6 +13,18 @@
 namespace weir::rpc {
 namespace {
 
+void add_slices(Encoded frame, std::vector<grpc::Slice>& slices) {
+  const auto own = std::make_shared<const std::string>(std::move(frame.bytes));
+  const std::string_view bytes = *own;
+  std::size_t added = 0;
+  for (auto& [at, message, chunk] : frame.loans) {
+    slices.push_back(wire::lend(bytes.substr(added, at - added), own));
+    slices.push_back(wire::lend(message, std::move(chunk)));
+    added = at;
+  }
+  slices.push_back(wire::lend(bytes.substr(added), own));
+}
+
 /// What unary calls and streams have in common. A call owns itself, and goes when gRPC has handed
 /// back its last tag.
 class Call : public runtime::Caller {
@@ -82,7 +94,7 @@ class Call : public runtime::Caller {
 
   void detach() { site_.space.detach(id_); }
 
-  Result<std::string> encode(core::Reply& reply) const {
+  Result<Encoded> encode(core::Reply& reply) const {
     if (auto* error = std::get_if<v1::Error>(&reply)) {
       return tl::unexpected(std::move(*error));
     }
@@ -132,8 +144,11 @@ class UnaryCall final : public Call {
 
   void on_reply(core::Reply reply) override {
     detach();
-    if (Result<std::string> response = encode(reply)) {
-      writer_.Finish(wire::to_buffer(std::move(*response)), grpc::Status::OK, begin(finished_));
+    if (Result<Encoded> response = encode(reply)) {
+      std::vector<grpc::Slice> slices;
+      add_slices(std::move(*response), slices);
+      writer_.Finish(grpc::ByteBuffer(slices.data(), slices.size()), grpc::Status::OK,
+                     begin(finished_));
     } else {
       writer_.FinishWithError(status_of(response.error()), begin(finished_));
     }
@@ -165,7 +180,7 @@ class StreamCall final : public Call {
 
  private:
   struct Unsent {
-    std::string frame;
+    Encoded frame;
     bool joins_next = false;
   };
 
@@ -198,7 +213,7 @@ class StreamCall final : public Call {
     if (pushed && ending_) {
       return;
     }
-    if (Result<std::string> frame = encode(reply)) {
+    if (Result<Encoded> frame = encode(reply)) {
       if (!pushed) {
         backlog_bytes_ -= unanswered_.front();
         unanswered_.pop_front();
@@ -255,7 +270,7 @@ class StreamCall final : public Call {
       join = joins_next;
       bytes += frame.size();
       backlog_bytes_ -= frame.size() + frame_overhead_bytes;
-      parts.push_back(wire::to_slice(std::move(frame)));
+      add_slices(std::move(frame), parts);
     }
     writing_ = true;
     stream_.Write(grpc::ByteBuffer(parts.data(), parts.size()), begin(written_));

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "broker/grpc/requests.h"
+#include "broker/grpc/responses.h"
 #include "broker/runtime/clock.h"
 #include "broker/runtime/namespace.h"
 
@@ -27,7 +28,7 @@ struct Codec {
   using Decode = Result<Request> (*)(wire::Frame& frame);
 
   Decode decode = nullptr;
-  Result<std::string> (*encode)(const core::Reply& reply) = nullptr;
+  Result<Encoded> (*encode)(const core::Reply& reply) = nullptr;
   /// For a stream's frames after the first. Null for a unary method.
   Decode decode_later = nullptr;
 };

@@ -86,15 +86,31 @@ class Envelope {
   std::string bytes_;
 };
 
-std::string encode_deliveries(const core::Delivered& delivered, int field) {
-  std::string frame;
-  frame.reserve(delivered.wire_bytes);
-  Envelope envelope;
+Encoded encode_deliveries(const core::Delivered& delivered, int field) {
+  // Below this, a copy costs less than a slice of its own.
+  constexpr std::size_t least_loan_bytes = 16 * wire::kib;
+  const auto is_lent = [](std::string_view message) { return message.size() >= least_loan_bytes; };
+  std::size_t own_bytes = delivered.wire_bytes;
   for (const core::Delivery& delivery : delivered.deliveries) {
+    const std::string_view message = delivery.chunk->message(delivery.slot);
+    own_bytes -= is_lent(message) ? message.size() : 0;
+  }
+  Encoded frame;
+  frame.bytes.reserve(own_bytes);
+  Envelope envelope;
+  auto chunk = delivered.chunks.begin();
+  for (const core::Delivery& delivery : delivered.deliveries) {
+    chunk += chunk->get() == delivery.chunk ? 0 : 1;
+    const std::string_view message = delivery.chunk->message(delivery.slot);
     const std::string_view rest = envelope.of(delivery);
-    wire::start_nested(frame, field, v1::Delivery::kMessageFieldNumber,
-                       delivery.chunk->message(delivery.slot), rest.size());
-    frame.append(rest);
+    wire::put_nested_heads(frame.bytes, field, v1::Delivery::kMessageFieldNumber, message.size(),
+                           rest.size());
+    if (is_lent(message)) {
+      frame.loans.push_back({frame.bytes.size(), message, *chunk});
+    } else {
+      frame.bytes.append(message);
+    }
+    frame.bytes.append(rest);
   }
   return frame;
 }
@@ -116,13 +132,21 @@ std::string one_field(int field, std::string_view value) {
 
 }  // namespace
 
-Result<std::string> encode_publish(const core::Reply& reply) {
+std::size_t Encoded::size() const {
+  std::size_t size = bytes.size();
+  for (const Loan& loan : loans) {
+    size += loan.message.size();
+  }
+  return size;
+}
+
+Result<Encoded> encode_publish(const core::Reply& reply) {
   return std::get<core::Published>(reply).runs.front().first.map([](core::MessageId id) {
-    return one_field(v1::PublishResponse::kIdFieldNumber, IdText().of(id));
+    return Encoded{one_field(v1::PublishResponse::kIdFieldNumber, IdText().of(id))};
   });
 }
 
-Result<std::string> encode_publish_batch(const core::Reply& reply) {
+Result<Encoded> encode_publish_batch(const core::Reply& reply) {
   constexpr int results = v1::PublishBatchResponse::kResultsFieldNumber;
   std::string frame;
   IdText ids;
@@ -138,17 +162,17 @@ Result<std::string> encode_publish_batch(const core::Reply& reply) {
       }
     }
   }
-  return frame;
+  return Encoded{std::move(frame)};
 }
 
-Result<std::string> encode_settle(const core::Reply& reply) {
+Result<Encoded> encode_settle(const core::Reply& reply) {
   if (const auto& refusals = std::get<core::Settled>(reply).refusals; !refusals.empty()) {
     return tl::unexpected(refusals.front().error);
   }
-  return std::string();
+  return Encoded{};
 }
 
-Result<std::string> encode_settle_batch(const core::Reply& reply) {
+Result<Encoded> encode_settle_batch(const core::Reply& reply) {
   constexpr int results = v1::SettleBatchResponse::kResultsFieldNumber;
   const auto& [count, refusals] = std::get<core::Settled>(reply);
   std::string frame;
@@ -161,27 +185,28 @@ Result<std::string> encode_settle_batch(const core::Reply& reply) {
       put_bytes(writer, results, "");
     }
   }
-  return frame;
+  return Encoded{std::move(frame)};
 }
 
-Result<std::string> encode_receive(const core::Reply& reply) {
+Result<Encoded> encode_receive(const core::Reply& reply) {
   return encode_deliveries(std::get<core::Delivered>(reply),
                            v1::ReceiveResponse::kDeliveriesFieldNumber);
 }
 
-Result<std::string> encode_peek(const core::Reply& reply) {
+Result<Encoded> encode_peek(const core::Reply& reply) {
   const auto& page = std::get<core::Delivered>(reply);
-  return encode_deliveries(page, v1::PeekResponse::kMessagesFieldNumber) +
-         one_field(v1::PeekResponse::kNextPageTokenFieldNumber, page.next_page_token);
+  Encoded frame = encode_deliveries(page, v1::PeekResponse::kMessagesFieldNumber);
+  frame.bytes += one_field(v1::PeekResponse::kNextPageTokenFieldNumber, page.next_page_token);
+  return frame;
 }
 
-Result<std::string> encode_subscribe(const core::Reply& reply) {
+Result<Encoded> encode_subscribe(const core::Reply& reply) {
   using Fields = v1::SubscribeResponse;
   if (const auto* delivered = std::get_if<core::Delivered>(&reply)) {
     return encode_deliveries(*delivered, Fields::kDeliveriesFieldNumber);
   }
   if (std::holds_alternative<core::Settled>(reply)) {
-    return one_field(Fields::kSettledFieldNumber, *encode_settle_batch(reply));
+    return Encoded{one_field(Fields::kSettledFieldNumber, encode_settle_batch(reply)->bytes)};
   }
   v1::SubscribeResponse response;
   if (const auto* dropped = std::get_if<core::Dropped>(&reply)) {
@@ -189,11 +214,11 @@ Result<std::string> encode_subscribe(const core::Reply& reply) {
   } else {
     *response.mutable_subscribed() = std::get<v1::Subscribed>(reply);
   }
-  return response.SerializeAsString();
+  return Encoded{response.SerializeAsString()};
 }
 
-Result<std::string> encode_proto(const core::Reply& reply) {
-  return std::get<core::Response>(reply)->SerializeAsString();
+Result<Encoded> encode_proto(const core::Reply& reply) {
+  return Encoded{std::get<core::Response>(reply)->SerializeAsString()};
 }
 
 }  // namespace weir::rpc

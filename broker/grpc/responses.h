@@ -1,6 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "broker/core/commands.h"
 
@@ -9,13 +12,28 @@ namespace weir::rpc {
 
 using core::Result;
 
-[[nodiscard]] Result<std::string> encode_publish(const core::Reply& reply);
-[[nodiscard]] Result<std::string> encode_publish_batch(const core::Reply& reply);
-[[nodiscard]] Result<std::string> encode_settle(const core::Reply& reply);
-[[nodiscard]] Result<std::string> encode_settle_batch(const core::Reply& reply);
-[[nodiscard]] Result<std::string> encode_receive(const core::Reply& reply);
-[[nodiscard]] Result<std::string> encode_peek(const core::Reply& reply);
-[[nodiscard]] Result<std::string> encode_subscribe(const core::Reply& reply);
-[[nodiscard]] Result<std::string> encode_proto(const core::Reply& reply);
+/// A response frame. Large messages are not copied into it, but lent from their chunks.
+struct Encoded {
+  struct Loan {
+    /// Where in `bytes` the message goes.
+    std::size_t at = 0;
+    std::string_view message;
+    core::ChunkPtr chunk;
+  };
+
+  std::string bytes{};
+  std::vector<Loan> loans{};
+
+  [[nodiscard]] std::size_t size() const;
+};
+
+[[nodiscard]] Result<Encoded> encode_publish(const core::Reply& reply);
+[[nodiscard]] Result<Encoded> encode_publish_batch(const core::Reply& reply);
+[[nodiscard]] Result<Encoded> encode_settle(const core::Reply& reply);
+[[nodiscard]] Result<Encoded> encode_settle_batch(const core::Reply& reply);
+[[nodiscard]] Result<Encoded> encode_receive(const core::Reply& reply);
+[[nodiscard]] Result<Encoded> encode_peek(const core::Reply& reply);
+[[nodiscard]] Result<Encoded> encode_subscribe(const core::Reply& reply);
+[[nodiscard]] Result<Encoded> encode_proto(const core::Reply& reply);
 
 }  // namespace weir::rpc

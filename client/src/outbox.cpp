@@ -71,6 +71,7 @@ Outbox::Outbox(Session& session, const Result<std::string>& address, PublisherOp
 void Outbox::send(const Message& message) {
   const Encoding encoding(message);
   Lock lock(mutex_);
+  pipeline_.wait_while_confirmed();
   if (!has_room(encoding.size())) {
     // Room is made by this deadline unless other senders take it or `on_result` is stuck. The
     // message then goes in regardless.

@@ -15,7 +15,7 @@ class Outbox;
 class Session;
 
 /// Each has a stream of its own, so the least recently used is closed to make room for another.
-inline constexpr std::size_t max_shared_outboxes = 1024;
+inline constexpr std::size_t max_shared_outboxes = 16'384;
 
 /// The outboxes that calls of `Client::publish` share, one for each destination. Any thread may
 /// call.

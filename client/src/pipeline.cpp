@@ -130,6 +130,9 @@ bool Pipeline::answer(std::vector<Verdict> verdicts, Time now) {
       hold_back(*verdict.error, now);
       continue;
     }
+    if (patient_ && !verdict.error) {
+      reprieve_ = now + timeout_;
+    }
     resolve_oldest(std::move(verdict));
     obstacle_.reset();
     ++allowance_;
@@ -203,7 +206,7 @@ void Pipeline::resolve_oldest(Verdict verdict) {
 }
 
 Time Pipeline::oldest_expiry() const {
-  const Time deadline = entries_.front().deadline;
+  const Time deadline = std::max(entries_.front().deadline, reprieve_);
   const bool probing = oldest_ < std::min(next_to_send_, in_doubt_below_) &&
                        refused_at_ > deadline - last_answer_grace;
   return probing ? deadline + last_answer_grace : deadline;

@@ -38,6 +38,10 @@ class Pipeline {
   /// Takes the place of a message that cannot be sent, so that its verdict comes in its turn.
   void add_failure(Error error);
 
+  /// From now on each confirm starts every message's timeout afresh, so that those behind a slowly
+  /// draining queue wait their turn.
+  void wait_while_confirmed() { patient_ = true; }
+
   [[nodiscard]] bool has_frame(Time now) const;
   /// Needs `has_frame`.
   [[nodiscard]] Frame take_frame(Time now);
@@ -94,6 +98,9 @@ class Pipeline {
   std::string producer_id_;
   Duration timeout_;
   std::size_t frame_messages_;
+  bool patient_ = false;
+  /// No deadline is before this.
+  Time reprieve_;
 
   /// The messages without a verdict, from `oldest_` on.
   std::deque<Entry> entries_;

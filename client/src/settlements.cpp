@@ -36,7 +36,9 @@ std::string failure_fields(const Outcome& outcome) {
     error.set_text(wire::cut_text(outcome.error.text, wire::max_error_text_bytes));
   }
   if (outcome.delay && outcome.action == Outcome::Action::nack) {
-    *fields.mutable_delay() = wire::to_proto(bounded(*outcome.delay));
+    // A nack that the broker refused would leave its message leased, with nobody to renew it.
+    *fields.mutable_delay() =
+        wire::to_proto(std::clamp<Duration>(*outcome.delay, {}, wire::max_nack_delay));
   }
   return fields.SerializeAsString();
 }

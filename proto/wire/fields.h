@@ -72,18 +72,25 @@ inline std::size_t field_size(std::size_t bytes) {
   return 1 + static_cast<std::size_t>(protozero::length_of_varint(bytes)) + bytes;
 }
 
-/// Starts field `outer` with its own first field, `inner`, which holds `bytes`. The caller then
-/// appends `rest_bytes` of further fields. Once for each message, this beats nested writers, which
-/// append a byte at a time.
+/// Starts field `outer` and its own first field, `inner`. The caller then appends that one's
+/// `inner_bytes`, and `rest_bytes` of further fields. Once for each message, this beats nested
+/// writers, which append a byte at a time.
+inline void put_nested_heads(std::string& frame, int outer, int inner, std::size_t inner_bytes,
+                             std::size_t rest_bytes) {
+  std::array<char, 4 * protozero::max_varint_length> heads;
+  char* end = heads.data();
+  end += protozero::add_varint_to_buffer(end, bytes_field(outer));
+  end += protozero::add_varint_to_buffer(end, field_size(inner_bytes) + rest_bytes);
+  end += protozero::add_varint_to_buffer(end, bytes_field(inner));
+  end += protozero::add_varint_to_buffer(end, inner_bytes);
+  frame.append(heads.data(), end - heads.data());
+}
+
+/// The same, with the inner field's bytes.
 inline void start_nested(std::string& frame, int outer, int inner, std::string_view bytes,
                          std::size_t rest_bytes) {
-  std::array<char, 4 * protozero::max_varint_length> head;
-  char* end = head.data();
-  end += protozero::add_varint_to_buffer(end, bytes_field(outer));
-  end += protozero::add_varint_to_buffer(end, field_size(bytes.size()) + rest_bytes);
-  end += protozero::add_varint_to_buffer(end, bytes_field(inner));
-  end += protozero::add_varint_to_buffer(end, bytes.size());
-  frame.append(head.data(), end - head.data()).append(bytes);
+  put_nested_heads(frame, outer, inner, bytes.size(), rest_bytes);
+  frame.append(bytes);
 }
 
 }  // namespace weir::wire

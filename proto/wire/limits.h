@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -24,6 +25,7 @@ inline constexpr std::size_t max_frame_bytes = 65 * mib;
 /// Leaves room under the 4 MiB that a stock gRPC client accepts.
 inline constexpr std::size_t stock_frame_bytes = (4 * mib) - (64 * kib);
 
+inline constexpr std::chrono::years max_nack_delay{10};
 inline constexpr std::uint32_t max_prefetch = 65'535;
 inline constexpr std::uint32_t max_page_size = 1000;
 

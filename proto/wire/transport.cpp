@@ -34,11 +34,6 @@ grpc::Slice to_slice(std::string bytes) {
   return lend(*owner, owner);
 }
 
-grpc::ByteBuffer to_buffer(std::string bytes) {
-  const grpc::Slice slice = to_slice(std::move(bytes));
-  return {&slice, 1};
-}
-
 Frame take_frame(grpc::ByteBuffer& buffer) {
   const auto slices = std::make_shared<std::vector<grpc::Slice>>();
   // Fails only for a buffer that holds no frame, which then reads as empty.

@@ -19,9 +19,8 @@ namespace weir::wire {
 /// Lends `bytes` to gRPC without copying them. `owner` keeps them alive and unchanged.
 [[nodiscard]] grpc::Slice lend(std::string_view bytes, std::shared_ptr<const void> owner);
 
-/// These hand `bytes` to gRPC without copying them.
+/// Hands `bytes` to gRPC without copying them.
 [[nodiscard]] grpc::Slice to_slice(std::string bytes);
-[[nodiscard]] grpc::ByteBuffer to_buffer(std::string bytes);
 
 /// Empties `buffer` without copying its bytes.
 [[nodiscard]] Frame take_frame(grpc::ByteBuffer& buffer);

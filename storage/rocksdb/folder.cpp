@@ -76,6 +76,16 @@ Result<> check_marker(const Path& path, rocksdb::Env& env) {
   return {};
 }
 
+/// RocksDB always leaves a log, yet opens without one as if its commits had never been made.
+Result<> check_log(const Path& path, const std::vector<std::string>& names) {
+  if (std::ranges::none_of(names, [](const std::string& name) { return name.ends_with(".log"); })) {
+    return fail(Failure::Kind::damaged,
+                "{} has lost its numbered .log file, which holds the latest messages; put it back",
+                path.string());
+  }
+  return {};
+}
+
 Result<> create(const Path& path, rocksdb::Env& env) {
   const Path draft = path / draft_marker_name;
   const auto text = fmt::format("{}{}\n", marker_prefix, format_version);
@@ -101,7 +111,7 @@ Result<> recognise_or_create(const Path& path, rocksdb::Env& env) {
   // The root of a volume has this from the start.
   std::erase(names, "lost+found");
   if (std::ranges::count(names, marker_name) > 0) {
-    return check_marker(path, env);
+    return check_marker(path, env).and_then([&] { return check_log(path, names); });
   }
   if (names.empty() || std::ranges::count(names, draft_marker_name) > 0) {
     return create(path, env);

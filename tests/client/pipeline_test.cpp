@@ -119,6 +119,18 @@ TEST_CASE_FIXTURE(Driven, "after a break the unanswered are resent, saying when 
   CHECK(resent.producer().first_sent_ago().seconds() == 3);
 }
 
+TEST_CASE_FIXTURE(Driven, "messages behind a slowly draining queue wait as long as it drains") {
+  pipeline.wait_while_confirmed();
+  add(5);
+  for (int round = 0; round < 4; ++round) {
+    answer(1, send().messages_size() - 1);
+    pipeline.expire(now += 9s);
+    CHECK(results() == Strings{"id"});
+  }
+  pipeline.expire(now += 1s);
+  CHECK(results().size() == 1);
+}
+
 TEST_CASE_FIXTURE(Driven, "a full queue is probed with one message, and the rate then doubles") {
   add(50);
   const auto first = send();

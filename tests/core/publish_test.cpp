@@ -119,6 +119,37 @@ TEST_CASE("transient queues share one bound, and room returns as they are consum
   CHECK(reasons(rig.publish("b", large)) == std::vector{accepted});
 }
 
+TEST_CASE("a transient message counts once however many queues hold it, and retried takes little") {
+  Rig rig({.transient_bytes = 1'000'000});
+  rig.create_topic("all");
+  for (const std::string& name : numbers(1, 20)) {
+    rig.create_queue(name, "transient: true");
+    rig.bind("all", "queue: '" + name + "'");
+  }
+  for (int i = 0; i < 3; ++i) {
+    CHECK(reasons(rig.publish("all", {std::string(60'000, 'x')})) == std::vector{accepted});
+  }
+  rig.publish("1", numbers(1, 500));
+  for (const Got& each : rig.take("1")) {
+    rig.settle(each, v1::NACK);
+  }
+  CHECK(rig.publish_message("all", "") == accepted);
+  rig.pass(2s);
+  CHECK(rig.take("1").at(300).message.body() == "298");
+}
+
+TEST_CASE("a wide fan-out is cut short before its references fill memory") {
+  Rig rig({.uncommitted_bytes = 100'000});
+  rig.create_topic("all");
+  for (const std::string& name : numbers(1, 100)) {
+    rig.create_queue(name);
+    rig.bind("all", "queue: '" + name + "'");
+  }
+  const auto results = reasons(rig.publish("all", numbers(1, 100)));
+  CHECK(results.front() == accepted);
+  CHECK(results.back() == v1::DISK_BUSY);
+}
+
 TEST_CASE("a disk that is low or behind refuses publishes, while consuming goes on") {
   Rig rig({.uncommitted_bytes = 1000});
   rig.create_queue("orders");

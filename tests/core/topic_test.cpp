@@ -162,6 +162,17 @@ TEST_CASE(
   CHECK(rig.commits() == commits);
 }
 
+TEST_CASE("listeners together have a bound too") {
+  Rig rig({.all_temporary_bytes = 50'000});
+  rig.create_topic("news");
+  const std::string queue =
+      std::get<v1::Subscribed>(rig.replies(rig.subscribe("news", 0)).at(0)).queue();
+  for (int i = 0; i < 100; ++i) {
+    rig.publish("news", {std::string(10'000, 'x')});
+    REQUIRE(rig.queue(queue).bytes() <= 50'000);
+  }
+}
+
 TEST_CASE("a binding is the same however it is spelt") {
   Rig rig;
   rig.create_topic("orders");

@@ -24,12 +24,12 @@ v1::SettleRequest settlement(const v1::Delivery& delivery, v1::Action action) {
 /// Sends bytes that no stub would.
 Answered<grpc::ByteBuffer> call_raw(const Stubs& stubs, const std::string& method,
                                     std::string frame) {
+  const grpc::Slice slice = wire::to_slice(std::move(frame));
   grpc::GenericStub stub(stubs.channel);
   grpc::CompletionQueue queue;
   Context context;
   Answered<grpc::ByteBuffer> answered;
-  const auto call =
-      stub.PrepareUnaryCall(&context, method, wire::to_buffer(std::move(frame)), &queue);
+  const auto call = stub.PrepareUnaryCall(&context, method, grpc::ByteBuffer(&slice, 1), &queue);
   call->StartCall();
   call->Finish(&answered.response, &answered.status, &context);
   void* tag = nullptr;

@@ -17,7 +17,8 @@ struct PublisherOptions {
   /// `send` waits while this many messages, or bytes, are unconfirmed. One message always fits.
   std::size_t max_unconfirmed_messages = 10'000;
   std::size_t max_unconfirmed_bytes = std::size_t{8} << 20;
-  /// How long a message is resent, through a full queue or an absent broker, before it fails.
+  /// How long a message is resent, through a full queue or an absent broker, before it fails. The
+  /// time starts again whenever an earlier message is confirmed.
   /// Default: the client's `timeout`.
   std::optional<Duration> timeout{};
   /// Told each message's id or error, in the order sent, on a thread of the publisher's own.
@@ -62,8 +63,8 @@ class Publisher {
   /// `on_result`.
   void send(const Message& message);
 
-  /// Waits until every message sent so far has its result, which takes at most `timeout`, and
-  /// `on_result` has been told.
+  /// Waits until every message sent so far has its result, which takes at most `timeout` from the
+  /// last confirm, and `on_result` has been told.
   Flushed flush();
 
  private:

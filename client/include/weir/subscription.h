@@ -25,6 +25,7 @@ struct [[nodiscard]] Outcome {
 /// The work is done.
 Outcome ack();
 /// The work failed. Spends an attempt. The message returns after `delay` or the queue's backoff.
+/// A `delay` below zero counts as none, and one above ten years as ten years.
 Outcome nack(std::string error_type = {}, std::string error_text = {},
              std::optional<Duration> delay = {});
 /// The work can never succeed. The message is dead-lettered now.
