@@ -34,7 +34,7 @@ int complain(int status, std::string_view message) {
 tl::expected<std::string, std::string> check_address(asio::io_context& context,
                                                      const cli::ServeFlags& flags) {
   const std::size_t colon = flags.listen.rfind(':');
-  const std::string host = flags.listen.substr(0, colon);
+  std::string host = flags.listen.substr(0, colon);
   std::uint32_t port = 0;
   if (colon == std::string::npos || host.empty() ||
       !absl::SimpleAtoi(flags.listen.substr(colon + 1), &port) || port > UINT16_MAX) {

@@ -114,7 +114,11 @@ bool Backlog::offer(absl::FunctionRef<bool(Located)> accept) {
       if (entry.state != Entry::State::waiting) {
         continue;
       }
-      if (entry.position >= end || !(wanted = accept({*reference, entry}))) {
+      if (entry.position >= end) {
+        break;
+      }
+      wanted = accept({*reference, entry});
+      if (!wanted) {
         break;
       }
       ready_.mark_delivered_from(*reference);

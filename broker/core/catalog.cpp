@@ -8,8 +8,17 @@
 #include "proto/wire/text.h"
 
 namespace weir::core {
+namespace {
 
 using wire::quote;
+
+tl::unexpected<v1::Error> name_taken(std::string_view name, std::string_view kind) {
+  return refuse(v1::WRONG_KIND,
+                "{} is a {}, and queues and topics share their names; choose another", quote(name),
+                kind);
+}
+
+}  // namespace
 
 void Catalog::restore(const storage::Record& record) {
   const auto& [key, value] = record;
@@ -48,7 +57,10 @@ void Catalog::restore(const storage::Record& record) {
 }
 
 Result<Queue*> Catalog::create_queue(const std::string& name, const v1::QueueSettings& settings) {
-  if (find_queue(name) != nullptr || find_topic(name) != nullptr) {
+  if (find_topic(name) != nullptr) {
+    return name_taken(name, "topic");
+  }
+  if (find_queue(name) != nullptr) {
     return lasting_queue(name).and_then([&](Queue* existing) {
       return check_agreement("queue", name, settings, existing->settings()).map([&] {
         return existing;
@@ -162,11 +174,12 @@ Queue& Catalog::dead_letter_queue(const Queue& source) {
 }
 
 Result<Topic*> Catalog::create_topic(const std::string& name, const v1::TopicSettings& settings) {
-  if (find_queue(name) != nullptr || find_topic(name) != nullptr) {
-    return topic(name).and_then([&](Topic* existing) {
-      return check_agreement("topic", name, settings, existing->settings()).map([&] {
-        return existing;
-      });
+  if (find_queue(name) != nullptr) {
+    return name_taken(name, "queue");
+  }
+  if (Topic* existing = find_topic(name)) {
+    return check_agreement("topic", name, settings, existing->settings()).map([&] {
+      return existing;
     });
   }
   const auto completed =

@@ -158,7 +158,7 @@ Result<> Intake::route() {
   if (!settings.has_unrouted_queue()) {
     return refuse(v1::UNROUTED,
                   "no binding of topic {} matches routing key {} and the message's headers; bind "
-                  "a queue, or create the topic with unrouted = drop",
+                  "a queue that takes it",
                   quote(destination_), quote(view_.routing_key));
   }
   Queue* fallback = catalog_.find_queue(settings.unrouted_queue());

@@ -10,7 +10,7 @@ namespace weir::core {
 tl::unexpected<v1::Error> lease_lost() {
   return refuse(v1::LEASE_LOST,
                 "the lease is lost: it ran out, was already settled, or ended with its queue or "
-                "with a broker restart; settle sooner or extend it");
+                "with a broker restart; unless it was settled, the message comes again");
 }
 
 Queue::Queue(Context& context, std::string name, v1::QueueSettings settings, Backlog& backlog)
@@ -24,7 +24,8 @@ Result<> Queue::check_room(std::uint64_t size, std::uint64_t coming_messages,
                            std::uint64_t coming_bytes) const {
   const auto too_large = [&](std::string_view setting, std::uint64_t limit) {
     return refuse(v1::MESSAGE_TOO_LARGE,
-                  "the message is {} bytes, and {} of queue {} is {}; send less, or raise that",
+                  "the message is {} bytes, and {} of queue {} is {}; send less, or use a queue "
+                  "that allows more",
                   size, setting, wire::quote(name_), limit);
   };
   const auto full = [&](std::string_view setting, std::uint64_t limit) {

@@ -1,9 +1,11 @@
 #include "broker/grpc/server.h"
 
+#include <grpc/support/log.h>
 #include <grpcpp/alarm.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <spdlog/spdlog.h>
 
 #include <atomic>
 #include <deque>
@@ -154,6 +156,8 @@ Server::Server(std::unique_ptr<storage::Store> store, const core::Budgets& budge
 Server::~Server() = default;
 
 int Server::listen(const std::string& address) {
+  // gRPC's own lines are long, and say nothing that ours do not.
+  gpr_set_log_function([](gpr_log_func_args* line) { spdlog::debug("gRPC: {}", line->message); });
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   grpc::ServerBuilder builder;
   int port = 0;

@@ -124,7 +124,7 @@ void Namespace::stop() {
 }
 
 template <typename T, typename Handle>
-storage::Store::Done<T> Namespace::through_mailbox(Handle handle) {
+storage::Store::Done<T> Namespace::through_mailbox(const Handle& handle) {
   return [this, generation = generation_, handle](storage::Result<T> result) {
     auto deliver = [this, generation, handle, result = std::move(result)]() mutable {
       if (generation != generation_) {

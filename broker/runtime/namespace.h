@@ -60,7 +60,7 @@ class Namespace {
  private:
   /// Wraps `handle` to run in a later `poll`, unless the core that it was for has been dropped.
   template <typename T, typename Handle>
-  storage::Store::Done<T> through_mailbox(Handle handle);
+  storage::Store::Done<T> through_mailbox(const Handle& handle);
 
   void acquire();
   void load(storage::Range range);

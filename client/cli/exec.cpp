@@ -108,7 +108,8 @@ Result<pid_t> spawn(const std::string& command, const Delivery& delivery) {
   posix_spawnattr_setsigdefault(&attributes, &ignored);
   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF);
 
-  std::vector<std::string> arguments{"sh", "-c", command};
+  // A terminal sends Ctrl-C to the command too, whose message would then pay for the interruption.
+  std::vector<std::string> arguments{"sh", "-c", "trap '' INT; " + command};
   std::vector<std::string> environment = environment_for(delivery);
   pid_t child = 0;
   const int error =

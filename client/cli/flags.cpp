@@ -84,7 +84,10 @@ void store(std::vector<std::string>& target, std::string value) {
 }
 
 void store(Headers& target, std::pair<std::string, std::string> header) {
-  target[header.first] = std::move(header.second);
+  if (!target.insert(header).second) {
+    throw CLI::ValidationError(
+        "--header", wire::quote(header.first) + " is given twice, and a header has one value");
+  }
 }
 
 /// Adds a flag with a value, or a positional argument if `name` has no dashes.
@@ -254,7 +257,9 @@ void add_sub(Verbs& verbs) {
   auto [app, sub] = verbs.add<Sub>("sub", "Consume a queue, or listen to a topic");
   add_name(app, "NAME", sub.source, "The queue or topic");
   CLI::Option* counted = add(app, "--count", sub.count, count(), "Take exactly this many");
-  app.add_flag("--drain", sub.drain, "End when the queue is empty")->excludes(counted);
+  app.add_flag("--drain", sub.drain,
+               "End when nothing is ready. Leaves retries that are not due soon")
+      ->excludes(counted);
   add(app, "--idle", sub.idle, duration(), "End after this long with nothing to do");
   CLI::Option* exec = add(app, "--exec", sub.exec, shell_command(),
                           "Run this for each message, with the body on its standard input");
@@ -318,6 +323,9 @@ Result<Invocation> parse_flags(int argc, char** argv) {
     return Invocation{.verb = Answer{fmt::format("{}\n", version.what())}};
   } catch (const CLI::CallForHelp&) {
     return Invocation{.verb = Answer{app.help()}};
+  } catch (const CLI::ExtrasError&) {
+    return misuse(fmt::format("{} is not expected here.\n{}",
+                              wire::quote(app.remaining(true).front()), app.help()));
   } catch (const CLI::ParseError& error) {
     return misuse(fmt::format("{}\nSee `{} --help`.", error.what(), path_of(app)));
   }

@@ -70,8 +70,11 @@ void handle_by_command(Intake& intake, const std::string& command, Lease lease) 
   if (!outcome) {
     intake.stop(fail(outcome.error()));
   } else if (outcome->action != Outcome::Action::ack) {
-    note(fmt::format("message {}, attempt {}: {}", lease.delivery().id(),
-                     lease.delivery().attempt(), outcome->error.text));
+    note(fmt::format("message {}, attempt {}: {}, so it is {}", lease.delivery().id(),
+                     lease.delivery().attempt(), outcome->error.text,
+                     outcome->action == Outcome::Action::reject
+                         ? "dead-lettered"
+                         : "retried if it has attempts left, and else dead-lettered"));
   }
   lease.settle(outcome.value_or(release()));
   intake.finish(1);

@@ -87,6 +87,15 @@ TEST_CASE("concurrent commands run together and inherit only the standard descri
   CHECK(lines_of(out) == std::vector<std::string>(4, "0 1 2 3"));
 }
 
+TEST_CASE("Ctrl-C, which reaches the command too, lets it finish") {
+  const Shell shell;
+  const Finished finished = run(shell.aimed(R"(weir queue create jobs; weir pub jobs job
+    exec weir sub jobs --exec 'kill -INT 0; cat')"));
+  CHECK(finished.status == 0);
+  CHECK(finished.out == "job");
+  CHECK(shell.count("jobs", "retrying") == 0);
+}
+
 TEST_CASE("on SIGTERM the running command finishes and is acked, and no other starts") {
   const Shell shell;
   Process sub(shell.aimed(R"(weir queue create jobs; seq 3 | weir pub jobs --lines

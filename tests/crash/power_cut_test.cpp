@@ -184,6 +184,7 @@ TEST_CASE("the same check fails when the disk ignores syncs") {
       caught = cut_the_power(seed, false).broken_promises != 0;
     } catch (const tl::bad_expected_access<storage::Failure>&) {
       // So much was lost that the folder is refused. Go on to a loss that only the check sees.
+      continue;
     }
   }
   CHECK(caught);

@@ -116,6 +116,18 @@ TEST_CASE("a file that has gone is reported as damage, with its name") {
   }
 }
 
+TEST_CASE("a folder that has lost its log is refused, not opened without its latest commits") {
+  const Killed killed;
+  for (const auto& entry : std::filesystem::directory_iterator(killed.folder.path())) {
+    if (entry.path().extension() == ".log") {
+      remove(entry.path());
+    }
+  }
+  const auto store = open_rocksdb(killed.folder.path());
+  REQUIRE_FALSE(store);
+  CHECK(store.error().message.find(".log") != std::string::npos);
+}
+
 TEST_CASE("the checksum that RocksDB is given is CRC32C, whole or in pieces") {
   CHECK(rocks::crc32c("123456789") == 0xe3069283);
   CHECK(rocks::crc32c("6789", rocks::crc32c("12345")) == 0xe3069283);
