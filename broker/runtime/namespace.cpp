@@ -113,7 +113,8 @@ core::Time Namespace::run_core() {
     });
   }
   send(std::move(effects.answers));
-  return std::min(effects.next_timer, ask_about_space_at_);
+  // A commit in flight brings news of space by itself.
+  return std::min(effects.next_timer, commits_in_flight_ == 0 ? ask_about_space_at_ : core::never);
 }
 
 void Namespace::stop() {

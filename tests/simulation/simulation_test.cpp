@@ -18,7 +18,7 @@
 namespace weir::simulation {
 namespace {
 
-constexpr std::uint64_t default_seeds = 400;
+constexpr std::uint64_t default_seeds = 1000;
 
 std::optional<std::uint64_t> from_environment(const char* name) {
   const char* value = std::getenv(name);
