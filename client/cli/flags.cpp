@@ -84,7 +84,7 @@ void store(std::vector<std::string>& target, std::string value) {
 }
 
 void store(Headers& target, std::pair<std::string, std::string> header) {
-  if (!target.insert(header).second) {
+  if (!target.emplace(header.first, std::move(header.second)).second) {
     throw CLI::ValidationError(
         "--header", wire::quote(header.first) + " is given twice, and a header has one value");
   }
