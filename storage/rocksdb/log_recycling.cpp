@@ -5,7 +5,8 @@
 #include <string>
 #include <utility>
 
-#include "storage/rocksdb/log_file.h"
+#include "storage/rocksdb/log_reader.h"
+#include "storage/rocksdb/log_writer.h"
 
 namespace weir::storage::rocks {
 namespace {
@@ -16,7 +17,7 @@ using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
 /// A log that huge commits have stretched past this gives its space back.
-constexpr std::uint64_t largest_spare_bytes = std::uint64_t{48} << 20;
+constexpr std::uint64_t largest_spare_bytes = std::uint64_t{72} << 20;
 
 bool is_log(const std::string& path) {
   return path.ends_with(".log");
@@ -44,7 +45,7 @@ class FailedLog final : public rocksdb::FSWritableFile {
 class LogRecycling final : public rocksdb::FileSystemWrapper {
  public:
   LogRecycling(const std::shared_ptr<FileSystem>& files, const std::filesystem::path& folder)
-      : FileSystemWrapper(files), spare_(folder / "SPARE") {}
+      : FileSystemWrapper(files), spare_(folder / "SPARE"), marks_(folder / "MARKS") {}
 
   [[nodiscard]] const char* Name() const override { return "LogRecycling"; }
 
@@ -63,8 +64,20 @@ class LogRecycling final : public rocksdb::FileSystemWrapper {
   IOStatus NewSequentialFile(const std::string& path, const FileOptions& options,
                              std::unique_ptr<rocksdb::FSSequentialFile>* result,
                              IODebugContext* debug) override {
-    return is_log(path) ? read_log(*target(), path, *result)
-                        : target()->NewSequentialFile(path, options, result, debug);
+    if (!is_log(path)) {
+      return target()->NewSequentialFile(path, options, result, debug);
+    }
+    std::string marks;
+    rocksdb::ReadFileToString(target(), marks_, &marks).PermitUncheckedError();
+    return read_log(*target(), path, std::move(marks), *result);
+  }
+
+  /// A log has a buffer of its own, so RocksDB need not copy payloads into another first.
+  [[nodiscard]] FileOptions OptimizeForLogWrite(const FileOptions& options,
+                                                const rocksdb::DBOptions& database) const override {
+    FileOptions optimised = target()->OptimizeForLogWrite(options, database);
+    optimised.writable_file_max_buffer_size = 4096;
+    return optimised;
   }
 
   IOStatus DeleteFile(const std::string& path, const IOOptions& options,
@@ -76,17 +89,30 @@ class LogRecycling final : public rocksdb::FileSystemWrapper {
  private:
   bool has_spare() { return target()->FileExists(spare_, {}, nullptr).ok(); }
 
+  /// Direct I/O spares each commit a copy into the page cache. Some file systems do not have it.
+  IOStatus open_spare(FileOptions options, std::unique_ptr<rocksdb::FSWritableFile>& file) {
+    const auto open = [&](bool direct) {
+      options.use_direct_writes = direct;
+      return target()->ReuseWritableFile(spare_, spare_, options, &file, nullptr);
+    };
+    return open(true).ok() ? IOStatus::OK() : open(false);
+  }
+
   IOStatus start_on_spare(const std::string& path, const FileOptions& options,
                           std::unique_ptr<rocksdb::FSWritableFile>& log) {
     const std::lock_guard lock(spare_mutex_);
-    std::unique_ptr<rocksdb::FSRandomRWFile> file;
+    std::unique_ptr<rocksdb::FSWritableFile> file;
+    LogMark mark;
     auto status = has_spare() ? IOStatus::OK() : rocksdb::WriteStringToFile(target(), "", spare_);
     if (status.ok()) {
-      status = target()->NewRandomRWFile(spare_, options, &file, nullptr);
+      status = open_spare(options, file);
+    }
+    if (status.ok()) {
+      status = mark.open(*target(), marks_, logs_started_++);
     }
     // The old log is gone for good before the file takes a name that recovery would replay.
     if (status.ok()) {
-      status = start_log(std::move(file), log);
+      status = start_log(std::move(file), std::move(mark), log);
     }
     // RocksDB syncs the folder along with the first write to a new log.
     return status.ok() ? target()->RenameFile(spare_, path, {}, nullptr) : status;
@@ -102,7 +128,9 @@ class LogRecycling final : public rocksdb::FileSystemWrapper {
   }
 
   std::string spare_;
+  std::string marks_;
   std::mutex spare_mutex_;
+  std::size_t logs_started_ = 0;
 };
 
 }  // namespace

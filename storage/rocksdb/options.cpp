@@ -43,8 +43,9 @@ rocksdb::ColumnFamilyOptions records_options(const std::shared_ptr<rocksdb::Cach
 
 rocksdb::ColumnFamilyOptions payloads_options(const std::shared_ptr<rocksdb::Cache>& cache) {
   auto options = table_options(cache);
-  options.write_buffer_size = 32 * mebibyte;
-  options.max_write_buffer_number = 3;
+  // A flush takes a dozen syncs, and commits wait behind each, so it should be rare.
+  options.write_buffer_size = 60 * mebibyte;
+  options.max_write_buffer_number = 2;
   // A backlog is erased at its head while it grows at its tail, so every flush spans all of it and
   // compaction would copy it again and again. In blob files a payload is written once, compaction
   // moves only keys, and a file goes when its last payload does.

@@ -46,9 +46,9 @@ IOStatus sync(DiskModel& model, const File& file) {
   });
 }
 
-class AppendedFile final : public rocksdb::FSWritableFileOwnerWrapper {
+class WrittenFile final : public rocksdb::FSWritableFileOwnerWrapper {
  public:
-  AppendedFile(std::unique_ptr<FSWritableFile> real, DiskModel& model, File file)
+  WrittenFile(std::unique_ptr<FSWritableFile> real, DiskModel& model, File file)
       : FSWritableFileOwnerWrapper(std::move(real)), model_(model), file_(std::move(file)) {}
 
   IOStatus Append(const Slice& data, const IOOptions& options, IODebugContext* debug) override {
@@ -60,6 +60,15 @@ class AppendedFile final : public rocksdb::FSWritableFileOwnerWrapper {
   IOStatus Append(const Slice& data, const IOOptions& options, const rocksdb::DataVerificationInfo&,
                   IODebugContext* debug) override {
     return Append(data, options, debug);
+  }
+  using FSWritableFileOwnerWrapper::PositionedAppend;
+  IOStatus PositionedAppend(const Slice& data, std::uint64_t offset, const IOOptions& options,
+                            IODebugContext* debug) override {
+    return powered(model_, [&] {
+      file_->written_in_place = true;
+      file_->unsynced.push_back({offset, data.ToString()});
+      return target()->PositionedAppend(data, offset, options, debug);
+    });
   }
   IOStatus Sync(const IOOptions&, IODebugContext*) override { return sync(model_, file_); }
   IOStatus Fsync(const IOOptions&, IODebugContext*) override { return sync(model_, file_); }
@@ -123,10 +132,23 @@ class ModelledFileSystem final : public rocksdb::FileSystemWrapper {
       if (status.ok()) {
         const auto file = std::make_shared<DiskModel::File>();
         model_.rename({{path, file}});
-        *result = std::make_unique<AppendedFile>(std::move(*result), model_, file);
+        *result = std::make_unique<WrittenFile>(std::move(*result), model_, file);
       }
       return status;
     });
+  }
+
+  /// The store reopens a file this way under its own name only.
+  IOStatus ReuseWritableFile(const std::string& path, const std::string&,
+                             const FileOptions& options,
+                             std::unique_ptr<rocksdb::FSWritableFile>* result,
+                             IODebugContext* debug) override {
+    const std::lock_guard lock(model_.mutex);
+    auto status = target()->ReuseWritableFile(path, path, options, result, debug);
+    if (status.ok()) {
+      *result = std::make_unique<WrittenFile>(std::move(*result), model_, model_.find(path));
+    }
+    return status;
   }
 
   IOStatus NewRandomRWFile(const std::string& path, const FileOptions& options,

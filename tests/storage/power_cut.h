@@ -31,7 +31,7 @@ class PowerCut {
   [[nodiscard]] rocksdb::Env* env() const { return env_.get(); }
 
   /// Lets this many more writes, syncs, creations, renames and deletions through. All later ones
-  /// fail. A lone commit takes about four.
+  /// fail. A lone commit takes three.
   void cut_after(std::size_t operations);
   void cut() { cut_after(0); }
   /// Whether an operation has failed for want of power.

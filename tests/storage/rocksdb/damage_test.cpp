@@ -14,7 +14,8 @@ namespace {
 using namespace storage;
 using Path = std::filesystem::path;
 
-/// A folder as `kill -9` leaves it, with one payload in a blob file and one in the log.
+/// A folder as `kill -9` leaves it, with one payload in a blob file, and two commits in
+/// the log.
 struct Killed {
   Killed() {
     const Scratch live;
@@ -31,6 +32,9 @@ struct Killed {
     const rocks::Database::Part part{owner.ownership.namespace_id, &batch};
     REQUIRE(database.ensure_open());
     REQUIRE(database.write({&part, 1}));
+    const auto last = putting("last", noise(5000, 3));
+    const rocks::Database::Part last_part{owner.ownership.namespace_id, &last};
+    REQUIRE(database.write({&last_part, 1}));
     for (const auto& entry : std::filesystem::directory_iterator(live.path())) {
       // Files that are finished with may be deleted meanwhile.
       std::error_code ignored;
@@ -88,14 +92,35 @@ TEST_CASE_FIXTURE(Killed, "a folder that was not closed has all its commits") {
 
 TEST_CASE("a flipped bit is reported as damage, with the file's name") {
   const std::pair<std::string, std::size_t> places[] = {
-      {".log", 3},       {".log", 30'000}, {".blob", 30'000}, {".sst", 10},
-      {"MANIFEST-", 20}, {"WEIR", 0},      {"CURRENT", 0}};
+      {".log", 3},  {".log", 30'000},  {".log", 53'000}, {".blob", 30'000},
+      {".sst", 10}, {"MANIFEST-", 20}, {"WEIR", 0},      {"CURRENT", 0}};
   for (const auto& [part, offset] : places) {
     const Killed killed;
     const auto file = killed.file(part);
     flip_bit(file, offset);
     killed.check_blamed(file);
   }
+}
+
+TEST_CASE(
+    "a log is known to be damaged by its later commits, when its marks never reached the disk") {
+  for (const std::size_t offset : {3, 40, 30'000}) {
+    const Killed killed;
+    remove(killed.file("MARKS"));
+    flip_bit(killed.file(".log"), offset);
+    killed.check_blamed(killed.file(".log"));
+  }
+}
+
+TEST_CASE_FIXTURE(Killed, "a torn last write is dropped, and the commits before it are kept") {
+  remove(file("MARKS"));
+  flip_bit(file(".log"), 53'000);
+  CHECK((must(read_all()).values.at(1) == noise(50'000, 2)));
+}
+
+TEST_CASE_FIXTURE(Killed, "damaged marks cost no data") {
+  flip_bit(file("MARKS"), 10);
+  CHECK((must(read_all()).values.at(1) == noise(50'000, 2)));
 }
 
 TEST_CASE("a file that was cut short is reported as damage, with its name") {

@@ -139,7 +139,7 @@ TEST_CASE("with syncs turned off, a power cut loses confirmed commits") {
 TEST_CASE("a power cut loses nothing while logs are being flushed and written over") {
   for (std::uint64_t seed = 0; seed < 2; ++seed) {
     CAPTURE(seed);
-    History history(seed, 4'000'000);
+    History history(seed, 6'000'000);
     history.disk.cut_after(350 + std::mt19937_64(seed)() % 150);
     history.run();
     CHECK(history.verdict() == "");

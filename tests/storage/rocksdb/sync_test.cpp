@@ -104,7 +104,7 @@ TEST_CASE_FIXTURE(FaultyDisk,
 
 TEST_CASE_FIXTURE(FaultyDisk, "a failure to start the next log is mended like any other") {
   // This fills the memtable, so the next commit starts a log.
-  owner.put("large", std::string(std::size_t{40} << 20, 'x'), Table::payloads);
+  owner.put("large", std::string(std::size_t{70} << 20, 'x'), Table::payloads);
   disk.cut();
   CHECK(failed_as(owner.commit(putting("key", "lost")), Failure::Kind::unknown));
   disk.cut_after(1'000'000);
