@@ -4,9 +4,10 @@
 #include "client/cli/cli.h"
 
 /// Read by jemalloc. Without its background thread, an idle broker would keep the memory of its
-/// last burst.
+/// last burst. Huge pages spare a tenth of the CPU time that a message takes, and with a single
+/// arena an idle broker has few of them.
 extern "C" {
-const char* malloc_conf = "background_thread:true";
+const char* malloc_conf = "background_thread:true,thp:always,narenas:1";
 }
 
 int main(int argc, char** argv) {

@@ -1,5 +1,6 @@
 #include "broker/runtime/namespace.h"
 
+#include <absl/container/flat_hash_map.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -198,9 +199,13 @@ void Namespace::note_space(bool low) {
 }
 
 void Namespace::send(std::vector<core::Answer> answers) {
+  // Each caller is flushed in the turn of its last answer. Deliveries come last, so a confirm does
+  // not wait while a large frame of them is encoded and sent.
   std::vector<Caller*> told;
+  absl::flat_hash_map<Caller*, std::size_t> last_turn;
   for (core::Answer& answer : answers) {
     if (const auto found = callers_.find(answer.caller); found != callers_.end()) {
+      last_turn[found->second] = told.size();
       told.push_back(found->second);
       if (std::holds_alternative<v1::Error>(answer.reply)) {
         callers_.erase(found);
@@ -208,8 +213,10 @@ void Namespace::send(std::vector<core::Answer> answers) {
       told.back()->on_reply(std::move(answer.reply));
     }
   }
-  for (Caller* caller : told) {
-    caller->flush();
+  for (std::size_t turn = 0; turn < told.size(); ++turn) {
+    if (last_turn[told[turn]] == turn) {
+      told[turn]->flush();
+    }
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <ctime>
 
 #include "weir/message.h"
 
@@ -11,6 +12,13 @@ using Clock = std::chrono::steady_clock;
 using Time = Clock::time_point;
 
 inline constexpr Time never = Time::max();
+
+/// Up to a few milliseconds behind `Clock::now()`, and cheap enough to read for every message.
+[[nodiscard]] inline Time coarse_now() {
+  timespec now{};
+  ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return Time(std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec));
+}
 
 /// A user's duration, cut to where arithmetic on it cannot overflow.
 [[nodiscard]] constexpr Duration bounded(Duration duration) {

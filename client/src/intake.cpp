@@ -15,7 +15,7 @@ using Purpose = Settlement::Purpose;
 
 /// While handlers have more to do, a settlement waits this long for theirs. A frame costs as much
 /// as hundreds of quick messages.
-constexpr Duration gathering_time{2};
+constexpr Duration gathering_time{10};
 constexpr std::uint64_t default_prefetch_bytes = 8 * wire::mib;
 
 Error explain(const Settlement& settlement, const Error& refusal) {

@@ -103,7 +103,7 @@ Result<std::string> Outbox::publish(const Message& message) {
 void Outbox::admit(Lock& lock, const Encoding& message) {
   ++sent_;
   const bool was_idle = pipeline_.empty();
-  const Time now = Clock::now();
+  const Time now = was_idle ? Clock::now() : coarse_now();
   if (bad_address_) {
     pipeline_.add_failure(*bad_address_);
   } else if (!message.fits_a_frame()) {

@@ -64,8 +64,10 @@ bool Pipeline::has_frame(Time now) const {
       bytes_from(next_to_send_) >= full_frame_bytes) {
     return true;
   }
-  // A scrap behind a large frame waits for more, or it would go round for ever as a scrap.
-  return flights_.size() < max_unanswered_frames && unsent >= flights_.back().count;
+  // Each confirm makes room for as many as its frame had, so a frame's size lasts. Small frames
+  // must therefore not shrink, and large ones must fill up.
+  const std::size_t last = flights_.back().count;
+  return flights_.size() < max_unanswered_frames && unsent >= last && 4 * last < frame_messages_;
 }
 
 Frame Pipeline::take_frame(Time now) {

@@ -87,10 +87,10 @@ TEST_CASE("acks gather briefly, and behind an unanswered frame, up to half the p
   script.deliver(6);
   script.handle(1);
   CHECK(script.send().empty());
-  script.pass(2ms);
+  script.pass(10ms);
   CHECK(script.send() == "ACK 0");
   script.handle(2);
-  script.pass(2ms);
+  script.pass(10ms);
   CHECK(script.send().empty());
   script.handle(1);
   CHECK(script.send() == "ACK 1, ACK 2, ACK 3");
@@ -158,7 +158,7 @@ TEST_CASE("a new stream sends the unanswered settlements before it asks for mess
   Scripted script({.prefetch = 10});
   script.deliver(4);
   script.handle(2);
-  script.pass(2ms);
+  script.pass(10ms);
   script.send();
   script.handle(1);
   script.intake.broken();
