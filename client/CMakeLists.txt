@@ -17,6 +17,7 @@ add_library(weir_client
   src/pipeline.cpp
   src/publisher.cpp
   src/settlements.cpp
+  src/stats.cpp
   src/subscription.cpp
   src/transport.cpp
   src/verdict.cpp
@@ -26,6 +27,6 @@ target_compile_features(weir_client PUBLIC cxx_std_20)
 target_include_directories(weir_client PUBLIC include)
 target_link_libraries(weir_client
   PUBLIC tl::expected
-  PRIVATE weir_transport absl::synchronization Threads::Threads)
+  PRIVATE weir_transport absl::synchronization absl::time Threads::Threads)
 
 add_subdirectory(cli)

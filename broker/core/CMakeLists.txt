@@ -1,7 +1,8 @@
 add_library(weir_core
-  admin.cpp agenda.cpp backlog.cpp catalog.cpp chunk.cpp chunks.cpp commands.cpp condition.cpp
-  consumers.cpp consuming.cpp core.cpp intake.cpp journal.cpp keys.cpp lane.cpp patterns.cpp
-  peek.cpp producers.cpp queue.cpp receipt.cpp reference.cpp settings.cpp topic.cpp)
+  admin.cpp agenda.cpp arrivals.cpp backlog.cpp breaker.cpp breakers.cpp catalog.cpp checks.cpp
+  chunk.cpp chunks.cpp commands.cpp condition.cpp consumer.cpp consumers.cpp consuming.cpp core.cpp
+  intake.cpp journal.cpp keys.cpp lane.cpp patterns.cpp peek.cpp postponed.cpp producers.cpp
+  queue.cpp receipt.cpp reference.cpp search.cpp settings.cpp stats.cpp topic.cpp)
 weir_generate(weir_core cpp ${PROJECT_SOURCE_DIR} broker/core/stored)
 target_link_libraries(weir_core
   PUBLIC weir_proto weir_storage absl::btree absl::flat_hash_map absl::node_hash_map absl::time)

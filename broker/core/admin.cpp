@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "broker/core/settings.h"
+#include "broker/core/stats.h"
 
 namespace weir::core {
 namespace {
@@ -13,8 +14,12 @@ Response respond(Proto proto = {}) {
   return std::make_shared<const Proto>(std::move(proto));
 }
 
-Response describe_queue(const Queue* queue) {
-  return respond(queue->describe());
+auto describe_queue_at(Time now) {
+  return [now](const Queue* queue) { return respond(describe(*queue, now, true)); };
+}
+
+Response describe_circuit(const Breaker* circuit) {
+  return respond(circuit->describe(true));
 }
 
 Response describe_topic(const Topic* topic) {
@@ -27,8 +32,10 @@ Result<Response> list(const Request& request, const Named& named, Add add) {
   return check_page_size(request.has_page_size(), request.page_size()).map([&](std::uint64_t room) {
     Page page;
     auto next = named.lower_bound(request.page_token());
-    for (; next != named.end() && room != 0; ++next, --room) {
-      add(page, next->second);
+    // One item is far less than the margin that this leaves.
+    for (std::size_t bytes = 0; next != named.end() && room != 0 && bytes < wire::stock_frame_bytes;
+         ++next, --room) {
+      bytes += add(page, next->second).ByteSizeLong();
     }
     if (next != named.end()) {
       page.set_next_page_token(next->first);
@@ -39,58 +46,76 @@ Result<Response> list(const Request& request, const Named& named, Add add) {
 
 }  // namespace
 
-Result<Response> administer(Catalog& catalog, const v1::CreateQueueRequest& request) {
-  return catalog.create_queue(request.name(), request.settings()).map(describe_queue);
+Result<Response> Admin::apply(const v1::CreateQueueRequest& request) {
+  return catalog_.create_queue(request.name(), request.settings())
+      .map(describe_queue_at(context_.now.time));
 }
 
-Result<Response> administer(Catalog& catalog, const v1::GetQueueRequest& request) {
-  return catalog.queue(request.name()).map(describe_queue);
+Result<Response> Admin::apply(const v1::GetQueueRequest& request) {
+  return catalog_.queue(request.name()).map(describe_queue_at(context_.now.time));
 }
 
-Result<Response> administer(Catalog& catalog, const v1::ListQueuesRequest& request) {
+Result<Response> Admin::apply(const v1::ListQueuesRequest& request) {
   return list<v1::ListQueuesResponse>(
-      request, catalog.queues(),
-      [](auto& page, const Queue& queue) { *page.add_queues() = queue.describe(); });
+      request, catalog_.queues(), [this](auto& page, const Queue& queue) -> auto& {
+        return *page.add_queues() = describe(queue, context_.now.time, false);
+      });
 }
 
-Result<Response> administer(Catalog& catalog, const v1::DeleteQueueRequest& request) {
-  return catalog.queue(request.name()).map([&](Queue* queue) {
-    catalog.delete_queue(*queue);
+Result<Response> Admin::apply(const v1::DeleteQueueRequest& request) {
+  return catalog_.queue(request.name()).map([&](Queue* queue) {
+    catalog_.delete_queue(*queue);
     return respond<v1::DeleteQueueResponse>();
   });
 }
 
-Result<Response> administer(Catalog& catalog, const v1::CreateTopicRequest& request) {
-  return catalog.create_topic(request.name(), request.settings()).map(describe_topic);
+Result<Response> Admin::apply(const v1::CreateTopicRequest& request) {
+  return catalog_.create_topic(request.name(), request.settings()).map(describe_topic);
 }
 
-Result<Response> administer(Catalog& catalog, const v1::GetTopicRequest& request) {
-  return catalog.topic(request.name()).map(describe_topic);
+Result<Response> Admin::apply(const v1::GetTopicRequest& request) {
+  return catalog_.topic(request.name()).map(describe_topic);
 }
 
-Result<Response> administer(Catalog& catalog, const v1::ListTopicsRequest& request) {
-  return list<v1::ListTopicsResponse>(
-      request, catalog.topics(),
-      [](auto& page, const Topic& topic) { *page.add_topics() = topic.describe(false); });
+Result<Response> Admin::apply(const v1::ListTopicsRequest& request) {
+  return list<v1::ListTopicsResponse>(request, catalog_.topics(),
+                                      [](auto& page, const Topic& topic) -> auto& {
+                                        return *page.add_topics() = topic.describe(false);
+                                      });
 }
 
-Result<Response> administer(Catalog& catalog, const v1::DeleteTopicRequest& request) {
-  return catalog.topic(request.name()).map([&](Topic* topic) {
-    catalog.delete_topic(*topic);
+Result<Response> Admin::apply(const v1::DeleteTopicRequest& request) {
+  return catalog_.topic(request.name()).map([&](Topic* topic) {
+    catalog_.delete_topic(*topic);
     return respond<v1::DeleteTopicResponse>();
   });
 }
 
-Result<Response> administer(Catalog& catalog, const v1::BindRequest& request) {
-  return catalog.topic(request.topic())
-      .and_then([&](Topic* topic) { return catalog.bind(*topic, request.binding()); })
+Result<Response> Admin::apply(const v1::BindRequest& request) {
+  return catalog_.topic(request.topic())
+      .and_then([&](Topic* topic) { return catalog_.bind(*topic, request.binding()); })
       .map([] { return respond<v1::BindResponse>(); });
 }
 
-Result<Response> administer(Catalog& catalog, const v1::UnbindRequest& request) {
-  return catalog.topic(request.topic())
-      .and_then([&](Topic* topic) { return catalog.unbind(*topic, request.binding()); })
+Result<Response> Admin::apply(const v1::UnbindRequest& request) {
+  return catalog_.topic(request.topic())
+      .and_then([&](Topic* topic) { return catalog_.unbind(*topic, request.binding()); })
       .map([] { return respond<v1::UnbindResponse>(); });
+}
+
+Result<Response> Admin::apply(const v1::GetCircuitRequest& request) {
+  return breakers_.circuit(request.name()).map(describe_circuit);
+}
+
+Result<Response> Admin::apply(const v1::ListCircuitsRequest& request) {
+  return list<v1::ListCircuitsResponse>(request, breakers_.circuits(),
+                                        [](auto& page, const Breaker& circuit) -> auto& {
+                                          return *page.add_circuits() = circuit.describe();
+                                        });
+}
+
+Result<Response> Admin::apply(const v1::ForceCircuitRequest& request) {
+  return breakers_.force(request).map(describe_circuit);
 }
 
 }  // namespace weir::core

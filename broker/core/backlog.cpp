@@ -20,6 +20,7 @@ void Backlog::restore(const stored::Backlog& saved) {
   bytes_ = saved.bytes();
   next_position_ = saved.next_position();
   next_serial_ = saved.next_serial();
+  acks_ = saved.acks();
 }
 
 void Backlog::write_changes(storage::Batch& batch) {
@@ -30,6 +31,7 @@ void Backlog::write_changes(storage::Batch& batch) {
   saved.set_bytes(bytes_);
   saved.set_next_position(next_position_);
   saved.set_next_serial(next_serial_);
+  saved.set_acks(acks_);
   batch.put(keys::backlog(id_), saved.SerializeAsString());
 }
 
@@ -38,6 +40,8 @@ void Backlog::append(Parcel parcel) {
   for (Entry& entry : parcel.entries) {
     entry.position = next_position_++;
   }
+  parcel.arrived = context_.now.time;
+  appended_.add(context_.now.time, parcel.entries.size());
   index(add(ready_, first, std::move(parcel)));
 }
 
@@ -95,11 +99,20 @@ Reference* Backlog::deliverable() {
     read_ahead();
     return nullptr;
   }
-  if (first->visible > context_.journal.durable()) {
-    context_.agenda.wake_after(id_, first->visible);
-    return nullptr;
+  return is_visible(*first) ? first : nullptr;
+}
+
+bool Backlog::is_visible(const Reference& reference) {
+  if (reference.visible > context_.journal.durable()) {
+    context_.agenda.wake_after(id_, reference.visible);
+    return false;
   }
-  return first;
+  return true;
+}
+
+bool Backlog::next_is_suspect() const {
+  const Reference* first = waiting_.empty() ? nullptr : waiting_.begin()->second;
+  return first != nullptr && first->entries[first->next].suspect();
 }
 
 bool Backlog::offer(absl::FunctionRef<bool(Located)> accept) {
@@ -134,6 +147,46 @@ bool Backlog::offer(absl::FunctionRef<bool(Located)> accept) {
   return !wanted;
 }
 
+bool Backlog::offer_least_failed(absl::FunctionRef<bool(Located)> accept) {
+  Reference* best = deliverable();
+  if (best == nullptr) {
+    return false;
+  }
+  Entry* least = &best->entries[best->next];
+  const auto rank = [](const Entry& entry) { return std::pair(entry.failures(), entry.position); };
+  const std::uint64_t end = ready_.frontier().order;
+  for (const auto& [position, reference] : waiting_) {
+    if (position >= end || rank(*least) <= std::pair(0U, position)) {
+      break;
+    }
+    for (Entry& entry : reference->entries) {
+      if (entry.state == Entry::State::waiting && entry.position < end &&
+          rank(entry) < rank(*least)) {
+        best = reference;
+        least = &entry;
+      }
+    }
+  }
+  if (!best->chunk()) {
+    context_.chunks.load({best->stored.get()}, true, id_);
+    return false;
+  }
+  if (!is_visible(*best) || !accept({*best, *least})) {
+    return false;
+  }
+  lease({*best, *least});
+  return true;
+}
+
+void Backlog::lease(Located message) {
+  auto& [reference, entry] = message;
+  unindex(reference);
+  entry.state = Entry::State::leased;
+  index(reference);
+  ready_.mark_delivered_from(reference);
+  ++leased_;
+}
+
 void Backlog::read_ahead() {
   // Bounds the number of chunks read, each of which may be much larger than its reference says.
   constexpr std::size_t least_weight = 32 * wire::kib;
@@ -156,16 +209,42 @@ void Backlog::read_ahead() {
   }
 }
 
+bool Backlog::recalled(LaneKind kind, Place place) {
+  const Lane& lane = lane_of(kind);
+  const auto held = lane.in_memory().find(place);
+  if (held == lane.in_memory().end()) {
+    return !lane.is_recalling(place);
+  }
+  Chunks::Known* chunk = held->second->stored.get();
+  if (chunk != nullptr && !chunk->holders) {
+    context_.chunks.load({chunk}, false, id_);
+    return false;
+  }
+  return true;
+}
+
 std::optional<Located> Backlog::find(const Receipt& receipt) const {
   const auto held = ready_.in_memory().find(receipt.reference);
-  if (held == ready_.in_memory().end() || receipt.index >= held->second->entries.size()) {
+  if (held == ready_.in_memory().end()) {
     return std::nullopt;
   }
-  Entry& entry = held->second->entries[receipt.index];
-  if (entry.turn != receipt.turn) {
+  Reference& reference = *held->second;
+  std::vector<Entry>& entries = reference.entries;
+  if (receipt.epoch == context_.epoch) {
+    if (receipt.index >= entries.size() || entries[receipt.index].turn != receipt.turn) {
+      return std::nullopt;
+    }
+    return Located{reference, entries[receipt.index]};
+  }
+  if (!reference.stored || !reference.stored->holders || reference.first_id != receipt.first_id) {
     return std::nullopt;
   }
-  return Located{*held->second, entry};
+  const auto entry = std::ranges::find(entries, receipt.slot, &Entry::slot);
+  if (entry == entries.end() ||
+      (entry->turn != 0 && entry->turn != receipt.turn_in(context_.epoch))) {
+    return std::nullopt;
+  }
+  return Located{reference, *entry};
 }
 
 void Backlog::put_back(Located message) {
@@ -183,22 +262,21 @@ void Backlog::rewrite_history(Located message, HistoryPtr history) {
   message.reference.visible = std::max(message.reference.visible, message.reference.written);
 }
 
-void Backlog::remove(Located message) {
+void Backlog::remove(Located message, LaneKind kind) {
   auto& [reference, entry] = message;
-  if (entry.state == Entry::State::leased) {
-    --leased_;
-    entry.state = Entry::State::gone;
-  } else {
+  if (entry.state == Entry::State::waiting && kind == LaneKind::ready) {
     unindex(reference);
     entry.state = Entry::State::gone;
     index(reference);
   }
-  entry.turn = 0;
+  leased_ -= entry.state == Entry::State::leased ? 1 : 0;
+  entry.state = Entry::State::gone;
+  entry.turn = Entry::no_turn;
   entry.history.reset();
   bytes_ -= entry.size;
-  ready_.count_out(reference);
+  lane_of(kind).count_out(reference);
   if (reference.live == 0) {
-    discard(ready_, reference);
+    discard(lane_of(kind), reference);
   }
 }
 
@@ -233,6 +311,13 @@ void Backlog::loaded(const ForLane& purpose, const storage::ReadResult& result) 
   }
   for (Reference* reference : ready_.loaded(purpose.from, result)) {
     index(*reference);
+  }
+}
+
+void Backlog::loaded(const ForReference& purpose, const storage::ReadResult& result) {
+  if (Reference* fresh = lane_of(purpose.lane).recalled(purpose.place, result);
+      fresh != nullptr && purpose.lane == LaneKind::ready) {
+    index(*fresh);
   }
 }
 

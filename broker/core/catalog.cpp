@@ -48,6 +48,9 @@ void Catalog::restore(const storage::Record& record) {
     case keys::Kind::backlog: {
       const auto saved = keys::parse<stored::Backlog>(key, value);
       add_backlog(QueueId{saved.id()}, Durability::persistent).restore(saved);
+      if (Queue* queue = find_queue(QueueId{saved.id()})) {
+        queue->await_reclaims();
+      }
       context_.agenda.wake(QueueId{saved.id()});
       return;
     }
@@ -327,8 +330,9 @@ Backlog& Catalog::add_backlog(QueueId id, Durability durability) {
 
 Queue& Catalog::add_queue(const std::string& name, QueueId id, const v1::QueueSettings& settings,
                           Durability durability) {
-  Queue& queue = queues_.try_emplace(name, context_, name, settings, add_backlog(id, durability))
-                     .first->second;
+  Queue& queue =
+      queues_.try_emplace(name, context_, breakers_, name, settings, add_backlog(id, durability))
+          .first->second;
   queue_of_.emplace(id, &queue);
   dead_letter_sources_.emplace(settings.dead_letter(), name);
   return queue;

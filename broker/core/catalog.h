@@ -23,7 +23,7 @@ class Catalog {
   using Queues = std::map<std::string, Queue, std::less<>>;
   using Topics = std::map<std::string, Topic, std::less<>>;
 
-  explicit Catalog(Context& context) : context_(context) {}
+  Catalog(Context& context, Breakers& breakers) : context_(context), breakers_(breakers) {}
 
   /// Takes the definitions and backlogs among the records read at start-up, in key order.
   void restore(const storage::Record& record);
@@ -74,6 +74,7 @@ class Catalog {
   [[nodiscard]] Result<> check_not_needed(const std::string& name, bool as_topic);
 
   Context& context_;
+  Breakers& breakers_;
   std::uint64_t next_id_ = 1;
   absl::flat_hash_map<QueueId, std::unique_ptr<Backlog>> backlogs_;
   Queues queues_;

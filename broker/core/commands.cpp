@@ -5,7 +5,7 @@ namespace weir::core {
 bool Delivered::add(const ChunkPtr& chunk, std::uint16_t slot, const HistoryPtr& history,
                     std::size_t limit_bytes) {
   // The id, receipt, attempt and publish time, with every tag and length.
-  constexpr std::size_t envelope_bytes = 144;
+  constexpr std::size_t envelope_bytes = 168;
   const std::size_t bytes =
       envelope_bytes + chunk->message(slot).size() + (history ? history->ByteSizeLong() : 0);
   if (!deliveries.empty() && wire_bytes + bytes > limit_bytes) {

@@ -27,10 +27,13 @@ struct Publish {
   std::optional<v1::Producer> producer;
 };
 
-/// Answered by `v1::Subscribed`. `Delivered` and `Dropped` follow, until an error or `Leave`.
+/// Answered by `v1::Subscribed`. `Delivered`, `Dropped` and `v1::Breaker` follow, until an error or
+/// `Leave`.
 struct Subscribe {
   v1::SubscribeStart start;
   std::optional<std::uint32_t> prefetch;
+  /// Where it connected from.
+  std::string address;
 };
 
 struct Settlement {
@@ -49,17 +52,18 @@ struct Settle {
 
 /// The caller of a `Subscribe` or `v1::ReceiveRequest` has gone. Not answered.
 struct Leave {
-  /// Whether it may have started on what it holds, which is then abandoned and not released.
+  /// Whether it may have started on what it holds, which is then left to be reclaimed or abandoned.
   bool abandoning = false;
 };
 
 /// `v1::ReceiveRequest` and `v1::PeekRequest` are answered by `Delivered`, and the other requests
 /// by a `Response`. Any command may be answered by a `v1::Error` instead, which ends its call.
-using Command =
-    std::variant<Publish, Subscribe, Settle, Leave, v1::ReceiveRequest, v1::PeekRequest,
-                 v1::CreateQueueRequest, v1::GetQueueRequest, v1::ListQueuesRequest,
-                 v1::DeleteQueueRequest, v1::CreateTopicRequest, v1::GetTopicRequest,
-                 v1::ListTopicsRequest, v1::DeleteTopicRequest, v1::BindRequest, v1::UnbindRequest>;
+using Command = std::variant<Publish, Subscribe, Settle, Leave, v1::ReceiveRequest, v1::PeekRequest,
+                             v1::CreateQueueRequest, v1::GetQueueRequest, v1::ListQueuesRequest,
+                             v1::DeleteQueueRequest, v1::CreateTopicRequest, v1::GetTopicRequest,
+                             v1::ListTopicsRequest, v1::DeleteTopicRequest, v1::BindRequest,
+                             v1::UnbindRequest, v1::DeadLetterMessageRequest, v1::GetCircuitRequest,
+                             v1::ListCircuitsRequest, v1::ForceCircuitRequest>;
 
 struct Published {
   /// Consecutive messages with consecutive ids, or with the same error.
@@ -113,8 +117,8 @@ struct Dropped {
 /// The response message that the API gives for the request.
 using Response = std::shared_ptr<const google::protobuf::Message>;
 
-using Reply =
-    std::variant<v1::Error, Published, Settled, Delivered, Dropped, v1::Subscribed, Response>;
+using Reply = std::variant<v1::Error, Published, Settled, Delivered, Dropped, v1::Subscribed,
+                           v1::Breaker, Response>;
 
 struct Answer {
   CallerId caller{};

@@ -4,14 +4,22 @@
 
 namespace weir::core {
 
-void Consumers::add(CallerId id, const Terms& terms) {
+Consumer& Consumers::add(CallerId id, Terms terms, std::string_view queue_name) {
   Consumer& consumer = consumers_[id];
   consumer.id = id;
-  consumer.terms = terms;
-  subscribers_ += consumer.is_receive() ? 0 : 1;
+  consumer.terms = std::move(terms);
+  consumer.peers = this;
+  if (consumer.is_subscribed()) {
+    ++subscribers_;
+    if (!consumer.terms.subscriber_id.empty()) {
+      by_subscriber_id_.emplace(consumer.terms.subscriber_id, &consumer);
+    }
+  }
   context_.consuming.emplace(id, backlog_.id());
-  set_timer(consumer, terms.wait_until.value_or(never));
-  join_line(consumer);
+  breakers_.attach(consumer, backlog_.id(), queue_name);
+  set_timer(consumer, consumer.terms.wait_until.value_or(never));
+  reconsider(consumer);
+  return consumer;
 }
 
 Consumer* Consumers::find(CallerId id) {
@@ -19,21 +27,55 @@ Consumer* Consumers::find(CallerId id) {
   return found == consumers_.end() ? nullptr : &found->second;
 }
 
+Consumer* Consumers::find_subscriber(const std::string& subscriber_id) const {
+  const auto found = by_subscriber_id_.find(subscriber_id);
+  return found == by_subscriber_id_.end() ? nullptr : found->second;
+}
+
 void Consumers::remove(Consumer& consumer) {
-  leave_line(consumer);
-  set_timer(consumer, never);
-  subscribers_ -= consumer.is_receive() ? 0 : 1;
   const CallerId id = consumer.id;
+  unsubscribe(consumer);
+  set_timer(consumer, never);
+  if (consumer.breaker != nullptr) {
+    probers_.erase({consumer.breaker->serial(), id});
+  }
+  breakers_.detach(consumer);
   out_of_time_.erase(id);
-  context_.consuming.erase(id);
   consumers_.erase(id);
+}
+
+void Consumers::cut_off(Consumer& consumer, Duration grace) {
+  if (consumer.held == 0) {
+    remove(consumer);
+    return;
+  }
+  unsubscribe(consumer);
+  consumer.broke_holding_one = consumer.held == 1 && !consumer.silent;
+  for (const Located& message : held_by(consumer)) {
+    extend(message.entry, grace);
+  }
+}
+
+void Consumers::unsubscribe(Consumer& consumer) {
+  leave_line(consumer);
+  context_.consuming.erase(consumer.id);
+  if (consumer.is_subscribed()) {
+    --subscribers_;
+    by_subscriber_id_.erase(consumer.terms.subscriber_id);
+  }
 }
 
 void Consumers::dismiss(const v1::Error& error) {
   while (!consumers_.empty()) {
     Consumer& consumer = consumers_.begin()->second;
-    if (!consumer.is_receive() || consumer.in_line) {
+    if (consumer.listens()) {
       context_.journal.answer(consumer.id, error);
+    }
+    // A circuit that other queues share must not wait for a probe that is gone.
+    if (consumer.breaker != nullptr) {
+      for (const Located& message : held_by(consumer)) {
+        consumer.breaker->lease_ended(message.entry.turn);
+      }
     }
     remove(consumer);
   }
@@ -50,73 +92,139 @@ void Consumers::set_prefetch(Consumer& consumer, std::uint32_t prefetch) {
   join_line(consumer);
 }
 
+void Consumers::reconsider(Consumer& consumer) {
+  context_.agenda.wake(backlog_.id());
+  if (consumer.breaker == nullptr || consumer.breaker->closed()) {
+    join_line(consumer);
+    return;
+  }
+  leave_line(consumer);
+  if (consumer.breaker->wants_probe()) {
+    probers_.emplace(std::pair(consumer.breaker->serial(), consumer.id), &consumer);
+  }
+}
+
+bool Consumers::on_hold() const {
+  return context_.now.time < held_until_ || context_.recalling.contains(backlog_.id());
+}
+
 void Consumers::dispatch(std::uint64_t& dropped) {
-  if (!line_.empty()) {
+  send_probes(dropped);
+  if (!line_.empty() && !on_hold()) {
     const std::uint64_t share = std::max<std::uint64_t>(1, backlog_.ready() / line_.size());
-    while (!line_.empty() && serve(*line_.front(), share, dropped)) {
+    // A suspect goes round the line in search of a consumer that holds nothing.
+    for (std::size_t passed = 0; passed < line_.size();) {
+      const std::uint64_t ready = backlog_.ready();
+      const Served served = serve(*line_.front(), share, false, dropped);
+      if (served == Served::all_there_was) {
+        break;
+      }
+      passed = served == Served::up_to_a_suspect && backlog_.ready() == ready ? passed + 1 : 0;
     }
   }
   give_up_waiting();
 }
 
-bool Consumers::serve(Consumer& consumer, std::uint64_t share, std::uint64_t& dropped) {
+bool Consumers::could_serve(const Consumer& consumer) const {
+  return consumer.has_credit() && backlog_.ready() != 0 && !on_hold();
+}
+
+void Consumers::send_probes(std::uint64_t& dropped) {
+  for (auto next = probers_.begin(); next != probers_.end();) {
+    Breaker& breaker = *next->second->breaker;
+    if (!breaker.wants_probe()) {
+      next = probers_.erase(next);
+      continue;
+    }
+    if (Consumer* prober = breaker.next_prober(); prober != nullptr && prober->peers == this) {
+      serve(*prober, 1, true, dropped);
+    } else if (prober != nullptr) {
+      prober->peers->reconsider(*prober);
+    }
+    next = probers_.upper_bound({breaker.serial(), CallerId{UINT64_MAX}});
+  }
+}
+
+Consumers::Served Consumers::serve(Consumer& consumer, std::uint64_t share, bool probe,
+                                   std::uint64_t& dropped) {
   const Terms& terms = consumer.terms;
   const std::size_t frame_bytes =
       consumer.is_receive() ? wire::stock_frame_bytes : context_.budgets.frame_bytes;
   const std::uint64_t most = std::min<std::uint64_t>(share, terms.prefetch - consumer.held);
-  const Time lease_ends = context_.now.time + terms.lease;
-  const std::uint64_t turn = ++last_turn_;
+  const std::uint64_t turn = ++context_.last_turn;
   bool out_of_bytes = false;
+  bool met_suspect = false;
   Delivered frame;
 
-  const bool more = backlog_.offer([&](Located message) {
+  const auto accept = [&](Located message) {
     auto& [reference, entry] = message;
     out_of_bytes = consumer.held != 0 && consumer.held_bytes + entry.size > terms.prefetch_bytes;
+    met_suspect = consumer.held != 0 && entry.suspect();
+    if (out_of_bytes || met_suspect || consumer.holds_suspect || frame.deliveries.size() == most) {
+      return false;
+    }
     if (frame.deliveries.empty()) {
       frame.deliveries.reserve(std::min<std::uint64_t>(most, context_.budgets.chunk_messages));
     }
-    if (out_of_bytes || frame.deliveries.size() == most ||
-        !frame.add(reference.chunk(), entry.slot, entry.history, frame_bytes)) {
+    if (!frame.add(reference.chunk(), entry.slot, entry.history, frame_bytes)) {
       return false;
     }
-    frame.deliveries.back().receipt = {context_.epoch, backlog_.id(), reference.place,
-                                       consumer.id,    turn,          reference.index_of(entry)};
-    entry.turn = turn;
-    entry.holder = &consumer;
-    entry.lease_ends = lease_ends;
-    ++consumer.held;
-    consumer.held_bytes += entry.size;
-    ++consumer.holds.try_emplace(reference.place, &reference, 0).first->second.second;
+    frame.deliveries.back().receipt = {
+        context_.epoch, backlog_.id(), reference.place,           reference.first_id,
+        consumer.id,    turn,          reference.index_of(entry), entry.slot};
+    grant(consumer, message, turn);
     return true;
-  });
-
-  if (frame.deliveries.empty() && !more) {
-    return false;
+  };
+  const bool more = probe ? backlog_.offer_least_failed(accept) : backlog_.offer(accept);
+  if (frame.deliveries.empty() && (probe || !more)) {
+    return Served::all_there_was;
   }
+
   leave_line(consumer);
   if (consumer.is_receive()) {
     consumer.terms.prefetch = 0;
     out_of_time_.erase(consumer.id);
-    set_timer(consumer, lease_ends);
+    set_timer(consumer, never);
   } else if (!out_of_bytes) {
     join_line(consumer);
   }
+  if (probe) {
+    consumer.breaker->probe_sent(consumer, turn);
+  }
   if (!frame.deliveries.empty()) {
-    set_timer(consumer, std::min(consumer.timer, lease_ends));
+    set_timer(consumer, std::min(consumer.timer, context_.now.time + terms.lease));
+    traffic_.delivered.add(context_.now.time, frame.deliveries.size());
+    consumer.traffic.delivered.add(context_.now.time, frame.deliveries.size());
     if (dropped != 0) {
       context_.journal.answer_now(consumer.id, Dropped{std::exchange(dropped, 0)});
     }
     context_.journal.answer_now(consumer.id, std::move(frame));
   }
-  return more;
+  if (!more) {
+    return Served::all_there_was;
+  }
+  return met_suspect && consumer.in_line ? Served::up_to_a_suspect : Served::all_it_can_take;
 }
 
 void Consumers::give_up_waiting() {
-  while (!out_of_time_.empty() && backlog_.ready() == 0 && !backlog_.overdue()) {
-    Consumer& consumer = consumers_.at(*out_of_time_.begin());
-    context_.journal.answer_now(consumer.id, Delivered{});
-    remove(consumer);
+  const bool more_to_come = !on_hold() && (backlog_.ready() != 0 || backlog_.overdue());
+  for (const CallerId id : std::vector(out_of_time_.begin(), out_of_time_.end())) {
+    if (Consumer& consumer = consumers_.at(id); !more_to_come || !consumer.in_line) {
+      context_.journal.answer_now(id, Delivered{});
+      remove(consumer);
+    }
   }
+}
+
+void Consumers::grant(Consumer& consumer, Located message, std::uint64_t turn) {
+  auto& [reference, entry] = message;
+  entry.turn = turn;
+  entry.holder = &consumer;
+  entry.lease_ends = context_.now.time + consumer.terms.lease;
+  ++consumer.held;
+  consumer.held_bytes += entry.size;
+  consumer.holds_suspect = consumer.holds_suspect || entry.suspect();
+  ++consumer.holds.try_emplace(reference.place, &reference, 0).first->second.second;
 }
 
 void Consumers::extend(Entry& entry, Duration lease) {
@@ -125,14 +233,39 @@ void Consumers::extend(Entry& entry, Duration lease) {
   set_timer(holder, std::min(holder.timer, entry.lease_ends));
 }
 
+void Consumers::reclaim(Consumer& consumer, Located message, std::uint64_t turn) {
+  const Consumer* holder = message.entry.holder;
+  if (holder == nullptr) {
+    backlog_.lease(message);
+  } else if (holder->breaker == consumer.breaker) {
+    // If it is a probe, it still is.
+    take_back(message);
+  } else {
+    end_lease(message);
+  }
+  grant(consumer, message, turn);
+  extend(message.entry, consumer.terms.lease);
+  if (!consumer.has_credit()) {
+    leave_line(consumer);
+  }
+}
+
 void Consumers::end_lease(Located message) {
+  if (Breaker* breaker = message.entry.holder->breaker) {
+    breaker->lease_ended(message.entry.turn);
+  }
+  take_back(message);
+}
+
+void Consumers::take_back(Located message) {
   Consumer& holder = *std::exchange(message.entry.holder, nullptr);
   --holder.held;
   holder.held_bytes -= message.entry.size;
+  holder.holds_suspect = holder.holds_suspect && holder.held != 0;
   if (const auto hold = holder.holds.find(message.reference.place); --hold->second.second == 0) {
     holder.holds.erase(hold);
   }
-  if (holder.is_receive() && holder.held == 0) {
+  if (holder.held == 0 && !holder.is_subscribed()) {
     remove(holder);
   } else {
     join_line(holder);
@@ -153,15 +286,15 @@ std::vector<Located> Consumers::held_by(const Consumer& consumer) {
 
 std::optional<Consumers::Expired> Consumers::next_expired() {
   const Time now = context_.now.time;
-  while (next_timer() <= now) {
+  while (next_consumer_timer() <= now) {
     Consumer& consumer = consumers_.at(timers_.begin()->second);
-    if (consumer.is_receive() && consumer.in_line) {
+    if (consumer.is_receive() && consumer.listens()) {
       out_of_time_.insert(consumer.id);
     }
     // One timer for each consumer costs nothing per message, and a look at all that it holds when
     // it fires. The least gap bounds how often that is.
     constexpr std::chrono::milliseconds least_gap{20};
-    Expired expired;
+    Expired expired{.stream_broke = consumer.broken()};
     Time next = never;
     for (const Located& message : held_by(consumer)) {
       if (message.entry.lease_ends <= now) {
@@ -172,7 +305,7 @@ std::optional<Consumers::Expired> Consumers::next_expired() {
     }
     set_timer(consumer, next);
     if (!expired.messages.empty()) {
-      expired.all_it_had = expired.messages.size() == consumer.held && !consumer.silent;
+      expired.alone = consumer.broke_holding_one.value_or(consumer.held == 1 && !consumer.silent);
       consumer.silent = true;
       leave_line(consumer);
       return expired;
@@ -181,8 +314,13 @@ std::optional<Consumers::Expired> Consumers::next_expired() {
   return std::nullopt;
 }
 
+Time Consumers::next_timer() const {
+  return std::min(next_consumer_timer(), context_.now.time < held_until_ ? held_until_ : never);
+}
+
 void Consumers::join_line(Consumer& consumer) {
-  if (!consumer.in_line && !consumer.silent && consumer.held < consumer.terms.prefetch) {
+  if (!consumer.in_line && consumer.has_credit() &&
+      (consumer.breaker == nullptr || consumer.breaker->closed())) {
     consumer.in_line = line_.insert(line_.end(), &consumer);
   }
 }

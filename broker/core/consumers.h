@@ -2,101 +2,112 @@
 
 #include <absl/container/btree_map.h>
 #include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
 #include <list>
 #include <map>
 #include <optional>
+#include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
 #include "broker/core/backlog.h"
+#include "broker/core/breakers.h"
+#include "broker/core/consumer.h"
 #include "broker/core/context.h"
 #include "broker/core/types.h"
 
 namespace weir::core {
 
-/// What a subscriber or a receive asks for.
-struct Terms {
-  std::uint32_t prefetch = 1;
-  std::uint64_t prefetch_bytes = 8 * wire::mib;
-  Duration lease{};
-  /// Set for a receive, which is answered once, at this time if not before.
-  std::optional<Time> wait_until;
-};
-
-struct Consumer {
-  CallerId id{};
-  Terms terms;
-  std::uint32_t held = 0;
-  std::uint64_t held_bytes = 0;
-  /// The references in which it holds messages, and how many in each.
-  absl::btree_map<Place, std::pair<Reference*, std::uint32_t>> holds;
-  /// It let a lease run out and has not been heard from since.
-  bool silent = false;
-  /// It has shown no receipt of this turn or a later one.
-  std::uint64_t unseen_turn = 0;
-  /// No lease of its, nor its wait, ends before this.
-  Time timer = never;
-  std::optional<std::list<Consumer*>::iterator> in_line;
-
-  [[nodiscard]] bool is_receive() const { return terms.wait_until.has_value(); }
-};
-
 /// The consumers of one queue: their credit, whose turn it is, and which messages each holds until
 /// when. What becomes of a message afterwards is the queue's business.
 class Consumers {
  public:
-  Consumers(Context& context, Backlog& backlog) : context_(context), backlog_(backlog) {}
+  using ById = std::map<CallerId, Consumer>;
 
-  void add(CallerId id, const Terms& terms);
+  Consumers(Context& context, Breakers& breakers, Backlog& backlog)
+      : context_(context), breakers_(breakers), backlog_(backlog) {}
+
+  Consumer& add(CallerId id, Terms terms, std::string_view queue_name);
   [[nodiscard]] Consumer* find(CallerId id);
+  [[nodiscard]] Consumer* find_subscriber(const std::string& subscriber_id) const;
   /// It must hold nothing.
   void remove(Consumer& consumer);
+  /// Its stream has broken. Its leases end after `grace`, and it goes with the last.
+  void cut_off(Consumer& consumer, Duration grace);
   /// Sends `error` to all that still listen, and forgets all.
   void dismiss(const v1::Error& error);
   void heard_from(Consumer& consumer);
   void set_prefetch(Consumer& consumer, std::uint32_t prefetch);
+  /// Its breaker may now let it have more, or less.
+  void reconsider(Consumer& consumer);
 
+  /// Delivers nothing before `time`.
+  void hold_until(Time time) { held_until_ = time; }
+  [[nodiscard]] bool on_hold() const;
   /// Shares the ready messages among those with credit, and answers receives whose wait is over.
   /// `dropped` is reported, and reset, with the first delivery.
   void dispatch(std::uint64_t& dropped);
+  /// Whether there is a message for it, were its breaker to allow one.
+  [[nodiscard]] bool could_serve(const Consumer& consumer) const;
 
   void extend(Entry& entry, Duration lease);
-  /// The message no longer counts against its holder. A receive is forgotten with its last one.
+  /// Leases the message to `consumer` under `turn`, whether it is ready or another holds it.
+  void reclaim(Consumer& consumer, Located message, std::uint64_t turn);
+  /// The message no longer counts against its holder. A receive, or a consumer that was cut off, is
+  /// forgotten with its last one.
   void end_lease(Located message);
   [[nodiscard]] static std::vector<Located> held_by(const Consumer& consumer);
 
   struct Expired {
     std::vector<Located> messages;
-    /// Whether they are all that their holder had, which until now was keeping up.
-    bool all_it_had = false;
+    /// Whether there is one, and it was all that its holder had while it was keeping up.
+    bool alone = false;
+    bool stream_broke = false;
   };
   /// The leases of one consumer that have run out, until there are no more. The caller ends them.
   [[nodiscard]] std::optional<Expired> next_expired();
-  [[nodiscard]] Time next_timer() const { return timers_.empty() ? never : timers_.begin()->first; }
+  [[nodiscard]] Time next_timer() const;
 
+  [[nodiscard]] const ById& all() const { return consumers_; }
   [[nodiscard]] bool anybody_waits() const { return subscribers_ != 0 || !line_.empty(); }
   [[nodiscard]] std::uint32_t subscribers() const { return subscribers_; }
+  [[nodiscard]] Traffic& traffic() { return traffic_; }
+  [[nodiscard]] const Traffic& traffic() const { return traffic_; }
 
  private:
-  /// Returns false once there is nothing more to give.
-  bool serve(Consumer& consumer, std::uint64_t share, std::uint64_t& dropped);
+  enum class Served : std::uint8_t { all_there_was, all_it_can_take, up_to_a_suspect };
+
+  void send_probes(std::uint64_t& dropped);
+  Served serve(Consumer& consumer, std::uint64_t share, bool probe, std::uint64_t& dropped);
   void give_up_waiting();
+  void grant(Consumer& consumer, Located message, std::uint64_t turn);
+  void take_back(Located message);
+  void unsubscribe(Consumer& consumer);
   void join_line(Consumer& consumer);
   void leave_line(Consumer& consumer);
   void set_timer(Consumer& consumer, Time time);
+  [[nodiscard]] Time next_consumer_timer() const {
+    return timers_.empty() ? never : timers_.begin()->first;
+  }
 
   Context& context_;
+  Breakers& breakers_;
   Backlog& backlog_;
-  std::map<CallerId, Consumer> consumers_;
+  ById consumers_;
   std::uint32_t subscribers_ = 0;
-  /// Those that may have credit, the longest unserved first.
+  absl::flat_hash_map<std::string, Consumer*> by_subscriber_id_;
+  /// Those that may have credit and whose breakers are closed, the longest unserved first.
   std::list<Consumer*> line_;
+  /// Those whose breakers may want a probe, by breaker.
+  absl::btree_map<std::pair<Breaker::Serial, CallerId>, Consumer*> probers_;
   absl::btree_set<std::pair<Time, CallerId>> timers_;
   /// Receives whose wait is over, but which may yet get a message that storage is holding up.
   absl::btree_set<CallerId> out_of_time_;
-  std::uint64_t last_turn_ = 0;
+  Time held_until_;
+  Traffic traffic_;
 };
 
 }  // namespace weir::core

@@ -2,66 +2,20 @@
 
 #include <utility>
 
-#include "broker/core/settings.h"
 #include "proto/wire/text.h"
 
 namespace weir::core {
 namespace {
 
-constexpr v1::Reason invalid = v1::INVALID_REQUEST;
-
-Result<std::uint64_t> check_prefetch(std::uint32_t prefetch) {
-  return check_number(invalid, "prefetch", prefetch, 0, wire::max_prefetch);
-}
-
-/// Zero if the request leaves it to the queue.
-template <typename Request>
-Result<Duration> lease_of(const Request& request) {
-  return request.has_lease() ? check_duration(invalid, "lease", request.lease(), lease_range)
-                             : Duration(0);
-}
-
-Result<Terms> terms_of(const Subscribe& command) {
-  Terms terms;
-  terms.prefetch = command.prefetch.value_or(terms.prefetch);
-  if (command.start.has_prefetch_bytes()) {
-    terms.prefetch_bytes = command.start.prefetch_bytes();
-  }
-  return check_prefetch(terms.prefetch)
-      .and_then([&](std::uint64_t) {
-        return check_number(invalid, "prefetch_bytes", terms.prefetch_bytes, 1, 256 * wire::mib);
-      })
-      .and_then([&](std::uint64_t) { return lease_of(command.start); })
-      .map([&](Duration lease) {
-        terms.lease = lease;
-        return terms;
-      });
-}
-
-Result<Terms> terms_of(const v1::ReceiveRequest& request, Time now) {
-  constexpr Duration default_wait = std::chrono::seconds(10);
-  constexpr DurationRange wait_range{{}, std::chrono::hours(1)};
-  Terms terms;
-  terms.prefetch = request.has_max_messages() ? request.max_messages() : 1;
-  return check_number(invalid, "max_messages", terms.prefetch, 1, wire::max_frame_items)
-      .and_then([&](std::uint64_t) {
-        return request.has_wait() ? check_duration(invalid, "wait", request.wait(), wait_range)
-                                  : default_wait;
-      })
-      .and_then([&](Duration wait) {
-        terms.wait_until = now + wait;
-        return lease_of(request);
-      })
-      .map([&](Duration lease) {
-        terms.lease = lease;
-        return terms;
-      });
-}
-
-Result<Receipt> check_settlement(const Settlement& settlement) {
+Result<Receipt> check_settlement(const Settlement& settlement, bool on_stream) {
+  constexpr v1::Reason invalid = v1::INVALID_REQUEST;
   const v1::Action action = settlement.action;
-  if (action < v1::ACK || action > v1::EXTEND) {
-    return refuse(invalid, "a settlement needs an action: ACK, NACK, REJECT, RELEASE or EXTEND");
+  if (action < v1::ACK || action > v1::RECLAIM) {
+    return refuse(invalid,
+                  "a settlement needs an action: ACK, NACK, REJECT, RELEASE, EXTEND or RECLAIM");
+  }
+  if (action == v1::RECLAIM && !on_stream) {
+    return refuse(invalid, "RECLAIM needs a stream to hold the lease; send it on a subscription");
   }
   if (const auto& details = settlement.details;
       details && ((details->has_error() && action != v1::NACK && action != v1::REJECT) ||
@@ -84,9 +38,21 @@ Result<v1::Subscribed> Consuming::subscribe(CallerId caller, const Subscribe& co
   const auto terms = terms_of(command);
   return terms.and_then([&](const Terms&) { return source_of(command.start); })
       .map([&](Queue* queue) {
+        if (Consumer* earlier = queue->consumers().find_subscriber(terms->subscriber_id)) {
+          context_.journal.answer(
+              earlier->id, wire::make_error(v1::SUBSCRIBER_REPLACED,
+                                            "a newer stream has this subscriber_id; give each "
+                                            "subscriber its own"));
+          queue->leave(*earlier, true);
+        }
+        const Consumer& consumer = add_consumer(*queue, caller, *terms);
         v1::Subscribed subscribed;
         subscribed.set_queue(queue->name());
-        *subscribed.mutable_lease() = wire::to_proto(add_consumer(*queue, caller, *terms));
+        *subscribed.mutable_lease() = wire::to_proto(consumer.terms.lease);
+        subscribed.set_temporary(queue->temporary());
+        if (consumer.breaker != nullptr) {
+          *subscribed.mutable_breaker() = consumer.breaker->describe();
+        }
         return subscribed;
       });
 }
@@ -118,24 +84,27 @@ Result<> Consuming::receive(CallerId caller, const v1::ReceiveRequest& request) 
       .map([&](Queue* queue) { add_consumer(*queue, caller, *terms); });
 }
 
-Duration Consuming::add_consumer(Queue& queue, CallerId caller, Terms terms) {
+Consumer& Consuming::add_consumer(Queue& queue, CallerId caller, Terms terms) {
+  const v1::QueueSettings& settings = queue.settings();
   if (terms.lease == Duration(0)) {
-    terms.lease = wire::from_proto(queue.settings().lease());
+    terms.lease = wire::from_proto(settings.lease());
   }
-  queue.consumers().add(caller, terms);
-  context_.agenda.wake(queue.id());
-  return terms.lease;
+  if (!terms.breaker && settings.has_breaker()) {
+    terms.breaker = settings.breaker();
+  }
+  return queue.consumers().add(caller, std::move(terms), queue.name());
 }
 
 Result<Settled> Consuming::settle(CallerId caller, const Settle& command) {
   if (const auto checked = check_prefetch(command.prefetch.value_or(0)); !checked) {
     return pass_on(checked);
   }
-  if (Queue* own = queue_of(caller)) {
-    Consumer& subscriber = *own->consumers().find(caller);
-    own->consumers().heard_from(subscriber);
+  Queue* own = queue_of(caller);
+  Consumer* subscriber = own != nullptr ? own->consumers().find(caller) : nullptr;
+  if (subscriber != nullptr) {
+    own->consumers().heard_from(*subscriber);
     if (command.prefetch) {
-      own->consumers().set_prefetch(subscriber, *command.prefetch);
+      own->consumers().set_prefetch(*subscriber, *command.prefetch);
     }
     context_.agenda.wake(own->id());
   }
@@ -150,12 +119,13 @@ Result<Settled> Consuming::settle(CallerId caller, const Settle& command) {
   };
   for (const Settlement& settlement : command.settlements) {
     Result<> result =
-        check_settlement(settlement).and_then([&](const Receipt& receipt) -> Result<> {
-          if (receipt.epoch != context_.epoch || !turn_to(catalog_.find_queue(receipt.queue))) {
-            return lease_lost();
-          }
-          return queue->settle(receipt, settlement);
-        });
+        check_settlement(settlement, subscriber != nullptr)
+            .and_then([&](const Receipt& receipt) -> Result<> {
+              if (receipt.epoch > context_.epoch || !turn_to(catalog_.find_queue(receipt.queue))) {
+                return lease_lost();
+              }
+              return queue->settle(receipt, settlement, queue == own ? subscriber : nullptr);
+            });
     if (!result) {
       settled.refusals.push_back({settled.count, std::move(result.error())});
     }
@@ -163,6 +133,18 @@ Result<Settled> Consuming::settle(CallerId caller, const Settle& command) {
   }
   turn_to(nullptr);
   return settled;
+}
+
+Result<Response> Consuming::eject(Queue& queue, const Search::Outcome& found) {
+  if (!found) {
+    return refuse(v1::MESSAGE_NOT_FOUND,
+                  "queue {} has no message with that id; it may have been acked or dead-lettered",
+                  wire::quote(queue.name()));
+  }
+  return queue.eject(found->message, found->lane).map([&]() -> Response {
+    finish_moves(queue);
+    return std::make_shared<v1::DeadLetterMessageResponse>();
+  });
 }
 
 void Consuming::leave(CallerId caller, const Leave& command) {

@@ -3,6 +3,7 @@
 #include "broker/core/catalog.h"
 #include "broker/core/commands.h"
 #include "broker/core/context.h"
+#include "broker/core/search.h"
 
 namespace weir::core {
 
@@ -15,6 +16,8 @@ class Consuming {
   /// If it succeeds, its queue answers it.
   [[nodiscard]] Result<> receive(CallerId caller, const v1::ReceiveRequest& request);
   [[nodiscard]] Result<Settled> settle(CallerId caller, const Settle& command);
+  /// Dead-letters what a search of the queue has found.
+  [[nodiscard]] Result<Response> eject(Queue& queue, const Search::Outcome& found);
   void leave(CallerId caller, const Leave& command);
 
   /// Completes the moves that the queue has gathered, into its dead-letter queue too.
@@ -23,8 +26,7 @@ class Consuming {
  private:
   [[nodiscard]] Result<Queue*> source_of(const v1::SubscribeStart& start);
   [[nodiscard]] Queue* queue_of(CallerId caller) const;
-  /// The terms' lease is zero for the queue's own.
-  Duration add_consumer(Queue& queue, CallerId caller, Terms terms);
+  Consumer& add_consumer(Queue& queue, CallerId caller, Terms terms);
 
   Context& context_;
   Catalog& catalog_;

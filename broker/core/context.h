@@ -5,6 +5,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "broker/core/account.h"
 #include "broker/core/agenda.h"
@@ -26,6 +28,10 @@ struct Context {
   /// and share one record.
   double jitter = 0;
   bool space_low = false;
+  /// Counts the frames of deliveries.
+  std::uint64_t last_turn = 0;
+  /// Lines for the broker's log.
+  std::vector<std::string> log;
 
   Journal journal;
   Chunks chunks;
@@ -35,6 +41,8 @@ struct Context {
   absl::btree_set<QueueId> changed;
   /// The queue of each subscriber, and of each receive that waits or holds messages.
   absl::flat_hash_map<CallerId, QueueId> consuming;
+  /// Queues that deliver nothing, because so many commands wait to claim messages from them.
+  absl::flat_hash_map<QueueId, std::size_t> recalling;
 
   /// The references in memory of each kind of queue.
   Account persistent;

@@ -8,10 +8,14 @@
 #include "broker/core/catalog.h"
 #include "broker/core/consuming.h"
 #include "broker/core/context.h"
+#include "broker/core/id_text.h"
 #include "broker/core/intake.h"
 #include "broker/core/keys.h"
 #include "broker/core/peek.h"
+#include "broker/core/postponed.h"
 #include "broker/core/producers.h"
+#include "broker/core/search.h"
+#include "proto/wire/text.h"
 
 namespace weir::core {
 
@@ -60,14 +64,36 @@ class Core::Parts {
     }
   }
 
+  void apply(CallerId caller, const v1::DeadLetterMessageRequest& request) {
+    const Result<Queue*> queue = catalog.lasting_queue(request.queue());
+    const std::optional<MessageId> id = IdText::parse(request.id());
+    if (!queue) {
+      journal.answer(caller, queue.error());
+    } else if (!id) {
+      journal.answer(caller, wire::make_error(v1::INVALID_REQUEST,
+                                              fmt::format("{} is not a message's id; copy it whole",
+                                                          wire::quote(request.id()))));
+    } else {
+      ejections.emplace(caller, std::make_unique<Search>(caller, (*queue)->id(), *id));
+    }
+  }
+
   template <typename Request>
   void apply(CallerId caller, const Request& request) {
-    auto response = administer(catalog, request);
+    auto response = admin.apply(request);
     journal.depend_on_everything();
     answer(caller, std::move(response));
   }
 
-  void finish(const ForLane& purpose, const storage::ReadResult& result) {
+  void run(CallerId caller, const Command& command) {
+    context.jitter = std::uniform_real_distribution<double>()(random);
+    journal.start_command();
+    std::visit([&](const auto& each) { apply(caller, each); }, command);
+  }
+
+  /// For a lane or a reference.
+  template <typename ForBacklog>
+  void finish(const ForBacklog& purpose, const storage::ReadResult& result) {
     if (Backlog* backlog = catalog.find_backlog(purpose.queue)) {
       backlog->loaded(purpose, result);
       context.agenda.wake(purpose.queue);
@@ -84,6 +110,30 @@ class Core::Parts {
     step_peek(purpose.caller, std::move(result));
   }
 
+  void finish(const ForSearch& purpose, const storage::ReadResult& result) {
+    if (const auto search = ejections.find(purpose.caller); search != ejections.end()) {
+      if (const Queue* queue = catalog.find_queue(search->second->queue())) {
+        search->second->take_page(queue->backlog(), result);
+      }
+    }
+  }
+
+  /// Returns whether it is answered.
+  bool step_ejection(CallerId caller, Search& search) {
+    journal.start_command();
+    journal.depend_on_everything();
+    Queue* queue = catalog.find_queue(search.queue());
+    if (queue == nullptr) {
+      journal.answer(caller, wire::make_error(v1::NAME_NOT_FOUND, "the queue was deleted"));
+      return true;
+    }
+    const std::optional<Search::Outcome> outcome = search.step(context, queue->backlog());
+    if (outcome) {
+      answer(caller, consuming.eject(*queue, *outcome));
+    }
+    return outcome.has_value();
+  }
+
   void step_peek(CallerId caller, std::optional<storage::ReadResult> result) {
     journal.depend_on_everything();
     Peek& peek = peeks.at(caller);
@@ -97,7 +147,22 @@ class Core::Parts {
     peeks.erase(caller);
   }
 
+  /// Does all that is due, and the commands that no longer wait for a read.
+  void catch_up() {
+    take_turns();
+    while (const auto kept = postponed.take_ready()) {
+      run(kept->caller, kept->command);
+      take_turns();
+    }
+    if (std::erase_if(ejections, [this](auto& each) {
+          return step_ejection(each.first, *each.second);
+        }) != 0) {
+      take_turns();
+    }
+  }
+
   void take_turns() {
+    breakers.catch_up();
     context.agenda.catch_up(context.now.time, journal);
     while (const auto id = context.agenda.next()) {
       journal.start_command();
@@ -133,11 +198,16 @@ class Core::Parts {
 
   Context context;
   Journal& journal = context.journal;
-  Catalog catalog{context};
+  Breakers breakers{context};
+  Catalog catalog{context, breakers};
+  Admin admin{context, catalog, breakers};
+  Postponed postponed{context, catalog};
   Producers producers{context};
   Intake intake{context, catalog, producers};
   Consuming consuming{context, catalog};
   std::map<CallerId, Peek> peeks;
+  /// Searches for messages to dead-letter.
+  std::map<CallerId, std::unique_ptr<Search>> ejections;
   std::minstd_rand random;
   std::size_t shrink_above;
 };
@@ -153,6 +223,8 @@ Core::Core(const Budgets& budgets, std::uint64_t epoch, const std::vector<storag
     if (const keys::Kind kind = keys::kind_of(record.key);
         kind == keys::Kind::producer || kind == keys::Kind::evictions) {
       parts_->producers.restore(record);
+    } else if (kind == keys::Kind::circuit) {
+      parts_->breakers.restore(record);
     } else {
       parts_->catalog.restore(record);
     }
@@ -165,10 +237,10 @@ void Core::apply(CallerId caller, const Command& command, Now now) {
   Parts& parts = *parts_;
   // A command meets the state of its own time: leases that ran out before it have ended.
   parts.context.now = now;
-  parts.take_turns();
-  parts.context.jitter = std::uniform_real_distribution<double>()(parts.random);
-  parts.journal.start_command();
-  std::visit([&](const auto& each) { parts.apply(caller, each); }, command);
+  parts.catch_up();
+  if (!parts.postponed.keep(caller, command)) {
+    parts.run(caller, command);
+  }
 }
 
 void Core::finish_read(ReadId id, storage::ReadResult result) {
@@ -179,12 +251,13 @@ void Core::finish_read(ReadId id, storage::ReadResult result) {
 Effects Core::advance(Now now) {
   Parts& parts = *parts_;
   parts.context.now = now;
-  parts.take_turns();
+  parts.catch_up();
   parts.shrink_windows();
   parts.context.chunks.tidy();
   const Time next_expiry = parts.producers.expire();
   return {parts.journal.take_answers(), parts.journal.take_reads(),
-          std::min(next_expiry, parts.context.agenda.next_timer())};
+          std::exchange(parts.context.log, {}),
+          std::min({next_expiry, parts.breakers.next_timer(), parts.context.agenda.next_timer()})};
 }
 
 std::optional<storage::Batch> Core::take_batch() {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "broker/core/commands.h"
@@ -18,6 +19,8 @@ struct Effects {
   std::vector<Answer> answers;
   /// Each to be handed back by `finish_read`, in any order.
   std::vector<ReadRequest> reads;
+  /// Lines for the broker's log.
+  std::vector<std::string> log;
   /// When to `advance` again if nothing else happens.
   Time next_timer = never;
 };

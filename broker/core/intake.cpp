@@ -232,7 +232,8 @@ void Intake::seal_chunk() {
     for (auto& [id, share] : shares_) {
       const bool persistent = share.queue->persistent();
       share.queue->backlog().append({persistent ? context_.chunks.pin(stored->id) : Chunks::Pin(),
-                                     persistent ? nullptr : chunk, std::move(share.entries)});
+                                     persistent ? nullptr : chunk, std::move(share.entries),
+                                     first});
     }
   }
   shares_.clear();

@@ -29,6 +29,11 @@ struct ForLane {
   LaneKind lane{};
   Place from;
 };
+struct ForReference {
+  QueueId queue{};
+  LaneKind lane{};
+  Place place;
+};
 struct ForChunks {
   std::vector<ChunkId> chunks;
   bool with_payloads = false;
@@ -36,7 +41,10 @@ struct ForChunks {
 struct ForPeek {
   CallerId caller{};
 };
-using Purpose = std::variant<ForLane, ForChunks, ForPeek>;
+struct ForSearch {
+  CallerId caller{};
+};
+using Purpose = std::variant<ForLane, ForReference, ForChunks, ForPeek, ForSearch>;
 
 /// Orders a core against its store: which commit a change belongs to, which answers must wait for
 /// it, and what the reads in flight can be trusted to see.

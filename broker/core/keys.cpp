@@ -80,6 +80,10 @@ std::string evictions() {
   return join(Kind::evictions);
 }
 
+std::string circuit(std::string_view name) {
+  return join(Kind::circuit, name);
+}
+
 std::string reference(QueueId queue, LaneKind lane, Place place) {
   return join(Kind::reference, static_cast<std::uint64_t>(queue), static_cast<char>(lane),
               place.order, place.serial);

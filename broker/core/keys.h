@@ -20,6 +20,7 @@ enum class Kind : char {
   backlog,
   producer,
   evictions,
+  circuit,
   // These are read when needed.
   reference = 64,
   holders,
@@ -35,6 +36,7 @@ enum class Kind : char {
 [[nodiscard]] std::string backlog(QueueId queue);
 [[nodiscard]] std::string producer(std::string_view destination, std::string_view id);
 [[nodiscard]] std::string evictions();
+[[nodiscard]] std::string circuit(std::string_view name);
 [[nodiscard]] std::string reference(QueueId queue, LaneKind lane, Place place);
 [[nodiscard]] Place place_of_reference(std::string_view key);
 [[nodiscard]] std::string holders(ChunkId chunk);

@@ -38,6 +38,8 @@ Lane::Lane(Context& context, QueueId queue, LaneKind kind, Durability durability
 void Lane::restore(const stored::Backlog::Lane& saved) {
   messages_ = saved.messages();
   frontier_ = messages_ == 0 ? end_of_lane : Place{saved.head(), 0};
+  head_arrived_ = Time(Duration(saved.head_arrived()));
+  retry_arrivals_.restore(saved);
 }
 
 void Lane::write_changes(storage::Batch& batch, stored::Backlog::Lane& saved) {
@@ -54,11 +56,16 @@ void Lane::write_changes(storage::Batch& batch, stored::Backlog::Lane& saved) {
   if (messages_ != 0) {
     saved.set_messages(messages_);
     saved.set_head(head().order);
+    saved.set_head_arrived(oldest_arrival().time_since_epoch().count());
+    retry_arrivals_.save(saved);
   }
 }
 
 Reference& Lane::insert(std::unique_ptr<Reference> reference) {
   messages_ += reference->live;
+  if (kind_ == LaneKind::retrying) {
+    retry_arrivals_.add(reference->arrived);
+  }
   reference->on_disk = false;
   reference->written = 0;
   Reference& held = hold(std::move(reference));
@@ -76,6 +83,9 @@ std::unique_ptr<Reference> Lane::extract(Reference& reference) {
     changed_.erase(reference.place);
   }
   messages_ -= reference.live;
+  if (kind_ == LaneKind::retrying) {
+    retry_arrivals_.remove(reference.arrived);
+  }
   if (messages_ == 0) {
     frontier_ = end_of_lane;
   }
@@ -123,6 +133,29 @@ std::vector<Reference*> Lane::loaded(Place from, const storage::ReadResult& resu
     }
   }
   frontier_ = std::max(frontier_, place_after(result));
+  return fresh;
+}
+
+void Lane::recall(Place place) {
+  if (const auto held = references_.find(place); held != references_.end()) {
+    mark_delivered_from(*held->second);
+  } else if (persistent_ && place >= frontier_ && recalling_.insert(place).second) {
+    context_.journal.read(
+        {.keys = {{storage::Table::records, keys::reference(queue_, kind_, place)}}},
+        ForReference{queue_, kind_, place});
+  }
+}
+
+Reference* Lane::recalled(Place place, const storage::ReadResult& result) {
+  recalling_.erase(place);
+  Reference* fresh = nullptr;
+  if (const auto& value = result.values.front(); value && !superseded(place)) {
+    fresh =
+        &hold(Reference::parse({keys::reference(queue_, kind_, place), *value}, context_.chunks));
+  }
+  if (const auto held = references_.find(place); held != references_.end()) {
+    mark_delivered_from(*held->second);
+  }
   return fresh;
 }
 
@@ -188,6 +221,13 @@ Place Lane::head() const {
   return references_.empty() ? frontier_ : std::min(frontier_, references_.begin()->first);
 }
 
+Time Lane::oldest_arrival() const {
+  if (messages_ == 0 || kind_ == LaneKind::retrying) {
+    return retry_arrivals_.oldest();
+  }
+  return head() < frontier_ ? references_.begin()->second->arrived : head_arrived_;
+}
+
 bool Lane::far_ahead_of_disk() const {
   const auto oldest =
       std::ranges::upper_bound(erasures_, context_.journal.durable(), {}, &Erasure::commit);
@@ -204,6 +244,9 @@ Reference& Lane::hold(std::unique_ptr<Reference> reference) {
 }
 
 std::unique_ptr<Reference> Lane::let_go(Reference& reference) {
+  if (reference.place == head()) {
+    head_arrived_ = reference.arrived;
+  }
   own_.remove(reference);
   all_lanes_.remove(reference);
   weight_ -= weight_of(reference);

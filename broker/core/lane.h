@@ -11,6 +11,7 @@
 #include <utility>
 #include <vector>
 
+#include "broker/core/arrivals.h"
 #include "broker/core/context.h"
 #include "broker/core/reference.h"
 #include "broker/core/types.h"
@@ -47,6 +48,11 @@ class Lane {
   void load_more();
   /// Returns the references that were not in memory before.
   std::vector<Reference*> loaded(Place from, const storage::ReadResult& result);
+  /// Has the reference in that place, if there is one, read and then kept in memory.
+  void recall(Place place);
+  [[nodiscard]] bool is_recalling(Place place) const { return recalling_.contains(place); }
+  /// Returns the reference, if it was not in memory before.
+  Reference* recalled(Place place, const storage::ReadResult& result);
   /// Shrinks the window from its far end until it weighs at most `window_bytes`. It keeps whatever
   /// is before `keep_before`, and tells `leaving` of each reference that it lets go.
   void shrink(std::size_t window_bytes, Place keep_before,
@@ -66,6 +72,8 @@ class Lane {
   /// No reference is before this.
   [[nodiscard]] Place head() const;
   [[nodiscard]] std::uint64_t messages() const { return messages_; }
+  /// When its oldest reference came into the queue, or a little before. `never` if it is empty.
+  [[nodiscard]] Time oldest_arrival() const;
   [[nodiscard]] std::size_t memory() const { return own_.bytes(); }
   /// Whether so much has left it, in commits that are not yet durable, that more should wait.
   [[nodiscard]] bool far_ahead_of_disk() const;
@@ -90,7 +98,11 @@ class Lane {
   References references_;
   Place frontier_ = end_of_lane;
   bool loading_ = false;
+  absl::btree_set<Place> recalling_;
   std::uint64_t messages_ = 0;
+  /// The ready lane is in order of arrival, so it need only remember its head's.
+  Time head_arrived_;
+  Arrivals retry_arrivals_;
   Account own_;
   /// Memory and payload bytes of the references that could be let go.
   std::size_t weight_ = 0;

@@ -7,18 +7,34 @@
 
 namespace weir::core {
 
+namespace {
+
+stored::History history_of(const Entry& entry) {
+  return entry.history ? *entry.history : stored::History();
+}
+
+v1::Failure mended(const v1::Failure& error) {
+  v1::Failure kept;
+  kept.set_type(wire::cut_text(error.type(), wire::max_error_type_bytes));
+  kept.set_text(wire::cut_text(error.text(), wire::max_error_text_bytes));
+  return kept;
+}
+
+}  // namespace
+
 tl::unexpected<v1::Error> lease_lost() {
   return refuse(v1::LEASE_LOST,
                 "the lease is lost: it ran out, was already settled, or ended with its queue or "
                 "with a broker restart; unless it was settled, the message comes again");
 }
 
-Queue::Queue(Context& context, std::string name, v1::QueueSettings settings, Backlog& backlog)
+Queue::Queue(Context& context, Breakers& breakers, std::string name, v1::QueueSettings settings,
+             Backlog& backlog)
     : context_(context),
       name_(std::move(name)),
       settings_(std::move(settings)),
       backlog_(backlog),
-      consumers_(context, backlog) {}
+      consumers_(context, breakers, backlog) {}
 
 Result<> Queue::check_room(std::uint64_t size, std::uint64_t coming_messages,
                            std::uint64_t coming_bytes) const {
@@ -46,24 +62,25 @@ Result<> Queue::check_room(std::uint64_t size, std::uint64_t coming_messages,
   return {};
 }
 
-Result<> Queue::settle(const Receipt& receipt, const Settlement& settlement) {
+Result<> Queue::settle(const Receipt& receipt, const Settlement& settlement, Consumer* subscriber) {
   context_.agenda.wake(id());
   // A subscriber may settle by unary calls. Only a newer receipt shows that it is still reading.
-  if (Consumer* holder = consumers_.find(receipt.holder);
+  if (Consumer* holder =
+          receipt.epoch == context_.epoch ? consumers_.find(receipt.holder) : nullptr;
       holder != nullptr && receipt.turn >= holder->unseen_turn) {
     holder->unseen_turn = receipt.turn + 1;
     consumers_.heard_from(*holder);
   }
   const std::optional<Located> message = backlog_.find(receipt);
-  const bool leased = message && message->entry.state == Entry::State::leased;
-  if (settlement.action == v1::ACK && message) {
-    if (leased) {
-      consumers_.end_lease(*message);
-    }
-    backlog_.remove(*message);
+  if (message && settlement.action == v1::ACK) {
+    ack(*message);
     return {};
   }
-  if (!leased) {
+  if (message && settlement.action == v1::RECLAIM && subscriber != nullptr) {
+    consumers_.reclaim(*subscriber, *message, receipt.turn_in(context_.epoch));
+    return {};
+  }
+  if (!message || message->entry.state != Entry::State::leased) {
     return lease_lost();
   }
   const v1::Settlement& details =
@@ -72,32 +89,56 @@ Result<> Queue::settle(const Receipt& receipt, const Settlement& settlement) {
     case v1::NACK:
       return nack(*message, details);
     case v1::REJECT:
-      dead_letter(*message, after_failure(message->entry, details.error()),
+      dead_letter(*message, after_failure(*message, mended(details.error()), false),
                   v1::DeadLetter::REJECTED);
       return {};
     case v1::RELEASE:
       release(*message);
       return {};
-    default:
+    case v1::EXTEND:
       return extend(message->entry, details);
+    default:
+      return lease_lost();
   }
+}
+
+void Queue::ack(Located message) {
+  const Time now = context_.now.time;
+  if (Consumer* holder = message.entry.holder) {
+    holder->traffic.acked.add(now);
+    if (holder->breaker != nullptr) {
+      holder->breaker->succeeded(message.entry.turn);
+    }
+    consumers_.end_lease(message);
+  }
+  consumers_.traffic().acked.add(now);
+  stuck_.reset();
+  backlog_.count_ack();
+  backlog_.remove(message);
 }
 
 Result<> Queue::nack(Located message, const v1::Settlement& details) {
   constexpr DurationRange delay_range{{}, wire::max_nack_delay};
-  stored::History history = after_failure(message.entry, details.error());
   const Result<Duration> delay =
-      details.has_delay()
-          ? check_duration(v1::INVALID_REQUEST, "delay", details.delay(), delay_range)
-          : backoff_after(settings_, history.attempts(), context_.jitter);
+      check_duration(v1::INVALID_REQUEST, "delay", details.delay(), delay_range);
   if (!delay) {
     return pass_on(delay);
   }
+  const v1::Failure error = mended(details.error());
+  const Breaker* breaker = message.entry.holder->breaker;
+  stored::History history =
+      after_failure(message, error, breaker != nullptr && breaker->counts(error.type()));
+  // Its consumer has lived through it.
+  history.clear_abandonments();
   if (used_up(history)) {
     dead_letter(message, std::move(history), v1::DeadLetter::ATTEMPTS_EXHAUSTED);
-  } else {
-    move(message, std::move(history), context_.now.time + *delay);
+    return {};
   }
+  const Duration wait =
+      details.has_delay()
+          ? *delay
+          : backoff_after(settings_, history.attempts() + history.excused(), context_.jitter);
+  move(message, std::move(history), context_.now.time + wait);
   return {};
 }
 
@@ -109,21 +150,35 @@ Result<> Queue::extend(Entry& entry, const v1::Settlement& details) {
 }
 
 void Queue::release(Located message) {
-  message.entry.turn = 0;
   consumers_.end_lease(message);
+  message.entry.turn = Entry::no_turn;
   backlog_.put_back(message);
+}
+
+Result<> Queue::eject(Located message, LaneKind lane) {
+  if (message.entry.state == Entry::State::leased) {
+    return refuse(v1::MESSAGE_LEASED, "a consumer holds the message; try again once it lets go");
+  }
+  context_.agenda.wake(id());
+  dead_letter(message, history_of(message.entry), v1::DeadLetter::OPERATOR, lane);
+  return {};
+}
+
+void Queue::await_reclaims() {
+  if (backlog_.ready() != 0) {
+    consumers_.hold_until(context_.now.time + wire::from_proto(settings_.reclaim_grace()));
+  }
 }
 
 void Queue::leave(Consumer& consumer, bool abandoning) {
   context_.agenda.wake(id());
+  if (abandoning && !consumer.is_receive()) {
+    consumers_.cut_off(consumer, wire::from_proto(settings_.reclaim_grace()));
+    return;
+  }
   const CallerId caller = consumer.id;
-  const std::vector<Located> held = Consumers::held_by(consumer);
-  if (abandoning) {
-    abandon(held, !consumer.silent, "the consumer's stream broke");
-  } else {
-    for (const Located& message : held) {
-      release(message);
-    }
+  for (const Located& message : Consumers::held_by(consumer)) {
+    release(message);
   }
   // A receive went with its last message.
   if (Consumer* remaining = consumers_.find(caller)) {
@@ -133,37 +188,61 @@ void Queue::leave(Consumer& consumer, bool abandoning) {
 
 void Queue::expire() {
   while (const auto expired = consumers_.next_expired()) {
-    abandon(expired->messages, expired->all_it_had, "the lease ran out");
+    abandon(*expired);
   }
 }
 
-void Queue::abandon(const std::vector<Located>& messages, bool all_it_had, std::string_view cause) {
-  // Only a message that was alone can be blamed for what happened to its holder.
-  if (all_it_had && messages.size() == 1) {
-    v1::Failure error;
-    error.set_type("abandoned");
-    error.set_text(std::string(cause));
-    stored::History history = after_failure(messages.front().entry, error);
-    if (used_up(history)) {
-      dead_letter(messages.front(), std::move(history), v1::DeadLetter::ATTEMPTS_EXHAUSTED);
-      return;
+void Queue::abandon(const Consumers::Expired& expired) {
+  v1::Failure error;
+  error.set_type("abandoned");
+  error.set_text(expired.stream_broke ? "the consumer's stream broke" : "the lease ran out");
+  for (const Located& message : expired.messages) {
+    const bool against_breaker = !expired.stream_broke && message.entry.holder->breaker != nullptr;
+    stored::History history;
+    // Only a message that was alone can be blamed for what happened to its holder.
+    if (expired.alone) {
+      history = after_failure(message, error, against_breaker);
+      if (used_up(history)) {
+        dead_letter(message, std::move(history), v1::DeadLetter::ATTEMPTS_EXHAUSTED);
+        return;
+      }
+    } else {
+      count_failure(message.entry, error, against_breaker);
+      history = history_of(message.entry);
+      history.set_abandonments(history.abandonments() + 1);
     }
-    backlog_.rewrite_history(messages.front(),
-                             std::make_shared<stored::History>(std::move(history)));
-  }
-  // Their receipts stay good for a late ack.
-  for (const Located& message : messages) {
+    backlog_.rewrite_history(message, std::make_shared<stored::History>(std::move(history)));
+    // Its receipt stays good for a late ack.
     consumers_.end_lease(message);
     backlog_.put_back(message);
   }
 }
 
-stored::History Queue::after_failure(const Entry& entry, const v1::Failure& error) {
-  stored::History history = entry.history ? *entry.history : stored::History();
-  history.set_attempts(entry.attempts() + 1);
-  v1::Failure& kept = *history.mutable_last_error();
-  kept.set_type(wire::cut_text(error.type(), wire::max_error_type_bytes));
-  kept.set_text(wire::cut_text(error.text(), wire::max_error_text_bytes));
+void Queue::count_failure(const Entry& entry, const v1::Failure& error, bool against_breaker) {
+  consumers_.traffic().failed.add(context_.now.time);
+  entry.holder->traffic.failed.add(context_.now.time);
+  if (against_breaker) {
+    entry.holder->breaker->failed(entry.turn, error.type());
+  }
+}
+
+stored::History Queue::after_failure(Located message, const v1::Failure& error,
+                                     bool against_breaker) {
+  const auto& [reference, entry] = message;
+  count_failure(entry, error, against_breaker);
+  stored::History history = history_of(entry);
+  // Until something succeeds, failing again says nothing about the message.
+  if (against_breaker && history.attempts() != 0 && history.acks_at_failure() == backlog_.acks()) {
+    history.set_excused(history.excused() + 1);
+    if (const std::uint32_t failures = entry.failures() + 1;
+        !stuck_ || failures > stuck_->failures) {
+      stuck_ = {reference.id_of(entry), failures, error};
+    }
+  } else {
+    history.set_attempts(history.attempts() + 1);
+  }
+  history.set_acks_at_failure(backlog_.acks());
+  *history.mutable_last_error() = error;
   return history;
 }
 
@@ -171,17 +250,25 @@ bool Queue::used_up(const stored::History& history) const {
   return settings_.max_attempts() != 0 && history.attempts() >= settings_.max_attempts();
 }
 
-void Queue::dead_letter(Located message, stored::History history, v1::DeadLetter::Cause cause) {
+void Queue::dead_letter(Located message, stored::History history, v1::DeadLetter::Cause cause,
+                        LaneKind lane) {
+  dead_lettered_.add(context_.now.time);
+  if (stuck_ && stuck_->id == message.reference.id_of(message.entry)) {
+    stuck_.reset();
+  }
   v1::DeadLetter& letter = *history.mutable_dead_letter();
   letter.set_source(name_);
   letter.set_reason(cause);
   letter.set_attempts(history.attempts());
   *letter.mutable_time() = wire::to_proto(context_.now.wall);
-  history.set_attempts(0);
-  move(message, std::move(history), std::nullopt);
+  history.clear_attempts();
+  history.clear_excused();
+  history.clear_acks_at_failure();
+  history.clear_abandonments();
+  move(message, std::move(history), std::nullopt, lane);
 }
 
-void Queue::move(Located message, stored::History history, std::optional<Time> due) {
+void Queue::move(Located message, stored::History history, std::optional<Time> due, LaneKind lane) {
   // A reference is written whole each time that it changes, so long error texts split it.
   constexpr std::size_t most_history_bytes = 32 * wire::kib;
   const auto& [reference, entry] = message;
@@ -195,8 +282,10 @@ void Queue::move(Located message, stored::History history, std::optional<Time> d
        .size = entry.size,
        .slot = entry.slot,
        .history = std::make_shared<stored::History>(std::move(history))});
-  consumers_.end_lease(message);
-  backlog_.remove(message);
+  if (entry.holder != nullptr) {
+    consumers_.end_lease(message);
+  }
+  backlog_.remove(message, lane);
 }
 
 std::vector<Parcel> Queue::finish_moves() {
@@ -221,19 +310,6 @@ void Queue::take_turn() {
   }
   backlog_.shrink(context_.budgets.window_bytes, true);
   context_.agenda.wake_at(id(), std::min(backlog_.next_due(), consumers_.next_timer()));
-}
-
-v1::Queue Queue::describe() const {
-  v1::Queue queue;
-  queue.set_name(name_);
-  *queue.mutable_settings() = settings_;
-  queue.set_temporary(temporary());
-  queue.set_ready(backlog_.ready());
-  queue.set_leased(backlog_.leased());
-  queue.set_retrying(backlog_.retrying());
-  queue.set_bytes(backlog_.bytes());
-  queue.set_subscribers(consumers_.subscribers());
-  return queue;
 }
 
 }  // namespace weir::core

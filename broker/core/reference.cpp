@@ -8,7 +8,7 @@
 namespace weir::core {
 
 Parcel Parcel::same_chunk(Chunks& chunks) const {
-  return {stored ? chunks.pin(stored->id) : Chunks::Pin(), in_memory, {}};
+  return {stored ? chunks.pin(stored->id) : Chunks::Pin(), in_memory, {}, first_id, arrived};
 }
 
 void Parcel::shed_others() {
@@ -24,6 +24,7 @@ void Parcel::shed_others() {
   if (2 * own_bytes < in_memory->record().size()) {
     in_memory = in_memory->only(slots);
     const std::uint16_t lowest = std::ranges::min(slots);
+    first_id = first_id + lowest;
     for (Entry& entry : entries) {
       entry.slot -= lowest;
     }
@@ -50,7 +51,9 @@ std::unique_ptr<Reference> Reference::parse(const storage::Record& record, Chunk
       (saved.histories_size() != 0 && saved.histories_size() != count)) {
     keys::throw_damage(record.key, "has lists of different lengths");
   }
-  Parcel parcel{.stored = chunks.pin({saved.chunk_epoch(), saved.chunk_number()})};
+  Parcel parcel{.stored = chunks.pin({saved.chunk_epoch(), saved.chunk_number()}),
+                .first_id = {saved.first_id_epoch(), saved.first_id_number()},
+                .arrived = Time(Duration(saved.arrived()))};
   parcel.entries.resize(count);
   std::uint64_t position = 0;
   for (int i = 0; i < count; ++i) {
@@ -72,6 +75,9 @@ std::string Reference::serialize() const {
   stored::Reference saved;
   saved.set_chunk_epoch(stored->id.epoch);
   saved.set_chunk_number(stored->id.number);
+  saved.set_first_id_epoch(first_id.epoch);
+  saved.set_first_id_number(first_id.number);
+  saved.set_arrived(arrived.time_since_epoch().count());
   saved.mutable_slots()->Reserve(static_cast<int>(live));
   saved.mutable_sizes()->Reserve(static_cast<int>(live));
   saved.mutable_position_steps()->Reserve(static_cast<int>(live));

@@ -19,6 +19,7 @@ struct Consumer;
 /// One message in one queue.
 struct Entry {
   enum class State : std::uint8_t { waiting, leased, gone };
+  static constexpr std::uint64_t no_turn = UINT64_MAX;
 
   /// Its rank in the queue's order of delivery.
   std::uint64_t position = 0;
@@ -29,12 +30,18 @@ struct Entry {
   HistoryPtr history;
 
   // The rest is never stored.
-  /// That of its latest receipt, or zero if no receipt is good for it.
+  /// That of its latest receipt, `no_turn` if no receipt is good for it, or zero if this core has
+  /// not delivered it, so that an earlier core's receipt is.
   std::uint64_t turn = 0;
   Consumer* holder = nullptr;
   Time lease_ends;
 
   [[nodiscard]] std::uint32_t attempts() const { return history ? history->attempts() : 0; }
+  [[nodiscard]] std::uint32_t failures() const {
+    return history ? history->attempts() + history->excused() : 0;
+  }
+  /// Whether it may be what crashed the consumers that held it.
+  [[nodiscard]] bool suspect() const { return history && history->abandonments() >= 2; }
 };
 
 /// Messages of one chunk, on their way into a queue or in one. Exactly one of `stored` and
@@ -43,7 +50,12 @@ struct Parcel {
   Chunks::Pin stored;
   ChunkPtr in_memory;
   std::vector<Entry> entries;
+  /// Of the message in the chunk's slot 0.
+  MessageId first_id;
+  /// When the messages came into their queue.
+  Time arrived;
 
+  [[nodiscard]] MessageId id_of(const Entry& entry) const { return first_id + entry.slot; }
   /// Null if it must be read first.
   [[nodiscard]] const ChunkPtr& chunk() const { return stored ? stored->payload : in_memory; }
   /// The same chunk, with no entries.

@@ -1,12 +1,13 @@
 #include "broker/core/settings.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/time/time.h>
 #include <fmt/format.h>
+#include <google/protobuf/reflection.h>
 #include <google/protobuf/text_format.h>
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <vector>
 
 #include "proto/wire/text.h"
@@ -23,14 +24,17 @@ constexpr Duration default_lease = seconds(30);
 constexpr std::uint32_t default_max_attempts = 20;
 constexpr Duration default_backoff = seconds(1);
 constexpr Duration default_max_backoff = minutes(5);
+constexpr Duration default_reclaim_grace = seconds(1);
+constexpr std::uint32_t default_threshold = 5;
+constexpr Duration default_trip_timeout = seconds(30);
 constexpr Duration longest_backoff = std::chrono::days(30);
 
-std::string to_text(Duration duration) {
-  return absl::FormatDuration(absl::FromChrono(duration));
-}
-
-std::string to_text(const Message& settings, const FieldDescriptor* field) {
+std::string setting_text(const Message& settings, const FieldDescriptor* field) {
   const auto* reflection = settings.GetReflection();
+  if (field->is_repeated()) {
+    const auto items = reflection->GetRepeatedFieldRef<std::string>(settings, field);
+    return fmt::format("[{}]", fmt::join(std::set(items.begin(), items.end()), ", "));
+  }
   if (!reflection->HasField(settings, field)) {
     return "unset";
   }
@@ -38,9 +42,30 @@ std::string to_text(const Message& settings, const FieldDescriptor* field) {
     return to_text(wire::from_proto(
         static_cast<const google::protobuf::Duration&>(reflection->GetMessage(settings, field))));
   }
+  if (field->message_type() != nullptr) {
+    return "set";
+  }
   std::string text;
   google::protobuf::TextFormat::PrintFieldValueToString(settings, field, -1, &text);
   return field->enum_type() != nullptr ? absl::AsciiStrToLower(text) : text;
+}
+
+void list_differences(const std::string& prefix, const Message& given, const Message& existing,
+                      std::vector<std::string>& differences) {
+  const auto* reflection = given.GetReflection();
+  std::vector<const FieldDescriptor*> fields;
+  reflection->ListFields(given, &fields);
+  for (const FieldDescriptor* field : fields) {
+    const std::string wanted = setting_text(given, field);
+    if (const std::string actual = setting_text(existing, field); actual != wanted) {
+      differences.push_back(fmt::format("{}{} is {}, not {}", prefix, field->name(),
+                                        wire::cut_text(actual, 2 * max_name_length),
+                                        wire::cut_text(wanted, 2 * max_name_length)));
+    } else if (field->message_type() == v1::BreakerSettings::descriptor()) {
+      list_differences(field->name() + ".", reflection->GetMessage(given, field),
+                       reflection->GetMessage(existing, field), differences);
+    }
+  }
 }
 
 Result<> check_known(const Message& settings) {
@@ -67,6 +92,9 @@ void fill_defaults(std::string_view queue, v1::QueueSettings& settings) {
   if (!settings.has_lease()) {
     *settings.mutable_lease() = wire::to_proto(default_lease);
   }
+  if (!settings.has_reclaim_grace()) {
+    *settings.mutable_reclaim_grace() = wire::to_proto(default_reclaim_grace);
+  }
   if (!settings.has_max_backoff()) {
     *settings.mutable_max_backoff() =
         wire::to_proto(std::max(default_max_backoff, wire::from_proto(settings.backoff())));
@@ -91,24 +119,6 @@ Result<> check_name(std::string_view name) {
   return {};
 }
 
-Result<Duration> check_duration(v1::Reason reason, std::string_view field,
-                                const google::protobuf::Duration& value, DurationRange range) {
-  const Duration duration = wire::from_proto(value);
-  if (duration < range.least || duration > range.most) {
-    return refuse(reason, "{} is {}; it must be from {} to {}", field, to_text(duration),
-                  to_text(range.least), to_text(range.most));
-  }
-  return duration;
-}
-
-Result<std::uint64_t> check_number(v1::Reason reason, std::string_view field, std::uint64_t value,
-                                   std::uint64_t least, std::uint64_t most) {
-  if (value < least || value > most) {
-    return refuse(reason, "{} is {}; it must be from {} to {}", field, value, least, most);
-  }
-  return value;
-}
-
 Result<std::uint64_t> check_page_size(bool given, std::uint32_t value) {
   constexpr std::uint32_t default_page_size = 100;
   return check_number(v1::INVALID_REQUEST, "page_size", given ? value : default_page_size, 1,
@@ -120,32 +130,68 @@ std::string default_dead_letter(std::string_view queue) {
 }
 
 Result<v1::QueueSettings> complete(std::string_view queue, v1::QueueSettings given) {
-  constexpr v1::Reason invalid = v1::INVALID_SETTING;
   fill_defaults(queue, given);
-  const Result<> checked =
-      check_known(given)
-          .and_then([&] { return check_duration(invalid, "lease", given.lease(), lease_range); })
-          .and_then([&](Duration) {
-            return check_duration(invalid, "backoff", given.backoff(), {{}, longest_backoff});
-          })
-          .and_then([&](Duration backoff) {
-            return check_duration(invalid, "max_backoff", given.max_backoff(),
-                                  {backoff, longest_backoff});
-          })
-          .and_then([&](Duration) {
-            return check_number(invalid, "max_message_bytes", given.max_message_bytes(), 1,
-                                wire::largest_message_bytes);
-          })
-          .and_then([&](std::uint64_t) {
-            // The default may be longer than a name that users choose.
-            return given.dead_letter() == default_dead_letter(queue)
-                       ? Result<>()
-                       : check_name(given.dead_letter());
-          });
-  if (!checked) {
-    return pass_on(checked);
+  Checks checks(v1::INVALID_SETTING);
+  checks.require(check_known(given));
+  checks.duration("lease", given.lease(), lease_range);
+  const Duration backoff = checks.duration("backoff", given.backoff(), {{}, longest_backoff});
+  checks.duration("max_backoff", given.max_backoff(), {backoff, longest_backoff});
+  checks.number("max_message_bytes", given.max_message_bytes(), 1, wire::largest_message_bytes);
+  checks.duration("reclaim_grace", given.reclaim_grace(), {{}, std::chrono::hours(1)});
+  // The default may be longer than a name that users choose.
+  if (given.dead_letter() != default_dead_letter(queue)) {
+    checks.require(check_name(given.dead_letter()));
+  }
+  if (given.has_breaker()) {
+    *given.mutable_breaker() = checks.take(complete(given.breaker()));
+  }
+  return checks.give(std::move(given));
+}
+
+Result<v1::BreakerSettings> complete(v1::BreakerSettings given) {
+  constexpr DurationRange up_to_a_day{std::chrono::milliseconds(1), std::chrono::days(1)};
+  Checks checks(v1::INVALID_SETTING);
+  checks.require(check_known(given));
+  if (!given.circuit().empty()) {
+    checks.require(check_name(given.circuit()));
+  }
+  if (only_names_circuit(given)) {
+    return checks.give(std::move(given));
+  }
+  given = with_defaults(std::move(given));
+  checks.number("the breaker's threshold", given.threshold(), 0, 10'000);
+  checks.number("the breaker's probes", given.probes(), 1, 1000);
+  checks.duration("the breaker's trip_timeout", given.trip_timeout(), up_to_a_day);
+  if (given.has_window()) {
+    checks.duration("the breaker's window", given.window(), up_to_a_day);
+  }
+  if (given.has_probe_timeout()) {
+    checks.duration("the breaker's probe_timeout", given.probe_timeout(), handler_timeout_range);
+  }
+  checks.number("the number of error_types", given.error_types_size(), 0, 32);
+  for (const std::string& type : given.error_types()) {
+    checks.text("an error type", type, wire::max_error_type_bytes);
+  }
+  return checks.give(std::move(given));
+}
+
+v1::BreakerSettings with_defaults(v1::BreakerSettings given) {
+  if (!given.has_threshold()) {
+    given.set_threshold(default_threshold);
+  }
+  if (!given.has_trip_timeout()) {
+    *given.mutable_trip_timeout() = wire::to_proto(default_trip_timeout);
+  }
+  if (!given.has_probes()) {
+    given.set_probes(1);
   }
   return given;
+}
+
+bool only_names_circuit(const v1::BreakerSettings& settings) {
+  std::vector<const FieldDescriptor*> fields;
+  v1::BreakerSettings::GetReflection()->ListFields(settings, &fields);
+  return fields.size() == 1 && !settings.circuit().empty();
 }
 
 Result<v1::TopicSettings> complete(v1::TopicSettings given) {
@@ -164,16 +210,8 @@ Result<v1::TopicSettings> complete(v1::TopicSettings given) {
 
 Result<> check_agreement(std::string_view kind, std::string_view name, const Message& given,
                          const Message& existing) {
-  std::vector<const FieldDescriptor*> fields;
-  given.GetReflection()->ListFields(given, &fields);
   std::vector<std::string> differences;
-  for (const FieldDescriptor* field : fields) {
-    const std::string wanted = to_text(given, field);
-    if (const std::string actual = to_text(existing, field); actual != wanted) {
-      differences.push_back(fmt::format("{} is {}, not {}", field->name(), actual,
-                                        wire::cut_text(wanted, 2 * max_name_length)));
-    }
-  }
+  list_differences("", given, existing, differences);
   if (!differences.empty()) {
     return refuse(v1::SETTINGS_DIFFER,
                   "{} {} exists with other settings: {}; leave those out, or delete it first", kind,
@@ -182,10 +220,10 @@ Result<> check_agreement(std::string_view kind, std::string_view name, const Mes
   return check_known(given);
 }
 
-Duration backoff_after(const v1::QueueSettings& settings, std::uint32_t attempts, double jitter) {
+Duration backoff_after(const v1::QueueSettings& settings, std::uint32_t failures, double jitter) {
   const auto first = static_cast<double>(wire::from_proto(settings.backoff()).count());
   const auto longest = static_cast<double>(wire::from_proto(settings.max_backoff()).count());
-  const double doubled = std::ldexp(first, static_cast<int>(std::min(attempts - 1, 64U)));
+  const double doubled = std::ldexp(first, static_cast<int>(std::min(failures - 1, 64U)));
   // At the cap the spread goes downwards, so that retries stay spread and the cap stays a cap.
   const double spread = jitter / 5;
   const double wait = std::min(doubled * (1 + spread), longest * (1 - spread));

@@ -98,6 +98,9 @@ struct Budgets {
   std::size_t chunk_messages = 1024;
   /// One frame of deliveries to a subscriber.
   std::size_t frame_bytes = wire::mib;
+  /// Breakers that no consumer uses, and how long each is kept.
+  std::size_t idle_breakers = 10'000;
+  Duration breaker_expiry = std::chrono::minutes(15);
   std::size_t producers = 100'000;
   Duration producer_expiry = std::chrono::minutes(15);
 };

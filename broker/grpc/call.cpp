@@ -1,5 +1,7 @@
 #include "broker/grpc/call.h"
 
+#include <absl/strings/str_replace.h>
+
 #include <deque>
 #include <optional>
 #include <protozero/exception.hpp>
@@ -23,6 +25,12 @@ void add_slices(Encoded frame, std::vector<grpc::Slice>& slices) {
     added = at;
   }
   slices.push_back(wire::lend(bytes.substr(added), own));
+}
+
+/// gRPC gives a URI, such as `ipv6:%5B::1%5D:50000`.
+std::string address_of(const grpc::ServerContext& context) {
+  const std::string peer = context.peer();
+  return absl::StrReplaceAll(peer.substr(peer.find(':') + 1), {{"%5B", "["}, {"%5D", "]"}});
 }
 
 /// What unary calls and streams have in common. A call owns itself, and goes when gRPC has handed
@@ -71,12 +79,13 @@ class Call : public runtime::Caller {
     if (!request) {
       return wire::pass_on(request);
     }
-    const auto& [name, command] = *request;
+    auto& [name, command] = *request;
     if (!name.empty() && name != site_.space.name()) {
       return wire::refuse(v1::NAMESPACE_NOT_FOUND, "there is no namespace named {}; use {}",
                           wire::quote(name), wire::quote(site_.space.name()));
     }
-    if (const auto* subscribe = std::get_if<core::Subscribe>(&command)) {
+    if (auto* subscribe = std::get_if<core::Subscribe>(&command)) {
+      subscribe->address = address_of(context_);
       prefetch_bytes_ = subscribe->start.prefetch_bytes();
     }
     consuming_ = consuming_ || std::holds_alternative<core::Subscribe>(command) ||
@@ -209,7 +218,8 @@ class StreamCall final : public Call {
 
   void queue(core::Reply& reply) {
     const bool pushed = std::holds_alternative<core::Delivered>(reply) ||
-                        std::holds_alternative<core::Dropped>(reply);
+                        std::holds_alternative<core::Dropped>(reply) ||
+                        std::holds_alternative<v1::Breaker>(reply);
     if (pushed && ending_) {
       return;
     }

@@ -1,42 +1,17 @@
 #include "broker/grpc/responses.h"
 
-#include <array>
 #include <cstdint>
 #include <utility>
 
+#include "broker/core/id_text.h"
 #include "proto/wire/fields.h"
 #include "proto/wire/time.h"
 
 namespace weir::rpc {
 namespace {
 
+using core::IdText;
 using wire::put_bytes;
-
-/// A message's id as users see it: hexadecimal of a fixed width, so that ids sort as they rise.
-class IdText {
- public:
-  IdText() { text_.fill('0'); }
-
-  /// Valid until the next call, and quick if the id is near the last.
-  std::string_view of(core::MessageId id) {
-    rewrite(epoch_digits, id_.epoch, id.epoch & epoch_mask);
-    rewrite(text_.size(), id_.number, id.number);
-    return {text_.data(), text_.size()};
-  }
-
- private:
-  static constexpr std::size_t epoch_digits = 12;
-  static constexpr std::uint64_t epoch_mask = (std::uint64_t{1} << (4 * epoch_digits)) - 1;
-
-  void rewrite(std::size_t end, std::uint64_t& shown, std::uint64_t number) {
-    for (std::uint64_t old = std::exchange(shown, number); old != number; old >>= 4, number >>= 4) {
-      text_[--end] = "0123456789abcdef"[number & 0xf];
-    }
-  }
-
-  core::MessageId id_;
-  std::array<char, epoch_digits + 16> text_;
-};
 
 /// The fields of a `v1::Delivery` other than its message. Neighbours in a frame mostly differ only
 /// in their ids and the ends of their receipts, so those are patched and the rest is kept.
@@ -49,7 +24,7 @@ class Envelope {
     if (last_ != nullptr && last_->chunk == delivery.chunk && last_->history == delivery.history &&
         last_->receipt.reference == receipt.reference && receipt.turn != 0) {
       id.copy(bytes_.data() + wire::field_size(0), id.size());
-      core::EncodedReceipt::set_index(bytes_.data() + bytes_.size(), receipt.index);
+      core::EncodedReceipt::set_entry(bytes_.data() + bytes_.size(), receipt);
     } else {
       encode(delivery, id);
     }
@@ -211,6 +186,8 @@ Result<Encoded> encode_subscribe(const core::Reply& reply) {
   v1::SubscribeResponse response;
   if (const auto* dropped = std::get_if<core::Dropped>(&reply)) {
     response.set_dropped(dropped->count);
+  } else if (const auto* breaker = std::get_if<v1::Breaker>(&reply)) {
+    *response.mutable_breaker() = *breaker;
   } else {
     *response.mutable_subscribed() = std::get<v1::Subscribed>(reply);
   }

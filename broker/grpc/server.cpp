@@ -46,6 +46,10 @@ const Codec& codec_for(const std::string& method) {
       {"DeleteTopic", {decode_proto<v1::DeleteTopicRequest>, encode_proto}},
       {"Bind", {decode_proto<v1::BindRequest>, encode_proto}},
       {"Unbind", {decode_proto<v1::UnbindRequest>, encode_proto}},
+      {"DeadLetterMessage", {decode_proto<v1::DeadLetterMessageRequest>, encode_proto}},
+      {"GetCircuit", {decode_proto<v1::GetCircuitRequest>, encode_proto}},
+      {"ListCircuits", {decode_proto<v1::ListCircuitsRequest>, encode_proto}},
+      {"ForceCircuit", {decode_proto<v1::ForceCircuitRequest>, encode_proto}},
   };
   return codecs.at(method);
 }

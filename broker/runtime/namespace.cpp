@@ -101,6 +101,9 @@ core::Time Namespace::run_core() {
       commit({}, [] {});
     }
   }
+  for (const std::string& line : effects.log) {
+    spdlog::info("{}", line);
+  }
   for (core::ReadRequest& request : effects.reads) {
     store_.read(owner_, std::move(request.read),
                 through_mailbox<storage::ReadResult>([this, id = request.id](auto result) {

@@ -55,6 +55,27 @@ Result<> execute(Connection& connection, const QueueDelete& command) {
   return allowed ? connection.client.delete_queue(command.name) : allowed;
 }
 
+Result<> execute(Connection& connection, const QueueDeadLetter& command) {
+  return connection.client.dead_letter_message(command.name, command.id);
+}
+
+Result<> execute(Connection& connection, const CircuitList& /*command*/) {
+  return show(connection, connection.client.list_circuits());
+}
+
+Result<> execute(Connection& connection, const CircuitShow& command) {
+  return show(connection, connection.client.get_circuit(command.name));
+}
+
+Result<> execute(Connection& connection, const CircuitForce& command) {
+  const auto circuit = connection.client.force_circuit(command.name, command.force);
+  if (circuit && circuit->forced && circuit->consumers == 0) {
+    note(fmt::format("no consumer is on circuit {0} now; `weir circuit reset {0}` undoes this",
+                     command.name));
+  }
+  return show_created(connection, circuit);
+}
+
 Result<> execute(Connection& connection, const TopicCreate& command) {
   return show_created(connection, connection.client.create_topic(command.name, command.settings));
 }

@@ -30,6 +30,22 @@ struct QueueDelete {
   bool yes = false;
 };
 
+struct QueueDeadLetter {
+  std::string name;
+  std::string id;
+};
+
+struct CircuitList {};
+
+struct CircuitShow {
+  std::string name;
+};
+
+struct CircuitForce {
+  std::string name;
+  Force force = Force::reset;
+};
+
 struct TopicCreate {
   std::string name;
   TopicSettings settings;
@@ -82,13 +98,18 @@ struct Peek {
 struct Health {};
 
 using Command =
-    std::variant<QueueCreate, QueueList, QueueShow, QueueDelete, TopicCreate, TopicList, TopicShow,
-                 TopicDelete, TopicBind, TopicUnbind, Pub, Sub, Peek, Health>;
+    std::variant<QueueCreate, QueueList, QueueShow, QueueDelete, QueueDeadLetter, CircuitList,
+                 CircuitShow, CircuitForce, TopicCreate, TopicList, TopicShow, TopicDelete,
+                 TopicBind, TopicUnbind, Pub, Sub, Peek, Health>;
 
 Result<> execute(Connection& connection, const QueueCreate& command);
 Result<> execute(Connection& connection, const QueueList& command);
 Result<> execute(Connection& connection, const QueueShow& command);
 Result<> execute(Connection& connection, const QueueDelete& command);
+Result<> execute(Connection& connection, const QueueDeadLetter& command);
+Result<> execute(Connection& connection, const CircuitList& command);
+Result<> execute(Connection& connection, const CircuitShow& command);
+Result<> execute(Connection& connection, const CircuitForce& command);
 Result<> execute(Connection& connection, const TopicCreate& command);
 Result<> execute(Connection& connection, const TopicList& command);
 Result<> execute(Connection& connection, const TopicShow& command);

@@ -1,12 +1,14 @@
 #include "client/cli/ending.h"
 
+#include <algorithm>
+
 #include "client/cli/report.h"
 
 namespace weir::cli {
 namespace {
 
 /// How long a drain waits for messages that are leased or retrying. It covers those on their way
-/// to this process, the second for which a dead consumer keeps its own, and a first backoff.
+/// to this process and a first backoff. A dead consumer keeps its own for the `reclaim_grace`.
 constexpr std::chrono::milliseconds straggler_wait{1500};
 
 }  // namespace
@@ -14,7 +16,7 @@ constexpr std::chrono::milliseconds straggler_wait{1500};
 Ending::Ending(Connection& connection, const Sub& command)
     : connection_(connection), command_(command) {}
 
-Result<bool> Ending::reached(const Intake::Counts& counts) {
+Result<bool> Ending::reached(const Intake::Counts& counts, bool breaker_tripped) {
   const Clock::time_point now = Clock::now();
   if (counts.unfinished > 0 || counts.admitted != admitted_) {
     admitted_ = counts.admitted;
@@ -26,6 +28,9 @@ Result<bool> Ending::reached(const Intake::Counts& counts) {
   const bool idle = command_.idle && quiet >= *command_.idle;
   if (!command_.drain && !idle) {
     return false;
+  }
+  if (idle && breaker_tripped) {
+    return true;
   }
 
   const auto queue = find_queue_or_topic(connection_.impatient, command_.source);
@@ -44,7 +49,9 @@ Result<bool> Ending::reached(const Intake::Counts& counts) {
     quiet_since_ = Clock::now();
     return false;
   }
-  return idle || (info && info->leased + info->retrying == 0) || quiet >= straggler_wait;
+  const Duration grace = info && info->leased != 0 ? *info->settings.reclaim_grace : Duration();
+  return idle || (info && info->leased + info->retrying == 0) ||
+         quiet >= std::max(straggler_wait, grace + (straggler_wait / 3));
 }
 
 }  // namespace weir::cli

@@ -16,7 +16,7 @@ class Ending {
 
   /// To be asked often. Fails once it has needed the broker for the whole timeout in vain, so an
   /// absent broker is never taken for an empty queue.
-  Result<bool> reached(const Intake::Counts& counts);
+  Result<bool> reached(const Intake::Counts& counts, bool breaker_tripped);
 
  private:
   using Clock = std::chrono::steady_clock;

@@ -12,8 +12,10 @@
 #include <cerrno>
 #include <csignal>
 #include <map>
+#include <stop_token>
 #include <vector>
 
+#include "client/cli/offspring.h"
 #include "client/cli/render.h"
 #include "client/cli/report.h"
 #include "proto/wire/text.h"
@@ -148,12 +150,18 @@ Result<Outcome> run_command(const std::string& command, const Delivery& delivery
   if (!child) {
     return fail(child.error());
   }
-  int wait_status = 0;
-  while (waitpid(*child, &wait_status, 0) < 0) {
-    if (errno != EINTR) {
-      return fail_to("wait for the command", errno);
+  // The child is not reaped until it can no longer be signalled, or its id might be another's.
+  {
+    const std::stop_callback on_stop(delivery.stop_token(),
+                                     [&] { signal_with_offspring(*child, SIGTERM); });
+    for (siginfo_t ended{}; waitid(P_PID, *child, &ended, WEXITED | WNOWAIT) < 0;) {
+      if (errno != EINTR) {
+        return fail_to("wait for the command", errno);
+      }
     }
   }
+  int wait_status = 0;
+  waitpid(*child, &wait_status, 0);
   return outcome_of(command, wait_status);
 }
 

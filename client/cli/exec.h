@@ -9,7 +9,8 @@
 namespace weir::cli {
 
 /// Runs `command` through `sh -c` for one message, and turns its exit status into an outcome. Fails
-/// if it could not be run, which says nothing about the message. Any thread may call.
+/// if it could not be run, which says nothing about the message. The command gets SIGTERM when
+/// the message's stop token fires. Any thread may call.
 Result<Outcome> run_command(const std::string& command, const Delivery& delivery);
 
 }  // namespace weir::cli

@@ -8,7 +8,9 @@
 #include <cstdlib>
 #include <limits>
 #include <memory>
+#include <tuple>
 
+#include "client/cli/kinds.h"
 #include "client/cli/report.h"
 #include "client/cli/values.h"
 #include "proto/wire/limits.h"
@@ -16,63 +18,6 @@
 
 namespace weir::cli {
 namespace {
-
-/// A kind of value: what the help calls it, and how it is read.
-template <typename T>
-struct Kind {
-  std::string name;
-  std::function<Result<T>(std::string_view)> parse;
-};
-
-Kind<std::string> text(std::string name) {
-  return {std::move(name), [](std::string_view value) { return std::string(value); }};
-}
-
-/// An empty command succeeds, so an unset shell variable would ack a whole queue.
-Kind<std::string> shell_command() {
-  return {"COMMAND", [](std::string_view value) -> Result<std::string> {
-            if (value.find_first_not_of(" \t\n") == std::string_view::npos) {
-              return misuse("the command is empty; to discard messages write true");
-            }
-            return std::string(value);
-          }};
-}
-
-Kind<Duration> duration() {
-  return {"DURATION", parse_duration};
-}
-
-Kind<std::uint64_t> size() {
-  return {"SIZE", parse_size};
-}
-
-Kind<std::uint64_t> count(std::uint64_t most = std::numeric_limits<std::uint64_t>::max()) {
-  return {"N", [most](std::string_view value) { return parse_count(value, most); }};
-}
-
-Kind<std::uint64_t> or_unlimited(const Kind<std::uint64_t>& kind) {
-  return {kind.name + "|unlimited", [kind](std::string_view value) -> Result<std::uint64_t> {
-            if (value == "unlimited") {
-              return unlimited;
-            }
-            Result<std::uint64_t> bound = kind.parse(value);
-            return bound ? bound : misuse(bound.error().message + "; for no limit write unlimited");
-          }};
-}
-
-template <typename T>
-Kind<T> one_of(const std::map<std::string_view, T>& choices) {
-  std::string names;
-  for (const auto& choice : choices) {
-    names += fmt::format("{}{}", names.empty() ? "" : "|", choice.first);
-  }
-  return {names, [choices, names](std::string_view value) -> Result<T> {
-            if (!choices.contains(value)) {
-              return misuse(fmt::format("{} is not one of {}", wire::quote(value), names));
-            }
-            return choices.at(value);
-          }};
-}
 
 template <typename Target, typename T>
 void store(Target& target, T value) {
@@ -126,7 +71,7 @@ void add_client_flags(CLI::App& app, ClientFlags& flags) {
   }
 }
 
-/// The level of the command line that verbs are added to: `weir`, `weir queue` or `weir topic`.
+/// The level of the command line that verbs are added to: `weir`, `weir queue` and so on.
 class Verbs {
  public:
   Verbs(CLI::App& app, Invocation& invocation) : app_(app), invocation_(invocation) {
@@ -164,6 +109,29 @@ void add_serve(Verbs& verbs) {
       "Memory for all transient queues. Default: 1GiB");
 }
 
+void add_breaker(CLI::App& app, BreakerSettings& breaker) {
+  for (CLI::Option* option : {
+           add(app, "--breaker-threshold", breaker.threshold, or_zero(count(10'000)),
+               "Failures in a row that open it; 0 for no breaker. Default: 5"),
+           add(app, "--breaker-window", breaker.window, duration(),
+               "Count the failures within this time, in a row or not"),
+           add(app, "--breaker-error-types", breaker.error_types, word("TYPE[,...]"),
+               "The nacks that count, such as exit-75,timeout. Default: any")
+               ->delimiter(',')
+               ->take_all(),
+           add(app, "--breaker-trip-timeout", breaker.trip_timeout, duration(),
+               "How long it stays open before a probe. Default: 30s"),
+           add(app, "--breaker-probes", breaker.probes, count(1000),
+               "Probes that must succeed to close it. Default: 1"),
+           add(app, "--breaker-probe-timeout", breaker.probe_timeout, duration(),
+               "How long a probe may take. Default: the handler timeout"),
+           add(app, "--breaker-circuit", breaker.circuit, word("NAME"),
+               "Share one breaker with all that give this name"),
+       }) {
+    option->group("Circuit breaker (any of these turns it on)");
+  }
+}
+
 void add_queue_settings(CLI::App& app, QueueSettings& settings) {
   app.add_flag_function(
       "--transient", [&settings](std::int64_t on) { settings.transient = on > 0; },
@@ -184,6 +152,9 @@ void add_queue_settings(CLI::App& app, QueueSettings& settings) {
       "Publishers wait while it holds this many. Default: unlimited");
   add(app, "--max-bytes", settings.max_bytes, or_unlimited(size()),
       "Publishers wait while it holds this much. Default: unlimited");
+  add(app, "--reclaim-grace", settings.reclaim_grace, duration(),
+      "How long running messages wait for a subscriber to reconnect. Default: 1s");
+  add_breaker(app, settings.breaker);
 }
 
 template <typename T>
@@ -197,10 +168,28 @@ void add_queue(Verbs verbs) {
   auto [create_app, create] = verbs.add<QueueCreate>("create", "Create a queue, unless it exists");
   add_name(create_app, "NAME", create.name, "The queue");
   add_queue_settings(create_app, create.settings);
-  verbs.add<QueueList>("list", "List queues with their counts");
-  auto [show_app, show] = verbs.add<QueueShow>("show", "Show a queue's settings and counts");
+  verbs.add<QueueList>("list", "List queues with their counts, rates and what stalls them");
+  auto [show_app, show] =
+      verbs.add<QueueShow>("show", "Show a queue's settings, stats and subscribers");
   add_name(show_app, "NAME", show.name, "The queue");
   add_delete<QueueDelete>(verbs, "Delete a queue with its messages and bindings");
+  auto [eject_app, eject] = verbs.add<QueueDeadLetter>("dead-letter", "Dead-letter one message");
+  add_name(eject_app, "NAME", eject.name, "The queue");
+  add_name(eject_app, "ID", eject.id, "The message, as `queue show` or `peek --json` gives it");
+}
+
+void add_circuit(Verbs verbs) {
+  verbs.add<CircuitList>("list", "List named circuits");
+  auto [show_app, show] = verbs.add<CircuitShow>("show", "Show a circuit's state and history");
+  add_name(show_app, "NAME", show.name, "The circuit");
+  for (const auto& [name, force, help] :
+       {std::tuple("open", Force::open, "Hold a circuit open, so that nothing is delivered"),
+        std::tuple("close", Force::closed, "Hold a circuit closed, whatever fails"),
+        std::tuple("reset", Force::reset, "Close a circuit, and let failures open it again")}) {
+    auto [app, command] = verbs.add<CircuitForce>(name, help);
+    command.force = force;
+    add_name(app, "NAME", command.name, "The circuit");
+  }
 }
 
 template <typename Filtered>
@@ -270,7 +259,12 @@ void add_sub(Verbs& verbs) {
       "How many messages to hold. Default: follows the pace");
   add(app, "--lease", sub.options.lease, duration(),
       "How soon others get the messages if this freezes. Default: the queue's");
+  add(app, "--handler-timeout", sub.options.handler_timeout, duration(),
+      "Nack the message and end the command after this long. Default: 30m")
+      ->needs(exec);
+  add(app, "--name", sub.options.name, text("NAME"), "What stats call it. Default: HOST:PID");
   add_filter(app, sub.options);
+  add_breaker(app, sub.options.breaker);
 }
 
 void add_peek(Verbs& verbs) {
@@ -312,6 +306,7 @@ Result<Invocation> parse_flags(int argc, char** argv) {
   add_serve(verbs);
   add_queue(verbs.group("queue", "Create, list, show or delete queues"));
   add_topic(verbs.group("topic", "Create, list, show, delete, bind or unbind topics"));
+  add_circuit(verbs.group("circuit", "List, show, open, close or reset shared circuit breakers"));
   add_pub(verbs);
   add_sub(verbs);
   add_peek(verbs);

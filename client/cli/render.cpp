@@ -1,13 +1,12 @@
 #include "client/cli/render.h"
 
-#include <absl/strings/ascii.h>
 #include <absl/strings/escaping.h>
 #include <absl/time/time.h>
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <nlohmann/json.hpp>
+#include <cmath>
 
+#include "client/cli/layout.h"
 #include "client/cli/output.h"
 #include "client/cli/values.h"
 #include "proto/wire/text.h"
@@ -15,97 +14,113 @@
 namespace weir::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-using Table = std::vector<std::vector<std::string>>;
-
-std::string dump(const Json& value) {
-  return value.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-std::string json_line(const Json& value) {
-  std::string text;
-  append_line(text, dump(value));
-  return text;
-}
-
-std::string cell(const Json& value) {
-  return value.is_string() ? value.get<std::string>() : dump(value);
-}
-
-std::string align(const Table& table) {
-  std::vector<std::size_t> widths(table.front().size());
-  for (const auto& row : table) {
-    for (std::size_t column = 0; column < row.size(); ++column) {
-      widths[column] = std::max(widths[column], row[column].size());
-    }
-  }
-  std::string text;
-  for (const auto& row : table) {
-    std::string line;
-    for (std::size_t column = 0; column + 1 < row.size(); ++column) {
-      line += fmt::format("{:{}}  ", row[column], widths[column]);
-    }
-    append_line(text, line + row.back());
-  }
-  return text;
-}
-
-/// A row for each field, and for each item of a field that is a list.
-std::string render_fields(const Json& object, bool json) {
-  if (json) {
-    return json_line(object);
-  }
-  Table table;
-  for (const auto& field : object.items()) {
-    for (const Json& item : field.value()) {
-      table.push_back({field.key(), cell(item)});
-    }
-  }
-  return align(table);
-}
-
-std::string render_rows(const std::vector<Json>& objects, const std::vector<std::string>& columns,
-                        bool json) {
-  if (json) {
-    std::string text;
-    for (const Json& object : objects) {
-      text += json_line(object);
-    }
-    return text;
-  }
-  Table table(objects.size() + 1);
-  for (const std::string& column : columns) {
-    table.front().push_back(absl::AsciiStrToUpper(column));
-    for (std::size_t row = 0; row < objects.size(); ++row) {
-      table[row + 1].push_back(cell(objects[row].value(column, Json("-"))));
-    }
-  }
-  return align(table);
-}
-
 Json bound(std::uint64_t value) {
   return value == unlimited ? Json("unlimited") : Json(value);
 }
 
+Json describe(const std::optional<Duration>& duration) {
+  return duration ? Json(format_duration(*duration)) : Json();
+}
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+double rate(const Meter& meter) {
+  return std::round(meter.per_second * 10) / 10;
+}
+
+Json describe(const Failure& error) {
+  return {{"type", error.type}, {"text", error.text}};
+}
+
+Json describe(const BreakerSettings& breaker) {
+  if (breaker == BreakerSettings()) {
+    return {};
+  }
+  return {{"circuit", breaker.circuit.empty() ? Json() : Json(breaker.circuit)},
+          {"threshold", or_null(breaker.threshold)},
+          {"window", describe(breaker.window)},
+          {"error_types", breaker.error_types},
+          {"trip_timeout", describe(breaker.trip_timeout)},
+          {"probes", or_null(breaker.probes)},
+          {"probe_timeout", describe(breaker.probe_timeout)}};
+}
+
+Json describe(const BreakerInfo::Transition& transition) {
+  return {{"time", format_time(transition.time)},
+          {"state", to_string(transition.state)},
+          {"cause", transition.cause}};
+}
+
+Json describe(const BreakerInfo& breaker) {
+  Json object{{"circuit", nullptr},
+              {"state", to_string(breaker.state)},
+              {"forced", breaker.forced},
+              {"open_until", breaker.open_until ? Json(format_time(*breaker.open_until)) : Json()},
+              {"failures", breaker.failures},
+              {"consumers", breaker.consumers},
+              {"trips", breaker.trips}};
+  object.update(describe(breaker.settings));
+  return object;
+}
+
+Json describe(const Traffic& traffic) {
+  return {{"delivered", traffic.delivered.total}, {"delivered_per_second", rate(traffic.delivered)},
+          {"acked", traffic.acked.total},         {"acked_per_second", rate(traffic.acked)},
+          {"failed", traffic.failed.total},       {"failed_per_second", rate(traffic.failed)}};
+}
+
+Json describe(const SubscriberInfo& subscriber) {
+  Json object{{"name", subscriber.name},         {"address", subscriber.address},
+              {"prefetch", subscriber.prefetch}, {"leased", subscriber.leased},
+              {"bytes", subscriber.bytes},       {"silent", subscriber.silent}};
+  object.update(describe(subscriber.traffic));
+  object["breaker"] = subscriber.breaker ? describe(*subscriber.breaker) : Json();
+  return object;
+}
+
+Json describe(const QueueStats& stats) {
+  using Seconds = std::chrono::duration<double>;
+  const auto& [stall, stuck] = std::tie(stats.stall, stats.stuck);
+  Json object{
+      {"oldest_age_seconds", stats.oldest_age ? Json(Seconds(*stats.oldest_age).count()) : Json()},
+      {"stall", stall ? Json{{"reason", stall->reason}, {"message", stall->message}} : Json()},
+      {"stuck", stuck ? Json{{"id", stuck->id},
+                             {"failures", stuck->failures},
+                             {"last_error", describe(stuck->last_error)}}
+                      : Json()},
+      {"published", stats.published.total},
+      {"published_per_second", rate(stats.published)}};
+  object.update(describe(stats.traffic));
+  object["dead_lettered"] = stats.dead_lettered.total;
+  return object;
+}
+
 Json describe(const QueueInfo& queue) {
   const QueueSettings& settings = queue.settings;
-  return {{"name", queue.name},
-          {"ready", queue.ready},
-          {"leased", queue.leased},
-          {"delayed", 0},
-          {"retrying", queue.retrying},
-          {"bytes", queue.bytes},
-          {"subscribers", queue.subscribers},
-          {"temporary", queue.temporary},
-          {"transient", settings.transient.value_or(false)},
-          {"lease", format_duration(settings.lease.value_or(Duration()))},
-          {"max_attempts", bound(settings.max_attempts.value_or(unlimited))},
-          {"backoff", format_duration(settings.backoff.value_or(Duration()))},
-          {"max_backoff", format_duration(settings.max_backoff.value_or(Duration()))},
-          {"dead_letter", settings.dead_letter.value_or("")},
-          {"max_message_bytes", settings.max_message_bytes.value_or(0)},
-          {"max_messages", bound(settings.max_messages.value_or(unlimited))},
-          {"max_bytes", bound(settings.max_bytes.value_or(unlimited))}};
+  Json object{{"name", queue.name},
+              {"ready", queue.ready},
+              {"leased", queue.leased},
+              {"delayed", 0},
+              {"retrying", queue.retrying},
+              {"bytes", queue.bytes},
+              {"subscribers", queue.subscribers}};
+  object.update(describe(queue.stats));
+  object.update({{"temporary", queue.temporary},
+                 {"transient", settings.transient.value_or(false)},
+                 {"lease", describe(settings.lease)},
+                 {"max_attempts", bound(settings.max_attempts.value_or(unlimited))},
+                 {"backoff", describe(settings.backoff)},
+                 {"max_backoff", describe(settings.max_backoff)},
+                 {"dead_letter", settings.dead_letter.value_or("")},
+                 {"max_message_bytes", settings.max_message_bytes.value_or(0)},
+                 {"max_messages", bound(settings.max_messages.value_or(unlimited))},
+                 {"max_bytes", bound(settings.max_bytes.value_or(unlimited))},
+                 {"reclaim_grace", describe(settings.reclaim_grace)},
+                 {"breaker", describe(settings.breaker)}});
+  return object;
 }
 
 Json describe(const TopicInfo& topic) {
@@ -152,7 +167,7 @@ Json describe(const Delivery& delivery) {
     }
   }
   if (const auto error = delivery.last_error()) {
-    object["last_error"] = {{"type", error->type}, {"text", error->text}};
+    object["last_error"] = describe(*error);
   }
   if (const auto dead = delivery.dead_letter()) {
     object["dead_letter"] = {{"source", dead->source},
@@ -173,6 +188,16 @@ std::vector<Json> describe_each(const std::vector<T>& items) {
   return objects;
 }
 
+/// In JSON the rows are the object's field `name`.
+std::string render_with_table(Json object, const char* name, const std::vector<Json>& rows,
+                              const std::vector<Column>& columns, bool json) {
+  if (json) {
+    object[name] = rows;
+  }
+  return render_fields(object, json) +
+         (json || rows.empty() ? "" : "\n" + render_rows(rows, columns, false));
+}
+
 }  // namespace
 
 void append_message(std::string& text, const Delivery& delivery, bool json) {
@@ -184,7 +209,30 @@ void append_message(std::string& text, const Delivery& delivery, bool json) {
 }
 
 std::string render(const QueueInfo& queue, bool json) {
-  return render_fields(describe(queue), json);
+  return render_with_table(describe(queue), "subscriber_list",
+                           describe_each(queue.stats.subscribers),
+                           {{"name", "subscriber"},
+                            "address",
+                            "prefetch",
+                            "leased",
+                            "acked",
+                            {"acked_per_second", "acked/s"},
+                            "failed",
+                            "silent",
+                            {"breaker/state", "breaker"},
+                            {"breaker/circuit", "circuit"}},
+                           json);
+}
+
+std::string render(const BreakerInfo& circuit, bool json) {
+  return render_with_table(describe(circuit), "transitions", describe_each(circuit.transitions),
+                           {"time", "state", "cause"}, json);
+}
+
+std::string render(const std::vector<BreakerInfo>& circuits, bool json) {
+  return render_rows(describe_each(circuits),
+                     {"circuit", "state", "forced", "consumers", "failures", "trips", "open_until"},
+                     json);
 }
 
 std::string render(const TopicInfo& topic, bool json) {
@@ -197,8 +245,24 @@ std::string render(const TopicInfo& topic, bool json) {
 }
 
 std::string render(const std::vector<QueueInfo>& queues, bool json) {
-  return render_rows(describe_each(queues),
-                     {"name", "ready", "leased", "retrying", "bytes", "subscribers", "transient"},
+  std::vector<Json> rows = describe_each(queues);
+  for (std::size_t row = 0; row < rows.size() && !json; ++row) {
+    if (const auto age = queues[row].stats.oldest_age) {
+      rows[row]["oldest"] = format_duration(std::chrono::floor<std::chrono::seconds>(*age));
+    }
+  }
+  return render_rows(rows,
+                     {"name",
+                      "ready",
+                      "leased",
+                      "retrying",
+                      "bytes",
+                      "subscribers",
+                      "transient",
+                      "oldest",
+                      {"published_per_second", "in/s"},
+                      {"acked_per_second", "acked/s"},
+                      {"stall/reason", "stall"}},
                      json);
 }
 

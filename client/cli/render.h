@@ -17,6 +17,8 @@ void append_message(std::string& text, const Delivery& delivery, bool json);
 
 [[nodiscard]] std::string render(const QueueInfo& queue, bool json);
 [[nodiscard]] std::string render(const TopicInfo& topic, bool json);
+[[nodiscard]] std::string render(const BreakerInfo& circuit, bool json);
+[[nodiscard]] std::string render(const std::vector<BreakerInfo>& circuits, bool json);
 [[nodiscard]] std::string render(const std::vector<QueueInfo>& queues, bool json);
 [[nodiscard]] std::string render(const std::vector<TopicInfo>& topics, bool json);
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <map>
 
@@ -12,6 +13,7 @@
 #include "client/cli/printer.h"
 #include "client/cli/report.h"
 #include "client/cli/signals.h"
+#include "proto/wire/limits.h"
 
 namespace weir::cli {
 namespace {
@@ -37,7 +39,8 @@ Result<> check_flags(const Sub& command, bool is_topic) {
   return {};
 }
 
-SubscribeOptions options_for(const Connection& connection, const Sub& command) {
+SubscribeOptions options_for(const Connection& connection, const Sub& command,
+                             std::atomic<bool>& tripped) {
   // A file takes messages faster than the SDK's own limit lets them come.
   constexpr std::uint32_t file_prefetch = 10'000;
   SubscribeOptions options = command.options;
@@ -46,6 +49,10 @@ SubscribeOptions options_for(const Connection& connection, const Sub& command) {
   }
   if (options.prefetch && command.count) {
     options.prefetch = std::min<std::uint64_t>(*options.prefetch, *command.count);
+  }
+  // A reader that pauses is not a failure of the message.
+  if (!command.exec) {
+    options.handler_timeout = wire::max_handler_timeout;
   }
   options.drain_timeout = connection.timeout;
   // A crash loses thousands of leases at once, so each reason is noted at most once a second.
@@ -62,6 +69,14 @@ SubscribeOptions options_for(const Connection& connection, const Sub& command) {
   options.on_dropped = [](std::uint64_t count) {
     note(fmt::format("{} messages were dropped because this listener fell behind", count));
   };
+  options.on_breaker = [&tripped](const BreakerInfo& breaker) {
+    tripped = breaker.state != BreakerState::closed;
+    const std::string& circuit = breaker.settings.circuit;
+    note(fmt::format(
+        "{} is {}{}", circuit.empty() ? "the breaker" : "circuit " + circuit,
+        breaker.state == BreakerState::half_open ? "half open" : to_string(breaker.state),
+        breaker.transitions.empty() ? "" : ": " + breaker.transitions.back().cause));
+  };
   return options;
 }
 
@@ -69,7 +84,8 @@ void handle_by_command(Intake& intake, const std::string& command, Lease lease) 
   const Result<Outcome> outcome = run_command(command, lease.delivery());
   if (!outcome) {
     intake.stop(fail(outcome.error()));
-  } else if (outcome->action != Outcome::Action::ack) {
+  } else if (outcome->action != Outcome::Action::ack &&
+             !lease.delivery().stop_token().stop_requested()) {
     note(fmt::format("message {}, attempt {}: {}, so it is {}", lease.delivery().id(),
                      lease.delivery().attempt(), outcome->error.text,
                      outcome->action == Outcome::Action::reject
@@ -98,6 +114,7 @@ Result<> execute(Connection& connection, const Sub& command) {
   // Were it inherited as ignored, commands' exit statuses would be lost.
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));
   StopSignal stop_signal;
+  std::atomic<bool> tripped = false;
   Intake intake(command.count);
   Printer printer(intake, connection.json);
   const auto handle = [&](Lease lease) {
@@ -107,7 +124,7 @@ Result<> execute(Connection& connection, const Sub& command) {
       printer.add(std::move(lease));
     }
   };
-  const SubscribeOptions options = options_for(connection, command);
+  const SubscribeOptions options = options_for(connection, command, tripped);
   if (Result<> opened = intake.open(connection.client, command.source, options, handle); !opened) {
     return opened;
   }
@@ -122,7 +139,7 @@ Result<> execute(Connection& connection, const Sub& command) {
        counts = intake.counts()) {
     progress.update(counts.admitted);
     if (counts.open) {
-      if (const Result<bool> reached = ending.reached(counts); !reached || *reached) {
+      if (const Result<bool> reached = ending.reached(counts, tripped); !reached || *reached) {
         intake.stop(reached ? Result<>() : fail(reached.error()));
         continue;
       }

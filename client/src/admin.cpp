@@ -1,3 +1,4 @@
+#include <array>
 #include <thread>
 #include <utility>
 
@@ -7,6 +8,7 @@
 #include "client/src/fields.h"
 #include "client/src/parcel.h"
 #include "client/src/session.h"
+#include "client/src/stats.h"
 #include "grpc/health/v1/health.pb.h"
 #include "proto/wire/limits.h"
 #include "weir/client.h"
@@ -127,7 +129,7 @@ Result<PeekPage> Client::peek(std::string_view queue, const PeekOptions& options
     const auto parcel =
         detail::read_parcel({answer->view}, answer->owner, v1::PeekResponse::kMessagesFieldNumber);
     for (const detail::Held& held : parcel->messages) {
-      page.messages.emplace_back(std::shared_ptr<const detail::Received>(parcel, &held.received));
+      page.messages.emplace_back(std::shared_ptr<const detail::Held>(parcel, &held));
     }
     page.next_page_token =
         detail::find_field(answer->view, v1::PeekResponse::kNextPageTokenFieldNumber).value_or("");
@@ -135,6 +137,13 @@ Result<PeekPage> Client::peek(std::string_view queue, const PeekOptions& options
   } catch (const protozero::exception&) {
     return garbled();
   }
+}
+
+Result<> Client::dead_letter_message(std::string_view queue, std::string_view id) {
+  v1::DeadLetterMessageRequest request;
+  request.set_queue(std::string(queue));
+  request.set_id(std::string(id));
+  return done(ask(*session_, "DeadLetterMessage", std::move(request), Effect::removal));
 }
 
 Result<TopicInfo> Client::create_topic(std::string_view name, const TopicSettings& settings) {
@@ -166,6 +175,24 @@ Result<> Client::bind(std::string_view topic, const Binding& binding) {
 
 Result<> Client::unbind(std::string_view topic, const Binding& binding) {
   return done(ask(*session_, "Unbind", about<v1::UnbindRequest>(topic, binding), Effect::removal));
+}
+
+Result<BreakerInfo> Client::get_circuit(std::string_view name) {
+  return describe<BreakerInfo, v1::Breaker>(
+      ask(*session_, "GetCircuit", named<v1::GetCircuitRequest>(name)));
+}
+
+Result<std::vector<BreakerInfo>> Client::list_circuits() {
+  return list<BreakerInfo, v1::ListCircuitsRequest, v1::ListCircuitsResponse>(
+      *session_, "ListCircuits", [](const auto& page) -> const auto& { return page.circuits(); });
+}
+
+Result<BreakerInfo> Client::force_circuit(std::string_view name, Force force) {
+  using Request = v1::ForceCircuitRequest;
+  constexpr std::array forces{Request::OPEN, Request::CLOSED, Request::RESET};
+  auto request = named<Request>(name);
+  request.set_force(forces.at(static_cast<std::size_t>(force)));
+  return describe<BreakerInfo, v1::Breaker>(ask(*session_, "ForceCircuit", std::move(request)));
 }
 
 Result<> Client::health() {

@@ -140,7 +140,7 @@ Result<Bytes> call(Session& session, const std::string& method,
     if (!is_retryable(cause)) {
       break;
     }
-    sent_before = sent_before || attempt->sent();
+    sent_before = sent_before || (attempt->sent() && cause.code == Code::unavailable);
     std::this_thread::sleep_until(std::min(Clock::now() + backoff.next(), deadline));
   } while (Clock::now() < deadline);
   return tl::unexpected(cause);

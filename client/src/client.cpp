@@ -3,15 +3,22 @@
 #include <absl/synchronization/mutex.h>
 #include <fmt/core.h>
 
+#include <unistd.h>
+
+#include <array>
+#include <climits>
 #include <utility>
 
 #include "client/src/call.h"
+#include "client/src/durations.h"
 #include "client/src/errors.h"
+#include "client/src/identity.h"
 #include "client/src/inbox.h"
 #include "client/src/outbox.h"
 #include "client/src/session.h"
+#include "client/src/stats.h"
 #include "proto/wire/limits.h"
-#include "proto/wire/time.h"
+#include "proto/wire/text.h"
 #include "weir/v1/broker.pb.h"
 
 namespace weir {
@@ -34,7 +41,19 @@ Result<> check(const SubscribeOptions& options, const Inbox::Callbacks& callback
                 "the handler does not suit ack_mode; give one that takes a Lease with "
                 "AckMode::manual, and one that returns an Outcome otherwise");
   }
+  if (options.ack_mode == AckMode::immediate && options.breaker != BreakerSettings() &&
+      options.breaker.threshold != 0U) {
+    return fail(
+        v1::INVALID_SETTING,
+        "a breaker never hears of a failure under AckMode::immediate; leave one of them out");
+  }
   return {};
+}
+
+std::string host_and_process() {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  ::gethostname(host.data(), HOST_NAME_MAX);
+  return fmt::format("{}:{}", wire::cut_text(host.data(), HOST_NAME_MAX), ::getpid());
 }
 
 Result<std::string> start_request(const detail::Session& session, std::string_view source,
@@ -47,12 +66,18 @@ Result<std::string> start_request(const detail::Session& session, std::string_vi
     start.set_prefetch_bytes(*options.prefetch_bytes);
   }
   if (options.lease) {
-    *start.mutable_lease() = wire::to_proto(detail::bounded(*options.lease));
+    *start.mutable_lease() = detail::to_proto(*options.lease);
   }
   if (options.routing_key) {
     start.set_routing_key(*options.routing_key);
   }
   start.mutable_where()->Add(options.where.begin(), options.where.end());
+  if (options.breaker != BreakerSettings()) {
+    *start.mutable_breaker() = detail::to_proto(options.breaker);
+  }
+  *start.mutable_handler_timeout() = detail::to_proto(options.handler_timeout);
+  start.set_subscriber_id(detail::new_unique_id());
+  start.set_name(options.name.empty() ? host_and_process() : options.name);
   return detail::serialize(request);
 }
 
@@ -68,6 +93,7 @@ Result<Subscription> open_subscription(const std::shared_ptr<detail::Session>& s
   }
   callbacks.on_error = std::move(options.on_error);
   callbacks.on_dropped = std::move(options.on_dropped);
+  callbacks.on_breaker = std::move(options.on_breaker);
   auto inbox = std::make_shared<Inbox>(*session, *std::move(start), options, std::move(callbacks));
   if (const auto opened = inbox->open(); !opened) {
     return tl::unexpected(opened.error());

@@ -13,7 +13,9 @@ using Time = Clock::time_point;
 
 inline constexpr Time never = Time::max();
 
-/// Up to a few milliseconds behind `Clock::now()`, and cheap enough to read for every message.
+inline constexpr Duration coarse_clock_lag{10};
+
+/// Up to `coarse_clock_lag` behind `Clock::now()`, and cheap enough to read for every message.
 [[nodiscard]] inline Time coarse_now() {
   timespec now{};
   ::clock_gettime(CLOCK_MONOTONIC_COARSE, &now);

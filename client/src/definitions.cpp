@@ -1,16 +1,9 @@
 #include "client/src/definitions.h"
 
-#include "client/src/clock.h"
-#include "proto/wire/time.h"
+#include "client/src/durations.h"
+#include "client/src/stats.h"
 
 namespace weir::detail {
-namespace {
-
-Duration to_duration(const google::protobuf::Duration& duration) {
-  return std::chrono::floor<Duration>(wire::from_proto(duration));
-}
-
-}  // namespace
 
 v1::QueueSettings to_proto(const QueueSettings& settings) {
   v1::QueueSettings proto;
@@ -18,16 +11,16 @@ v1::QueueSettings to_proto(const QueueSettings& settings) {
     proto.set_transient(*settings.transient);
   }
   if (settings.lease) {
-    *proto.mutable_lease() = wire::to_proto(bounded(*settings.lease));
+    *proto.mutable_lease() = to_proto(*settings.lease);
   }
   if (settings.max_attempts) {
     proto.set_max_attempts(*settings.max_attempts);
   }
   if (settings.backoff) {
-    *proto.mutable_backoff() = wire::to_proto(bounded(*settings.backoff));
+    *proto.mutable_backoff() = to_proto(*settings.backoff);
   }
   if (settings.max_backoff) {
-    *proto.mutable_max_backoff() = wire::to_proto(bounded(*settings.max_backoff));
+    *proto.mutable_max_backoff() = to_proto(*settings.max_backoff);
   }
   if (settings.dead_letter) {
     proto.set_dead_letter(*settings.dead_letter);
@@ -40,6 +33,12 @@ v1::QueueSettings to_proto(const QueueSettings& settings) {
   }
   if (settings.max_bytes) {
     proto.set_max_bytes(*settings.max_bytes);
+  }
+  if (settings.breaker != BreakerSettings()) {
+    *proto.mutable_breaker() = to_proto(settings.breaker);
+  }
+  if (settings.reclaim_grace) {
+    *proto.mutable_reclaim_grace() = to_proto(*settings.reclaim_grace);
   }
   return proto;
 }
@@ -78,20 +77,23 @@ QueueInfo from_proto(const v1::Queue& queue) {
   const v1::QueueSettings& settings = queue.settings();
   return {.name = queue.name(),
           .settings = {.transient = settings.transient(),
-                       .lease = to_duration(settings.lease()),
+                       .lease = from_proto(settings.lease()),
                        .max_attempts = settings.max_attempts(),
-                       .backoff = to_duration(settings.backoff()),
-                       .max_backoff = to_duration(settings.max_backoff()),
+                       .backoff = from_proto(settings.backoff()),
+                       .max_backoff = from_proto(settings.max_backoff()),
                        .dead_letter = settings.dead_letter(),
                        .max_message_bytes = settings.max_message_bytes(),
                        .max_messages = settings.max_messages(),
-                       .max_bytes = settings.max_bytes()},
+                       .max_bytes = settings.max_bytes(),
+                       .breaker = from_proto(settings.breaker()),
+                       .reclaim_grace = from_proto(settings.reclaim_grace())},
           .temporary = queue.temporary(),
           .ready = queue.ready(),
           .leased = queue.leased(),
           .retrying = queue.retrying(),
           .bytes = queue.bytes(),
-          .subscribers = queue.subscribers()};
+          .subscribers = queue.subscribers(),
+          .stats = from_proto(queue.stats())};
 }
 
 TopicInfo from_proto(const v1::Topic& topic) {

@@ -58,6 +58,12 @@ void Holdings::end_all_leases() {
   leased_ = 0;
 }
 
+void Holdings::restart_leases(Time now) {
+  for (const auto& parcel : parcels_) {
+    parcel->renewed_at = now;
+  }
+}
+
 Holdings::Renewal Holdings::renew(Time now) {
   Renewal renewal;
   const auto has_lapsed = [&](const Parcel& parcel) { return parcel.renewed_at + lease_ <= now; };

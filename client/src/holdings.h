@@ -35,6 +35,9 @@ class Holdings {
   void drop_unleased();
   void end_all_leases();
 
+  /// The leases are being taken over by a new stream, and start again.
+  void restart_leases(Time now);
+
   [[nodiscard]] Renewal renew(Time now);
   [[nodiscard]] Time next_renewal() const;
 

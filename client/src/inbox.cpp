@@ -9,19 +9,31 @@
 #include "client/src/errors.h"
 #include "client/src/fields.h"
 #include "client/src/session.h"
+#include "client/src/stats.h"
 #include "proto/wire/time.h"
 #include "weir/v1/broker.pb.h"
 
 namespace weir::detail {
 namespace {
 
+constexpr Duration stopping_grace{1000};
+/// Handlers give a user's executor its thread back this often, so that its other work goes on.
+constexpr Duration executor_slice{1};
+
 /// A `v1::SubscribeResponse`.
 struct Response {
-  std::optional<wire::Duration> subscribed_lease;
+  std::optional<v1::Subscribed> subscribed;
+  std::optional<v1::Breaker> breaker;
   std::shared_ptr<Parcel> deliveries;
   std::vector<std::vector<Verdict>> settled;
   std::uint64_t dropped = 0;
 };
+
+void read_proto(wire::Reader& reader, google::protobuf::Message& proto) {
+  if (!proto.ParseFromString(reader.get_string())) {
+    throw protozero::exception();
+  }
+}
 
 Response read_response(const Incoming& frame) {
   Response response;
@@ -29,14 +41,12 @@ Response read_response(const Incoming& frame) {
   // Deliveries come last, and are read in one go.
   for (wire::RunReader reader(runs); reader.next();) {
     switch (reader.tag_and_type()) {
-      case wire::bytes_field(v1::SubscribeResponse::kSubscribedFieldNumber): {
-        v1::Subscribed subscribed;
-        if (!wire::take_proto(reader, subscribed)) {
-          throw protozero::exception();
-        }
-        response.subscribed_lease = wire::from_proto(subscribed.lease());
+      case wire::bytes_field(v1::SubscribeResponse::kSubscribedFieldNumber):
+        read_proto(reader, response.subscribed.emplace());
         break;
-      }
+      case wire::bytes_field(v1::SubscribeResponse::kBreakerFieldNumber):
+        read_proto(reader, response.breaker.emplace());
+        break;
       case wire::bytes_field(v1::SubscribeResponse::kSettledFieldNumber):
         response.settled.push_back(read_settle_verdicts(wire::take_bytes(reader)));
         break;
@@ -55,7 +65,7 @@ Response read_response(const Incoming& frame) {
 }
 
 Settlement handle(const Handler& handler, std::shared_ptr<Held> held) {
-  const Delivery delivery({held, &held->received});
+  const Delivery delivery(held);
   const auto outcome = [&] {
     try {
       return handler(delivery);
@@ -88,8 +98,11 @@ Inbox::Inbox(Session& session, std::string start, const SubscribeOptions& option
       concurrency_(options.concurrency),
       timeout_(session.timeout()),
       drain_timeout_(bounded(options.drain_timeout)),
+      wait_for_broker_(options.wait_for_broker),
+      executor_(options.executor),
       callbacks_(std::make_shared<const Callbacks>(std::move(callbacks))),
-      handler_threads_(options.concurrency),
+      handler_threads_(options.concurrency, executor_),
+      notice_thread_(1, executor_),
       intake_(options) {}
 
 std::shared_ptr<Inbox> Inbox::self() {
@@ -99,6 +112,9 @@ std::shared_ptr<Inbox> Inbox::self() {
 Result<> Inbox::open() {
   Lock lock(mutex_);
   advance(lock);
+  if (!wait_for_broker_) {
+    return {};
+  }
   lock.lock();
   changed_.wait_for(lock, timeout_, [&] { return accepted_ || is_shut(); });
   if (accepted_) {
@@ -109,7 +125,7 @@ Result<> Inbox::open() {
     end(closed());
   }
   lock.unlock();
-  return close_by(Clock::now());
+  return close_by(Clock::now(), true);
 }
 
 void Inbox::stop() {
@@ -127,22 +143,39 @@ Result<> Inbox::close() {
   const Time deadline = Clock::now() + drain_timeout_;
   stop();
   if (!on_handler_thread()) {
-    return close_by(deadline);
+    return close_by(deadline, true);
   }
   // The caller's own message cannot be settled until it returns, so another thread waits.
-  const Lock lock(mutex_);
-  notice_thread_.post([inbox = self(), kept = is_shut() ? nullptr : session().shared_from_this(),
-                       deadline] { static_cast<void>(inbox->close_by(deadline)); });
-  return result_;
+  Lock lock(mutex_);
+  Result<> result = result_;
+  auto kept = is_shut() ? nullptr : session().shared_from_this();
+  lock.unlock();
+  close(std::move(kept), nullptr);
+  return result;
 }
 
-Result<> Inbox::close_by(Time deadline) {
+void Inbox::close(std::shared_ptr<Session> session, std::function<void(const Result<>&)> done) {
+  const Time deadline = Clock::now() + drain_timeout_;
+  const Executor executor = done ? executor_ : nullptr;
+  stop();
+  finish_in_background(
+      [inbox = self(), kept = std::move(session), deadline, tell = std::move(done)] {
+        return [tell, result = inbox->close_by(deadline, false)] {
+          if (tell) {
+            tell(result);
+          }
+        };
+      },
+      executor);
+}
+
+Result<> Inbox::close_by(Time deadline, bool from_user) {
   Lock lock(mutex_);
   if (!callbacks_) {
     return result_;
   }
   const bool drained =
-      changed_.wait_until(lock, deadline, [&] { return is_shut() && runners_ == 0; });
+      changed_.wait_until(lock, deadline, [&] { return is_shut() && busy_runners_ == 0; });
   if (!drained && result_) {
     const std::size_t left = std::max(intake_.unfinished(), busy_runners_);
     result_ = left == 0 ? tl::unexpected(outage_.value_or(no_answer()))
@@ -155,8 +188,11 @@ Result<> Inbox::close_by(Time deadline) {
   }
   lock.unlock();
 
-  handler_threads_.stop(deadline);
-  notice_thread_.stop(deadline);
+  // Even past the deadline, handlers that are left running must be told to stop.
+  stop_thread_.stop(std::max(deadline, Clock::now() + stopping_grace));
+  for (Workers* threads : {&handler_threads_, &notice_thread_}) {
+    from_user ? threads->stop_from_user(deadline) : threads->stop(deadline);
+  }
   lock.lock();
   const auto callbacks = std::move(callbacks_);
   Result<> result = result_;
@@ -188,19 +224,31 @@ Result<> Inbox::settle_and_wait(std::shared_ptr<Held> held, const Outcome& outco
 void Inbox::run_handlers() {
   Lock lock(mutex_);
   auto callbacks = callbacks_;
+  const Time yield_at = executor_ ? Clock::now() + executor_slice : never;
   while (callbacks_ && intake_.runnable() > 0) {
-    auto held = intake_.take();
+    if (executor_ && Clock::now() >= yield_at) {
+      handler_threads_.post([inbox = self()] { inbox->run_handlers(); });
+      lock.unlock();
+      changed_.notify_all();
+      return;
+    }
+    auto held = intake_.take(coarse_now() + coarse_clock_lag);
     ++busy_runners_;
     lock.unlock();
     if (callbacks->manual_handler) {
-      handle(callbacks->manual_handler, Lease(self(), std::move(held)));
+      handle(callbacks->manual_handler, Lease(self(), held));
       lock.lock();
       --busy_runners_;
+      if (intake_.returned(*held)) {
+        advance(lock);
+        lock.lock();
+      }
       continue;
     }
     Settlement settlement = handle(callbacks->handler, std::move(held));
     lock.lock();
     --busy_runners_;
+    intake_.returned(*settlement.held);
     intake_.finish(std::move(settlement));
     if (advance_after_finish(lock)) {
       lock.lock();
@@ -226,8 +274,11 @@ bool Inbox::on_frame(const Incoming& frame) {
   if (is_shut() || stage_ == Stage::half_closed) {
     return true;
   }
-  if (response.subscribed_lease) {
-    intake_.subscribed(*response.subscribed_lease);
+  if (const auto& subscribed = response.subscribed) {
+    intake_.subscribed(wire::from_proto(subscribed->lease()), subscribed->temporary(),
+                       Clock::now());
+    hear_of(subscribed->has_breaker() ? std::optional(from_proto(subscribed->breaker()))
+                                      : std::nullopt);
     accepted_ = true;
     outage_.reset();
     reset_backoff();
@@ -241,11 +292,22 @@ bool Inbox::on_frame(const Incoming& frame) {
   if (response.dropped > 0 && callbacks_->on_dropped) {
     notify([count = response.dropped](const Callbacks& user) { user.on_dropped(count); });
   }
+  if (response.breaker) {
+    hear_of(from_proto(*response.breaker));
+  }
   if (response.deliveries) {
     intake_.deliver(response.deliveries, Clock::now());
   }
   advance(lock);
   return true;
+}
+
+void Inbox::hear_of(std::optional<BreakerInfo> breaker) {
+  if (breaker && std::exchange(breaker_state_, breaker->state) != breaker->state &&
+      callbacks_->on_breaker) {
+    notify([told = *breaker](const Callbacks& user) { user.on_breaker(told); });
+  }
+  intake_.set_breaker(std::move(breaker));
 }
 
 void Inbox::on_broken(const Error& error) {
@@ -255,7 +317,7 @@ void Inbox::on_broken(const Error& error) {
   }
   const bool fatal = !is_retryable(error);
   // An outage is reported once, not at each attempt to end it.
-  if (accepted_ && (fatal || intake_.is_subscribed())) {
+  if ((accepted_ || !wait_for_broker_) && (fatal || !outage_)) {
     report(error);
   }
   if (fatal) {
@@ -270,7 +332,18 @@ void Inbox::on_broken(const Error& error) {
 void Inbox::end(const Error& error) {
   shut();
   intake_.end(error);
+  stop_lost_handlers();
   changed_.notify_all();
+}
+
+void Inbox::stop_lost_handlers() {
+  if (auto lost = intake_.take_lost(); !lost.empty()) {
+    stop_thread_.post([messages = std::move(lost)] {
+      for (const auto& held : messages) {
+        held->stop_source().request_stop();
+      }
+    });
+  }
 }
 
 void Inbox::advance(Lock& lock) {
@@ -282,6 +355,7 @@ void Inbox::advance(Lock& lock) {
   for (Error& error : intake_.take_errors()) {
     report(std::move(error));
   }
+  stop_lost_handlers();
   connect(now);
   wake_by(intake_.next_due());
 

@@ -23,17 +23,19 @@ class Inbox final : public Link {
     ManualHandler manual_handler;
     std::function<void(const Error&)> on_error;
     std::function<void(std::uint64_t)> on_dropped;
+    std::function<void(const BreakerInfo&)> on_breaker;
   };
 
   /// `start` is a `v1::SubscribeRequest` with only its `start`.
   Inbox(Session& session, std::string start, const SubscribeOptions& options, Callbacks callbacks);
 
-  /// Waits for the broker to accept. On failure the inbox is closed.
+  /// Waits for the broker to accept, if the options say so. On failure the inbox is closed.
   Result<> open();
   void stop();
   [[nodiscard]] bool active() const;
   /// Must come before the session ends.
   Result<> close();
+  void close(std::shared_ptr<Session> session, std::function<void(const Result<>&)> done);
 
   void settle(std::shared_ptr<Held> held, const Outcome& outcome);
   Result<> settle_and_wait(std::shared_ptr<Held> held, const Outcome& outcome);
@@ -49,7 +51,8 @@ class Inbox final : public Link {
 
   /// Runs handlers until none is runnable, on one of `handler_threads_`.
   void run_handlers();
-  Result<> close_by(Time deadline);
+  /// `from_user` if the caller may be a thread that the user's executor needs.
+  Result<> close_by(Time deadline, bool from_user);
 
   // These need the lock.
 
@@ -59,6 +62,8 @@ class Inbox final : public Link {
   void end(const Error& error);
   void notify(std::function<void(const Callbacks&)> notice);
   void report(Error error);
+  void hear_of(std::optional<BreakerInfo> breaker);
+  void stop_lost_handlers();
 
   [[nodiscard]] std::shared_ptr<Inbox> self();
 
@@ -66,14 +71,20 @@ class Inbox final : public Link {
   const std::uint32_t concurrency_;
   const Duration timeout_;
   const Duration drain_timeout_;
+  const bool wait_for_broker_;
+  const Executor executor_;
   /// Dropped by `close`, so that what they captured is not destroyed on the network thread.
   std::shared_ptr<const Callbacks> callbacks_;
   Workers handler_threads_;
-  Workers notice_thread_{1};
+  Workers notice_thread_;
+  /// Runs the callbacks of stop tokens, which must not wait behind any other.
+  Workers stop_thread_{1};
 
   Intake intake_;
   Stage stage_ = Stage::opening;
   bool accepted_ = false;
+  /// What `on_breaker` was last told.
+  BreakerState breaker_state_ = BreakerState::closed;
   /// Tasks in `run_handlers`, and how many of them are inside a handler.
   std::size_t runners_ = 0;
   std::size_t busy_runners_ = 0;

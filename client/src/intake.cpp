@@ -1,5 +1,6 @@
 #include "client/src/intake.h"
 
+#include <absl/time/time.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -16,7 +17,6 @@ using Purpose = Settlement::Purpose;
 /// While handlers have more to do, a settlement waits this long for theirs. A frame costs as much
 /// as hundreds of quick messages.
 constexpr Duration gathering_time{10};
-constexpr std::uint64_t default_prefetch_bytes = 8 * wire::mib;
 
 Error explain(const Settlement& settlement, const Error& refusal) {
   const std::string_view id = settlement.held->received.id;
@@ -35,29 +35,41 @@ Error explain(const Settlement& settlement, const Error& refusal) {
 
 Intake::Intake(const SubscribeOptions& options)
     : immediate_(options.ack_mode == AckMode::immediate),
-      max_unfinished_bytes_(options.prefetch_bytes.value_or(default_prefetch_bytes)),
+      max_unfinished_bytes_(options.prefetch_bytes.value_or(wire::default_prefetch_bytes)),
+      concurrency_(options.concurrency),
+      handler_timeout_(bounded(options.handler_timeout)),
+      running_(handler_timeout_),
       pace_(options.prefetch.value_or(options.concurrency),
             options.prefetch.value_or(std::max(options.concurrency, max_self_sized_prefetch))) {}
 
 std::uint32_t Intake::open() {
-  // A late ack counts only until its message is delivered again, so those go first.
-  catching_up_ = !settlements_.empty();
+  // A late ack or a reclaim counts only until its message is delivered again, so those go first.
+  urgent_ = catching_up_ = !settlements_.empty();
   told_prefetch_ = wanted_prefetch();
   return told_prefetch_;
 }
 
 std::uint32_t Intake::wanted_prefetch() const {
-  return stopped_ || catching_up_ ? 0 : pace_.prefetch();
+  return stopped_ || catching_up_ || stuck_handlers_ >= concurrency_ ? 0 : pace_.prefetch();
 }
 
-void Intake::subscribed(Clock::duration lease) {
+void Intake::subscribed(Clock::duration lease, bool temporary, Time now) {
   subscribed_ = true;
+  temporary_ = temporary;
   holdings_.set_lease(lease);
+  holdings_.restart_leases(now);
+}
+
+void Intake::set_breaker(std::optional<BreakerInfo> breaker) {
+  breaker_ = std::move(breaker);
+  if (breaker_ && breaker_->state == BreakerState::open) {
+    give_back_beyond(0);
+  }
 }
 
 void Intake::deliver(const std::shared_ptr<Parcel>& parcel, Time now) {
   holdings_.add(parcel, now);
-  if (stopped_) {
+  if (stopped_ || stuck_handlers_ >= concurrency_) {
     give_back_beyond(0);
   }
   ack_ahead();
@@ -85,6 +97,7 @@ bool Intake::answer(const std::vector<Verdict>& verdicts) {
 }
 
 void Intake::conclude(Settlement settlement, const Error* refusal) {
+  pauses_ -= settlement.pauses ? 1 : 0;
   if (settlement.awaited()) {
     settlement.extras->waiter->set_value(
         refusal ? Result<>(tl::unexpected(explain(settlement, *refusal))) : Result<>());
@@ -96,11 +109,11 @@ void Intake::conclude(Settlement settlement, const Error* refusal) {
     }
     return;
   }
-  if (settlement.purpose == Purpose::extend) {
+  if (settlement.purpose == Purpose::extend || settlement.purpose == Purpose::reclaim) {
     if (!settlement.held->leased || is_retryable(*refusal)) {
       return;
     }
-    holdings_.end_lease(*settlement.held);
+    lose(settlement.held);
   } else if (settlement.purpose == Purpose::advance_ack) {
     drop_claim(*settlement.held);
   } else if (settlement.action == Outcome::Action::release) {
@@ -130,15 +143,32 @@ std::vector<Error> Intake::take_errors() {
 }
 
 void Intake::broken() {
-  subscribed_ = false;
-  holdings_.end_all_leases();
+  if (!std::exchange(subscribed_, false)) {
+    return;
+  }
+  // Nobody else can be given a temporary queue's messages, so their handlers may as well go on.
+  if (temporary_) {
+    holdings_.end_all_leases();
+  }
+  // Released, these are not taken for what broke the stream.
+  give_back_beyond(0);
   settlements_.rewind();
+  for (Held* held : running_.messages()) {
+    if (held->leased) {
+      settlements_.add({held->share(), Purpose::reclaim});
+    }
+  }
 }
 
 void Intake::end(const Error& error) {
   stopped_ = true;
   ended_by_ = error;
-  broken();
+  subscribed_ = false;
+  for (Held* held : running_.messages()) {
+    lost_.push_back(held->share());
+  }
+  holdings_.end_all_leases();
+  settlements_.rewind();
   while (!settlements_.empty()) {
     conclude(settlements_.take_oldest(), &error);
   }
@@ -167,36 +197,86 @@ std::string Intake::take_frame() {
 }
 
 std::size_t Intake::runnable() const {
-  return immediate_ ? acked_.size() : holdings_.waiting();
+  if (immediate_) {
+    return acked_.size();
+  }
+  return pauses_ == 0 ? holdings_.waiting() : 0;
 }
 
-std::shared_ptr<Held> Intake::take() {
-  if (!immediate_) {
+std::shared_ptr<Held> Intake::take(Time now) {
+  std::shared_ptr<Held> held;
+  if (immediate_) {
+    held = std::move(acked_.front());
+    acked_.pop_front();
+  } else {
     ++unfinished_;
-    return holdings_.take_first();
+    held = holdings_.take_first();
   }
-  auto held = std::move(acked_.front());
-  acked_.pop_front();
+  held->in_handler = true;
+  running_.add(*held, now);
   return held;
+}
+
+bool Intake::returned(Held& held) {
+  held.in_handler = false;
+  stuck_handlers_ -= held.timed_out ? 1 : 0;
+  return held.timed_out;
 }
 
 void Intake::finish(Settlement outcome) {
   pace_.count_finished();
+  running_.remove(*outcome.held);
   if (immediate_) {
     drop_claim(*outcome.held);
     ack_ahead();
     return;
   }
   --unfinished_;
+  if (!outcome.held->timed_out) {
+    settle(std::move(outcome));
+  } else if (outcome.awaited()) {
+    const Error late = make_error(v1::LEASE_LOST, "it was nacked at its handler_timeout");
+    conclude(std::move(outcome), &late);
+  }
+}
+
+void Intake::settle(Settlement outcome) {
   const bool needless =
       !outcome.held->leased && outcome.action == Outcome::Action::release && !outcome.awaited();
   holdings_.end_lease(*outcome.held);
   if (ended_by_) {
     conclude(std::move(outcome), &*ended_by_);
-  } else if (!needless) {
-    urgent_ = urgent_ || outcome.awaited();
+    return;
+  }
+  if (breaker_ && outcome.action == Outcome::Action::nack) {
+    const std::vector<std::string>& types = breaker_->settings.error_types;
+    outcome.pauses = types.empty() || std::ranges::count(types, outcome.extras->error_type) != 0;
+    pauses_ += outcome.pauses ? 1 : 0;
+  }
+  if (!needless) {
+    urgent_ = urgent_ || outcome.awaited() || outcome.pauses;
     settlements_.add(std::move(outcome));
   }
+}
+
+void Intake::time_out(std::shared_ptr<Held> held) {
+  held->timed_out = true;
+  stuck_handlers_ += held->in_handler ? 1 : 0;
+  if (held->leased) {
+    const std::string text = fmt::format("the handler took longer than its handler_timeout of {}",
+                                         absl::FormatDuration(absl::FromChrono(handler_timeout_)));
+    settle(Settlement::of(held, nack("timeout", text)));
+    urgent_ = true;
+    note(make_error(v1::LEASE_LOST,
+                    fmt::format("message {}: {}, so it is nacked", held->received.id, text)));
+  }
+  lost_.push_back(std::move(held));
+  give_back_beyond(0);
+}
+
+void Intake::lose(std::shared_ptr<Held> held) {
+  holdings_.end_lease(*held);
+  lost_.push_back(std::move(held));
 }
 
 /// An acked message no longer counts against the broker's credit, so the same bounds are kept here.
@@ -233,7 +313,7 @@ void Intake::give_back(std::shared_ptr<Held> held) {
   urgent_ = true;
 }
 
-void Intake::tick(Time now) {
+void Intake::renew(Time now) {
   Holdings::Renewal renewal = holdings_.renew(now);
   if (!renewal.lapsed.empty()) {
     note(make_error(v1::LEASE_LOST,
@@ -249,6 +329,16 @@ void Intake::tick(Time now) {
     settlements_.add({std::move(held), Purpose::extend});
     urgent_ = true;
   }
+}
+
+void Intake::tick(Time now) {
+  // Without a stream there is nothing to renew, and the next will reclaim.
+  if (subscribed_) {
+    renew(now);
+  }
+  for (auto& held : running_.take_overdue(now, holdings_.waiting() + acked_.size() > 0)) {
+    time_out(std::move(held));
+  }
   if (needs_tick()) {
     gather_until_ = now + gathering_time;
   } else if (gather_until_ <= now) {
@@ -263,7 +353,8 @@ bool Intake::needs_tick() const {
 }
 
 Time Intake::next_due() const {
-  return std::min({holdings_.next_renewal(), pace_.next_due(), gather_until_});
+  return std::min({subscribed_ ? holdings_.next_renewal() : never, running_.next_due(),
+                   pace_.next_due(), gather_until_});
 }
 
 bool Intake::drained() const {

@@ -6,10 +6,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "client/src/holdings.h"
 #include "client/src/pace.h"
+#include "client/src/running.h"
 #include "client/src/settlements.h"
 #include "client/src/verdict.h"
 #include "weir/subscription.h"
@@ -26,7 +28,10 @@ class Intake {
 
   /// The prefetch for a new stream's first request.
   [[nodiscard]] std::uint32_t open();
-  void subscribed(Clock::duration lease);
+  /// `temporary` if its queue ends with the stream.
+  void subscribed(Clock::duration lease, bool temporary, Time now);
+  /// Tells of its breaker as the stream starts, with nothing if it has none, and at each change.
+  void set_breaker(std::optional<BreakerInfo> breaker);
   /// `parcel` is not empty.
   void deliver(const std::shared_ptr<Parcel>& parcel, Time now);
   /// Takes the answer to the oldest unanswered frame. False if it cannot be that.
@@ -43,8 +48,11 @@ class Intake {
   // From the handlers.
 
   [[nodiscard]] std::size_t runnable() const;
-  /// Needs `runnable`. Each message must be given back to `finish`.
-  [[nodiscard]] std::shared_ptr<Held> take();
+  /// Needs `runnable`. Each message must be given back to `finish`, and to `returned` when its
+  /// handler does, in either order.
+  [[nodiscard]] std::shared_ptr<Held> take(Time now);
+  /// Returns whether a tick must follow.
+  bool returned(Held& held);
   void finish(Settlement outcome);
   /// Takes no more messages, and gives back those that wait.
   void stop();
@@ -58,8 +66,9 @@ class Intake {
 
   /// What `on_error` should be told. Refusals for the same reason are summed up in the first.
   [[nodiscard]] std::vector<Error> take_errors();
+  /// The messages whose handlers should now be told to stop.
+  [[nodiscard]] std::vector<std::shared_ptr<Held>> take_lost() { return std::exchange(lost_, {}); }
 
-  [[nodiscard]] bool is_subscribed() const { return subscribed_; }
   [[nodiscard]] bool stopped() const { return stopped_; }
   /// Messages that are promised to a handler, or with one, or under a user's `Lease`.
   [[nodiscard]] std::size_t unfinished() const { return unfinished_; }
@@ -73,6 +82,11 @@ class Intake {
   };
 
   [[nodiscard]] std::uint32_t wanted_prefetch() const;
+  /// Sends a handler's outcome, or the nack of one that took too long.
+  void settle(Settlement outcome);
+  void renew(Time now);
+  void time_out(std::shared_ptr<Held> held);
+  void lose(std::shared_ptr<Held> held);
   void give_back(std::shared_ptr<Held> held);
   void give_back_beyond(std::size_t kept);
   void ack_ahead();
@@ -82,7 +96,10 @@ class Intake {
 
   const bool immediate_;
   const std::uint64_t max_unfinished_bytes_;
+  const std::uint32_t concurrency_;
+  const Duration handler_timeout_;
   Holdings holdings_;
+  Running running_;
   Settlements settlements_;
   Pace pace_;
   /// In immediate mode, the messages whose ack has succeeded.
@@ -90,12 +107,19 @@ class Intake {
   std::size_t unfinished_ = 0;
   std::uint64_t unfinished_bytes_ = 0;
   std::uint32_t told_prefetch_ = 0;
+  /// Handlers that have timed out and not returned.
+  std::uint32_t stuck_handlers_ = 0;
+  std::optional<BreakerInfo> breaker_;
+  /// Unanswered settlements that may open the breaker.
+  std::size_t pauses_ = 0;
+  std::vector<std::shared_ptr<Held>> lost_;
   /// Whether an unsent settlement should not wait for others.
   bool urgent_ = false;
   /// Until when the unsent may wait for others, and whether that time has passed.
   Time gather_until_ = never;
   bool gathered_ = false;
   bool subscribed_ = false;
+  bool temporary_ = false;
   bool stopped_ = false;
   /// Whether this stream began with settlements left from the last, and has yet to send them.
   bool catching_up_ = false;

@@ -38,20 +38,19 @@ void for_each_header(std::string_view message, Visit visit) {
 
 }  // namespace
 
-Delivery::Delivery(std::shared_ptr<const detail::Received> received)
-    : received_(std::move(received)) {}
+Delivery::Delivery(std::shared_ptr<const detail::Held> held) : held_(std::move(held)) {}
 
 std::string_view Delivery::id() const {
-  return received_->id;
+  return held_->received.id;
 }
 
 std::string_view Delivery::body() const {
-  return received_->body;
+  return held_->received.body;
 }
 
 std::optional<std::string_view> Delivery::header(std::string_view name) const {
   std::optional<std::string_view> found;
-  for_each_header(received_->message, [&](std::string_view key, std::string_view value) {
+  for_each_header(held_->received.message, [&](std::string_view key, std::string_view value) {
     if (key == name) {
       found = value;
     }
@@ -61,41 +60,41 @@ std::optional<std::string_view> Delivery::header(std::string_view name) const {
 
 Headers Delivery::headers() const {
   Headers all;
-  for_each_header(received_->message, [&](std::string_view key, std::string_view value) {
+  for_each_header(held_->received.message, [&](std::string_view key, std::string_view value) {
     all[std::string(key)] = value;
   });
   return all;
 }
 
 std::string_view Delivery::routing_key() const {
-  return text_field(received_->message, v1::Message::kRoutingKeyFieldNumber);
+  return text_field(held_->received.message, v1::Message::kRoutingKeyFieldNumber);
 }
 
 std::string_view Delivery::content_type() const {
-  return text_field(received_->message, v1::Message::kContentTypeFieldNumber);
+  return text_field(held_->received.message, v1::Message::kContentTypeFieldNumber);
 }
 
 std::string_view Delivery::reply_to() const {
-  return text_field(received_->message, v1::Message::kReplyToFieldNumber);
+  return text_field(held_->received.message, v1::Message::kReplyToFieldNumber);
 }
 
 std::string_view Delivery::correlation_id() const {
-  return text_field(received_->message, v1::Message::kCorrelationIdFieldNumber);
+  return text_field(held_->received.message, v1::Message::kCorrelationIdFieldNumber);
 }
 
 std::uint32_t Delivery::attempt() const {
-  return received_->attempt;
+  return held_->received.attempt;
 }
 
 std::chrono::system_clock::time_point Delivery::publish_time() const {
-  const auto time = proto_field<google::protobuf::Timestamp>(received_->encoded,
+  const auto time = proto_field<google::protobuf::Timestamp>(held_->received.encoded,
                                                              v1::Delivery::kPublishTimeFieldNumber);
   return time ? wire::from_proto(*time) : wire::WallTime();
 }
 
 std::optional<Failure> Delivery::last_error() const {
   const auto failure =
-      proto_field<v1::Failure>(received_->encoded, v1::Delivery::kLastErrorFieldNumber);
+      proto_field<v1::Failure>(held_->received.encoded, v1::Delivery::kLastErrorFieldNumber);
   if (!failure) {
     return std::nullopt;
   }
@@ -104,13 +103,17 @@ std::optional<Failure> Delivery::last_error() const {
 
 std::optional<DeadLetter> Delivery::dead_letter() const {
   const auto letter =
-      proto_field<v1::DeadLetter>(received_->encoded, v1::Delivery::kDeadLetterFieldNumber);
+      proto_field<v1::DeadLetter>(held_->received.encoded, v1::Delivery::kDeadLetterFieldNumber);
   if (!letter) {
     return std::nullopt;
   }
   return DeadLetter{letter->source(),
                     absl::AsciiStrToLower(v1::DeadLetter::Cause_Name(letter->reason())),
                     letter->attempts(), wire::from_proto(letter->time())};
+}
+
+std::stop_token Delivery::stop_token() const {
+  return held_->stop_source().get_token();
 }
 
 }  // namespace weir

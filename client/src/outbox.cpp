@@ -1,12 +1,10 @@
 #include "client/src/outbox.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <random>
 #include <utility>
 
 #include "client/src/call.h"
+#include "client/src/identity.h"
 #include "client/src/session.h"
 #include "weir/v1/broker.pb.h"
 
@@ -25,11 +23,6 @@ Result<std::string> address_of(const Session& session, std::string_view destinat
   request.set_namespace_(session.namespace_name());
   request.set_destination(std::string(destination));
   return serialize(request);
-}
-
-std::string new_producer_id() {
-  std::random_device random;
-  return fmt::format("{:08x}{:08x}{:08x}{:08x}", random(), random(), random(), random());
 }
 
 /// Reuses the memory of `result`'s id.
@@ -65,23 +58,32 @@ Outbox::Outbox(Session& session, const Result<std::string>& address, PublisherOp
       bad_address_(address ? std::nullopt : std::optional(address.error())),
       on_result_(options.on_result ? std::make_shared<const OnResult>(std::move(options.on_result))
                                    : nullptr),
-      pipeline_(address.value_or(""), new_producer_id(), timeout_,
+      executor_(std::move(options.executor)),
+      pipeline_(address.value_or(""), new_unique_id(), timeout_,
                 max_messages_ / frames_per_window) {}
 
-void Outbox::send(const Message& message) {
+bool Outbox::send(const Message& message, Confirmation done, bool wait) {
   const Encoding encoding(message);
   Lock lock(mutex_);
   pipeline_.wait_while_confirmed();
-  if (!has_room(encoding.size())) {
+  if (!has_room(encoding.size(), wait)) {
+    if (!wait) {
+      return false;
+    }
     // Room is made by this deadline unless other senders take it or `on_result` is stuck. The
     // message then goes in regardless.
-    progress_.wait_for(lock, timeout_, [&] { return has_room(encoding.size()); });
+    progress_.wait_for(lock, timeout_, [&] { return has_room(encoding.size(), true); });
+  }
+  if (done) {
+    confirmations_.emplace_back(sent_, std::move(done));
   }
   admit(lock, encoding);
+  return true;
 }
 
-bool Outbox::has_room(std::size_t bytes) const {
-  if (resolved_ - told_ >= max_untold_results && !result_thread_.is_current_thread()) {
+bool Outbox::has_room(std::size_t bytes, bool would_wait) const {
+  const bool may_wait_for_itself = result_thread_.is_current_thread() || (would_wait && executor_);
+  if (resolved_ - told_ >= max_untold_results && !may_wait_for_itself) {
     return false;
   }
   const std::uint64_t unconfirmed = sent_ - resolved_;
@@ -118,13 +120,13 @@ void Outbox::admit(Lock& lock, const Encoding& message) {
   }
 }
 
-Flushed Outbox::flush() {
+Flushed Outbox::flush(bool from_user) {
   const Time deadline = Clock::now() + timeout_;
   Lock lock(mutex_);
   const std::uint64_t target = sent_;
   // The timer gives every message a verdict by its deadline.
   progress_.wait(lock, [&] { return resolved_ >= target; });
-  if (!result_thread_.is_current_thread()) {
+  if (!result_thread_.is_current_thread() && !(from_user && executor_)) {
     progress_.wait_until(lock, std::max(deadline, Clock::now() + telling_grace),
                          [&] { return told_ >= target; });
   }
@@ -138,7 +140,8 @@ void Outbox::close() {
   const auto on_result = std::move(on_result_);
   const bool all_told = told_ == resolved_;
   lock.unlock();
-  result_thread_.stop(Clock::now() + (all_told ? telling_grace : Duration::zero()));
+  result_thread_.stop_from_user(Clock::now() +
+                                (all_told || executor_ ? telling_grace : Duration::zero()));
 }
 
 bool Outbox::on_frame(const Incoming& frame) {
@@ -203,31 +206,44 @@ void Outbox::advance(Lock& lock, const Bytes& answer) {
 
 void Outbox::record(std::vector<Verdict> verdicts, const Bytes& answer) {
   const std::uint64_t first_index = resolved_;
+  Confirmations due;
   for (const Verdict& verdict : verdicts) {
-    if (verdict.error) {
+    if (!confirmations_.empty() && confirmations_.front().first == resolved_) {
+      due.push_back(std::move(confirmations_.front()));
+      confirmations_.pop_front();
+    } else if (verdict.error) {
       add_failure(since_flush_.failures, resolved_, *verdict.error);
     } else {
       ++since_flush_.confirmed;
     }
     ++resolved_;
   }
-  if (!on_result_) {
+  if (!on_result_ && due.empty() && told_ == first_index) {
     told_ = resolved_;
     return;
   }
   result_thread_.post([self = std::static_pointer_cast<Outbox>(shared_from_this()),
-                       untold = std::move(verdicts), ids = answer.owner,
-                       first_index] { self->tell(untold, first_index); });
+                       untold = std::move(verdicts), ids = answer.owner, first_index,
+                       confirmations = std::move(due)]() mutable {
+    self->tell(untold, first_index, confirmations);
+  });
 }
 
-void Outbox::tell(const std::vector<Verdict>& verdicts, std::uint64_t first_index) {
+void Outbox::tell(const std::vector<Verdict>& verdicts, std::uint64_t first_index,
+                  Confirmations& confirmations) {
   Lock lock(mutex_);
   const auto on_result = on_result_;
   lock.unlock();
   Result<std::string> result;
   for (std::size_t i = 0; i < verdicts.size() && !closed_; ++i) {
     assign(result, verdicts[i]);
-    (*on_result)(first_index + i, result);
+    if (on_result) {
+      (*on_result)(first_index + i, result);
+    }
+    if (!confirmations.empty() && confirmations.front().first == first_index + i && !closed_) {
+      confirmations.front().second(result);
+      confirmations.pop_front();
+    }
   }
   lock.lock();
   told_ += verdicts.size();

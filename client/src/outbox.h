@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "client/src/link.h"
@@ -23,17 +24,22 @@ class Outbox final : public Link {
  public:
   Outbox(Session& session, std::string_view destination, PublisherOptions options);
 
-  void send(const Message& message);
-  Flushed flush();
+  /// Returns false if there is no room, which with `wait` never happens.
+  bool send(const Message& message, Confirmation done, bool wait);
+  /// `from_user` if the caller may be a thread that the user's executor needs.
+  Flushed flush(bool from_user);
 
   /// Does not wait for room, since each message has a blocked thread to bound it.
   Result<std::string> publish(const Message& message);
 
   /// Nothing may be unconfirmed. Must come before the session ends.
   void close();
+  [[nodiscard]] const Executor& executor() const { return executor_; }
 
  private:
   using OnResult = decltype(PublisherOptions::on_result);
+  /// By the index of their messages.
+  using Confirmations = std::deque<std::pair<std::uint64_t, Confirmation>>;
   using Waiter = std::promise<Result<std::string>>;
 
   Outbox(Session& session, const Result<std::string>& address, PublisherOptions options);
@@ -44,12 +50,13 @@ class Outbox final : public Link {
   /// `answer` holds the ids of the pipeline's new verdicts.
   void advance(Lock& lock, const Bytes& answer);
 
-  [[nodiscard]] bool has_room(std::size_t bytes) const;
+  [[nodiscard]] bool has_room(std::size_t bytes, bool would_wait) const;
   /// Releases `lock`.
   void admit(Lock& lock, const Encoding& message);
   void record(std::vector<Verdict> verdicts, const Bytes& answer);
   /// Runs on `result_thread_`.
-  void tell(const std::vector<Verdict>& verdicts, std::uint64_t first_index);
+  void tell(const std::vector<Verdict>& verdicts, std::uint64_t first_index,
+            Confirmations& confirmations);
 
   const std::size_t max_messages_;
   const std::size_t max_bytes_;
@@ -59,7 +66,8 @@ class Outbox final : public Link {
   /// Dropped by `close`, so that what it captured is not destroyed on the network thread.
   std::shared_ptr<const OnResult> on_result_;
   std::atomic<bool> closed_ = false;
-  Workers result_thread_{1};
+  const Executor executor_;
+  Workers result_thread_{1, executor_};
 
   Pipeline pipeline_;
   std::condition_variable progress_;
@@ -67,6 +75,7 @@ class Outbox final : public Link {
   std::uint64_t resolved_ = 0;
   std::uint64_t told_ = 0;
   Flushed since_flush_;
+  Confirmations confirmations_;
   /// One for each unresolved message of `publish`, so that a verdict wakes only its own thread.
   std::deque<Waiter> waiters_;
 };

@@ -33,6 +33,15 @@ Received read_delivery(std::string_view encoded) {
 
 }  // namespace
 
+std::shared_ptr<Held> Held::share() {
+  return {parcel->shared_from_this(), this};
+}
+
+std::stop_source Held::stop_source() const {
+  const std::lock_guard lock(parcel->stop_sources_mutex);
+  return parcel->stop_sources[this];
+}
+
 std::shared_ptr<Parcel> read_parcel(const std::vector<std::string_view>& runs,
                                     std::shared_ptr<const void> frame, int number) {
   auto parcel = std::make_shared<Parcel>();

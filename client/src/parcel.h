@@ -3,7 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <map>
 #include <memory>
+#include <mutex>
+#include <stop_token>
 #include <string_view>
 #include <vector>
 
@@ -23,19 +26,36 @@ struct Received {
 
 struct Parcel;
 
-/// A received message. All but `received` belongs to `Holdings`.
+/// A received message. All but `received` and `parcel` belongs to its subscriber's `Intake`.
 struct Held {
   Received received;
   Parcel* parcel = nullptr;
   /// Whether the lease is ours, as far as we know, and still needed.
   bool leased = false;
+  /// Whether a handler's thread is busy with it.
+  bool in_handler = false;
+  /// It has been nacked for that, and what its handler says no longer counts.
+  bool timed_out = false;
+  /// These two are for `Running`.
+  std::uint32_t running_index = 0;
+  Time deadline;
+
+  [[nodiscard]] std::shared_ptr<Held> share();
+  /// Any thread may call.
+  [[nodiscard]] std::stop_source stop_source() const;
 };
 
 /// The deliveries of one frame. A pointer to any of them shares the whole, so a message costs no
-/// allocation. All but `frame` and the messages themselves belongs to `Holdings`.
-struct Parcel {
+/// allocation.
+struct Parcel : std::enable_shared_from_this<Parcel> {
   std::shared_ptr<const void> frame;
   std::vector<Held> messages;
+
+  /// Made when first asked for, since few messages need one.
+  std::map<const Held*, std::stop_source> stop_sources;
+  std::mutex stop_sources_mutex;
+
+  // The rest belongs to `Holdings`.
   std::size_t leased = 0;
   Time renewed_at;
   std::list<std::shared_ptr<Parcel>>::iterator place;

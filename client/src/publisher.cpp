@@ -21,17 +21,36 @@ Publisher& Publisher::operator=(Publisher&& other) noexcept {
 
 Publisher::~Publisher() {
   if (outbox_) {
-    static_cast<void>(outbox_->flush());
+    static_cast<void>(outbox_->flush(true));
     outbox_->close();
   }
 }
 
-void Publisher::send(const Message& message) {
-  outbox_->send(message);
+void Publisher::send(const Message& message, Confirmation done) {
+  outbox_->send(message, std::move(done), true);
+}
+
+bool Publisher::try_send(const Message& message, Confirmation done) {
+  return outbox_->send(message, std::move(done), false);
 }
 
 Flushed Publisher::flush() {
-  return outbox_->flush();
+  return outbox_->flush(true);
+}
+
+void Publisher::close(std::function<void(const Flushed&)> done) {
+  const Executor executor = done ? outbox_->executor() : nullptr;
+  detail::finish_in_background(
+      [session = std::move(session_), outbox = std::move(outbox_), tell = std::move(done)] {
+        Flushed flushed = outbox->flush(false);
+        outbox->close();
+        return [tell, result = std::move(flushed)] {
+          if (tell) {
+            tell(result);
+          }
+        };
+      },
+      executor);
 }
 
 }  // namespace weir

@@ -16,6 +16,9 @@ v1::Action action_of(const Settlement& settlement) {
   if (settlement.purpose == Settlement::Purpose::extend) {
     return v1::EXTEND;
   }
+  if (settlement.purpose == Settlement::Purpose::reclaim) {
+    return v1::RECLAIM;
+  }
   switch (settlement.action) {
     case Outcome::Action::ack:
       return v1::ACK;
@@ -61,6 +64,7 @@ Settlement Settlement::of(std::shared_ptr<Held> held, const Outcome& outcome) {
   if (outcome.action == Outcome::Action::nack || outcome.action == Outcome::Action::reject) {
     settlement.extras = std::make_unique<Extras>();
     settlement.extras->fields = failure_fields(outcome);
+    settlement.extras->error_type = wire::cut_text(outcome.error.type, wire::max_error_type_bytes);
   }
   return settlement;
 }
@@ -104,10 +108,18 @@ Settlement Settlements::take_oldest() {
 
 void Settlements::rewind() {
   std::for_each_n(queue_.begin(), sent_, [](Settlement& settlement) { settlement.resent = true; });
-  std::erase_if(queue_, [](const Settlement& settlement) {
-    return settlement.purpose == Settlement::Purpose::extend ||
-           settlement.purpose == Settlement::Purpose::give_back;
-  });
+  using Purpose = Settlement::Purpose;
+  for (Settlement& settlement : std::exchange(queue_, {})) {
+    if (settlement.purpose == Purpose::extend || settlement.purpose == Purpose::reclaim) {
+      continue;
+    }
+    // An ack needs no lease, and a release is not worth one.
+    if (settlement.action == Outcome::Action::nack ||
+        settlement.action == Outcome::Action::reject) {
+      add({settlement.held, Purpose::reclaim});
+    }
+    add(std::move(settlement));
+  }
   sent_ = 0;
   flights_.clear();
 }

@@ -23,12 +23,16 @@ struct Settlement {
     /// Releases a message that no handler has seen.
     give_back,
     extend,
+    /// Takes a lease over from an earlier stream.
+    reclaim,
   };
 
   /// What few settlements have, kept apart so that a plain ack allocates nothing.
   struct Extras {
     /// Further fields of the `v1::Settlement`, encoded.
     std::string fields;
+    /// Of a nack.
+    std::string error_type;
     std::optional<std::promise<Result<>>> waiter;
   };
 
@@ -43,6 +47,8 @@ struct Settlement {
   Outcome::Action action = Outcome::Action::release;
   /// Whether it was sent on an earlier stream, where it may have taken effect.
   bool resent = false;
+  /// Whether it may open the breaker, so that no handler starts until it is answered.
+  bool pauses = false;
   std::unique_ptr<Extras> extras{};
 };
 
@@ -59,7 +65,8 @@ class Settlements {
   [[nodiscard]] bool answer_frame(std::size_t count);
   [[nodiscard]] Settlement take_oldest();
 
-  /// The stream is gone with its leases. What still matters is sent again on the next.
+  /// The stream is gone. What still matters is sent again on the next, after reclaiming the leases
+  /// that it needs.
   void rewind();
 
   [[nodiscard]] bool empty() const { return queue_.empty(); }

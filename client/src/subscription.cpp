@@ -25,7 +25,7 @@ Outcome release() {
 }
 
 Lease::Lease(std::shared_ptr<detail::Inbox> inbox, std::shared_ptr<detail::Held> held)
-    : inbox_(std::move(inbox)), held_(std::move(held)), delivery_({held_, &held_->received}) {}
+    : inbox_(std::move(inbox)), held_(std::move(held)), delivery_(held_) {}
 
 Lease::Lease(Lease&& other) noexcept = default;
 
@@ -90,6 +90,14 @@ Result<> Subscription::close() {
   const auto session = session_;
   const auto inbox = inbox_;
   return inbox ? inbox->close() : Result<>();
+}
+
+void Subscription::close(std::function<void(const Result<>&)> done) {
+  if (inbox_) {
+    std::exchange(inbox_, nullptr)->close(std::move(session_), std::move(done));
+  } else if (done) {
+    done({});
+  }
 }
 
 }  // namespace weir

@@ -6,6 +6,7 @@
 #include <asio/steady_timer.hpp>
 #include <atomic>
 #include <condition_variable>
+#include <cstdint>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -15,7 +16,7 @@ namespace weir::detail {
 
 /// Each thread shares this, so one that is left behind has all that it needs.
 struct Workers::Pool : std::enable_shared_from_this<Pool> {
-  explicit Pool(std::size_t limit) : max_threads(limit) {}
+  Pool(std::size_t limit, Executor users) : max_threads(limit), executor(std::move(users)) {}
 
   /// Needs `mutex`.
   void grow_to(std::size_t wanted) {
@@ -25,27 +26,65 @@ struct Workers::Pool : std::enable_shared_from_this<Pool> {
   }
 
   void run(std::function<void()>& task) {
-    if (!stopped) {
-      task();
+    if (executor) {
+      hand_over(task);
+    } else if (!stopped) {
+      run_here(task);
     }
     task = nullptr;
     const std::lock_guard lock(mutex);
     if (--unfinished == 0) {
-      idle.notify_all();
+      changed.notify_all();
     }
   }
 
+  void run_here(const std::function<void()>& task) const {
+    const Pool* const outer = std::exchange(current, this);
+    task();
+    current = outer;
+  }
+
+  void hand_over(const std::function<void()>& task) {
+    enum class Stage : std::uint8_t { handed, begun, over };
+    const auto stage = std::make_shared<Stage>(Stage::handed);
+    std::unique_lock lock(mutex);
+    if (stopped) {
+      return;
+    }
+    lock.unlock();
+    executor([pool = shared_from_this(), stage, &task] {
+      std::unique_lock own_lock(pool->mutex);
+      if (*stage != Stage::handed || pool->stopped) {
+        return;
+      }
+      *stage = Stage::begun;
+      own_lock.unlock();
+      pool->run_here(task);
+      own_lock.lock();
+      *stage = Stage::over;
+      pool->changed.notify_all();
+    });
+    lock.lock();
+    changed.wait(lock,
+                 [&] { return *stage == Stage::over || (*stage == Stage::handed && stopped); });
+  }
+
+  /// The pool whose task this thread is running.
+  static inline thread_local const Pool* current = nullptr;
+
   const std::size_t max_threads;
+  const Executor executor;
   asio::io_context context;
   asio::executor_work_guard<asio::io_context::executor_type> work{context.get_executor()};
   std::atomic<bool> stopped = false;
   std::mutex mutex;
-  std::condition_variable idle;
+  std::condition_variable changed;
   std::vector<std::thread> threads;
   std::size_t unfinished = 0;
 };
 
-Workers::Workers(std::size_t max_threads) : pool_(std::make_shared<Pool>(max_threads)) {}
+Workers::Workers(std::size_t max_threads, Executor executor)
+    : pool_(std::make_shared<Pool>(max_threads, std::move(executor))) {}
 
 Workers::~Workers() {
   stop(Clock::now());
@@ -67,15 +106,31 @@ void Workers::post(std::function<void()> task) {
 }
 
 bool Workers::is_current_thread() const {
-  return pool_->context.get_executor().running_in_this_thread();
+  return Pool::current == pool_.get() || pool_->context.get_executor().running_in_this_thread();
+}
+
+bool Workers::has_executor() const {
+  return pool_->executor != nullptr;
+}
+
+bool Workers::stop_from_user(Time deadline) {
+  if (has_executor()) {
+    const std::lock_guard lock(pool_->mutex);
+    pool_->stopped = true;
+    pool_->changed.notify_all();
+    // Even past the deadline, a thread that is inside the executor should come out first.
+    deadline = std::max(deadline, Clock::now() + Duration(100));
+  }
+  return stop(deadline);
 }
 
 bool Workers::stop(Time deadline) {
   std::unique_lock lock(pool_->mutex);
-  const bool finished = !is_current_thread() && pool_->idle.wait_until(lock, deadline, [&] {
+  const bool finished = !is_current_thread() && pool_->changed.wait_until(lock, deadline, [&] {
     return pool_->unfinished == 0;
   });
   pool_->stopped = true;
+  pool_->changed.notify_all();
   pool_->work.reset();
   std::vector<std::thread> threads = std::exchange(pool_->threads, {});
   lock.unlock();
@@ -87,6 +142,13 @@ bool Workers::stop(Time deadline) {
     }
   }
   return finished;
+}
+
+void finish_in_background(std::function<std::function<void()>()> wait, Executor executor) {
+  std::thread([first = std::move(wait), run = std::move(executor)]() mutable {
+    std::function<void()> then = std::exchange(first, nullptr)();
+    run ? run(std::move(then)) : then();
+  }).detach();
 }
 
 struct Timer::State {

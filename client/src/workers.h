@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "client/src/clock.h"
+#include "weir/executor.h"
 
 namespace weir::detail {
 
@@ -12,8 +13,9 @@ namespace weir::detail {
 /// its own tasks, and while a task is stuck. Any thread may call.
 class Workers {
  public:
-  /// Threads start as they are needed.
-  explicit Workers(std::size_t max_threads);
+  /// Threads start as they are needed. With an `executor`, each hands its task to that and waits
+  /// for it, so the user's executor is never called under a lock or on a network thread.
+  explicit Workers(std::size_t max_threads, Executor executor = {});
   Workers(const Workers&) = delete;
   Workers& operator=(const Workers&) = delete;
   ~Workers();
@@ -21,11 +23,16 @@ class Workers {
   /// Does nothing once stopped.
   void post(std::function<void()> task);
 
+  /// Whether the caller is one of the tasks.
   [[nodiscard]] bool is_current_thread() const;
+  [[nodiscard]] bool has_executor() const;
 
   /// Waits until `deadline` for the tasks that were posted, unless one of them is the caller, and
   /// says whether they all ended. Those still running are left to run, and the rest never start.
   bool stop(Time deadline);
+  /// The same, except that tasks which an executor has not begun are not waited for. The caller may
+  /// be the very thread that would run them.
+  bool stop_from_user(Time deadline);
 
  private:
   friend class Timer;
@@ -33,6 +40,10 @@ class Workers {
 
   std::shared_ptr<Pool> pool_;
 };
+
+/// Runs `wait` on a thread of its own, and then what it returns, on `executor` if there is one.
+/// `wait` is destroyed in between.
+void finish_in_background(std::function<std::function<void()>()> wait, Executor executor);
 
 /// Calls back on a thread of `Workers`, which it may outlive. One thread at a time may call.
 class Timer {

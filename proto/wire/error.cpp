@@ -19,6 +19,8 @@ absl::StatusCode code_of(v1::Reason reason) {
     case v1::NAMESPACE_NOT_FOUND:
     case v1::NAME_NOT_FOUND:
     case v1::BINDING_NOT_FOUND:
+    case v1::CIRCUIT_NOT_FOUND:
+    case v1::MESSAGE_NOT_FOUND:
       return absl::StatusCode::kNotFound;
     case v1::SETTINGS_DIFFER:
       return absl::StatusCode::kAlreadyExists;
@@ -34,6 +36,8 @@ absl::StatusCode code_of(v1::Reason reason) {
     case v1::DISK_BUSY:
       return absl::StatusCode::kResourceExhausted;
     case v1::OUT_OF_SEQUENCE:
+    case v1::MESSAGE_LEASED:
+    case v1::SUBSCRIBER_REPLACED:
       return absl::StatusCode::kAborted;
     case v1::STORAGE_UNAVAILABLE:
     case v1::SHUTTING_DOWN:

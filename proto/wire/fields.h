@@ -57,12 +57,6 @@ inline std::string_view take_bytes(Reader& reader) {
   return {view.data(), view.size()};
 }
 
-/// Merges the reader's current field into a generated message.
-template <typename Proto>
-[[nodiscard]] bool take_proto(Reader& reader, Proto& proto) {
-  return proto.MergeFromString(reader.get_string());
-}
-
 inline void put_bytes(Writer& writer, int number, std::string_view bytes) {
   writer.add_bytes(static_cast<protozero::pbf_tag_type>(number), bytes.data(), bytes.size());
 }

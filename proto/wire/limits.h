@@ -27,6 +27,9 @@ inline constexpr std::size_t stock_frame_bytes = (4 * mib) - (64 * kib);
 
 inline constexpr std::chrono::years max_nack_delay{10};
 inline constexpr std::uint32_t max_prefetch = 65'535;
+inline constexpr std::uint64_t default_prefetch_bytes = 8 * mib;
+inline constexpr std::chrono::minutes default_handler_timeout{30};
+inline constexpr std::chrono::days max_handler_timeout{30};
 inline constexpr std::uint32_t max_page_size = 1000;
 
 }  // namespace weir::wire

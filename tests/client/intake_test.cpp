@@ -17,7 +17,7 @@ class Scripted {
  public:
   explicit Scripted(const SubscribeOptions& options) : intake(options) {
     static_cast<void>(intake.open());
-    intake.subscribed(30s);
+    intake.subscribed(30s, false, now);
   }
 
   void deliver(int count) {
@@ -36,7 +36,7 @@ class Scripted {
   void handle(int count) {
     for (int i = 0; i < count; ++i) {
       REQUIRE(intake.runnable() > 0);
-      intake.finish(Settlement::of(intake.take(), ack()));
+      intake.finish(Settlement::of(intake.take(now), ack()));
       intake.tick(now);
     }
   }
@@ -106,7 +106,7 @@ TEST_CASE("waiting and running messages are renewed early, and settled ones are 
   Scripted script({.prefetch = 10});
   script.deliver(3);
   script.handle(1);
-  const auto running = script.intake.take();
+  const auto running = script.intake.take(script.now);
   script.pass(5s);
   script.send();
   script.deliver(1);
@@ -144,7 +144,7 @@ TEST_CASE("excess is given back from the end, only once the broker has seen the 
   }
   CHECK(script.send() == "prefetch 3, ACK 0, ACK 1, ACK 2");
   script.deliver(2);
-  const auto running = script.intake.take();
+  const auto running = script.intake.take(script.now);
   script.pass(2 * pace_window);
   CHECK(script.send() == "prefetch 1");
   script.answer("yyy");
@@ -164,11 +164,11 @@ TEST_CASE("a new stream sends the unanswered settlements before it asks for mess
   script.intake.broken();
   CHECK(script.intake.runnable() == 0);
   CHECK(script.intake.open() == 0);
-  script.intake.subscribed(30s);
+  script.intake.subscribed(30s, false, script.now);
   CHECK(script.send() == "ACK 0, ACK 1, ACK 2");
   CHECK(script.send() == "prefetch 10");
   script.answer("nnn");
-  CHECK(script.errors() == "OUTCOME_UNKNOWN LEASE_LOST");
+  CHECK(script.errors() == "OUTCOME_UNKnowN LEASE_LOST");
 }
 
 TEST_CASE("in immediate mode a message runs only if its ack succeeded") {
@@ -188,7 +188,7 @@ TEST_CASE("in immediate mode a message runs only if its ack succeeded") {
 TEST_CASE("after a stop, what waits or arrives is given back") {
   Scripted script({.prefetch = 10});
   script.deliver(2);
-  auto running = script.intake.take();
+  auto running = script.intake.take(script.now);
   script.intake.stop();
   CHECK(script.send() == "prefetch 0, RELEASE 1");
   script.deliver(1);

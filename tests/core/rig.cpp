@@ -77,12 +77,13 @@ void Rig::pass(core::Duration time) {
   now_ = end;
 }
 
-void Rig::restart() {
+void Rig::restart(core::Duration then) {
   storage::Range everything = core::Core::range_to_load();
   everything.page_bytes = SIZE_MAX;
   core_ = std::make_unique<core::Core>(budgets_, ++epoch_, read({.range = everything}).page,
                                        core::Now{now_, now_});
   hold_disk(false);
+  pass(then);
 }
 
 void Rig::hold_disk(bool held) {

@@ -48,8 +48,8 @@ class Rig {
   v1::Error error_of(const core::Command& command);
 
   void pass(core::Duration time);
-  /// As after a crash: what was not committed is lost.
-  void restart();
+  /// As after a crash: what was not committed is lost. Then the default reclaim grace passes.
+  void restart(core::Duration then = 1s);
   /// While the disk is held, no commit is made.
   void hold_disk(bool held);
   void set_space_low(bool low) { core_->set_space_low(low); }

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "weir/breaker.h"
 #include "weir/definitions.h"
 #include "weir/message.h"
 #include "weir/publisher.h"
@@ -40,7 +41,7 @@ class Client {
   [[nodiscard]] Publisher publisher(std::string_view destination, PublisherOptions options = {});
 
   /// Consumes a queue, or listens to a topic through a temporary queue. Returns once the broker
-  /// has accepted. The handler may start before that.
+  /// has accepted, unless `wait_for_broker` is off. The handler may start before that.
   Result<Subscription> subscribe(std::string_view source, SubscribeOptions options,
                                  Handler handler);
   /// For `AckMode::manual`.
@@ -55,6 +56,8 @@ class Client {
   Result<> delete_queue(std::string_view name);
   /// Shows messages and changes nothing.
   Result<PeekPage> peek(std::string_view queue, const PeekOptions& options = {});
+  /// Dead-letters one message that no consumer holds. It looks through the queue to find it.
+  Result<> dead_letter_message(std::string_view queue, std::string_view id);
 
   /// Succeeds on an existing topic if the settings that are given agree with its own.
   Result<TopicInfo> create_topic(std::string_view name, const TopicSettings& settings = {});
@@ -63,6 +66,12 @@ class Client {
   Result<> delete_topic(std::string_view name);
   Result<> bind(std::string_view topic, const Binding& binding);
   Result<> unbind(std::string_view topic, const Binding& binding);
+
+  /// A circuit exists while it is used or forced, and 15 minutes longer.
+  Result<BreakerInfo> get_circuit(std::string_view name);
+  Result<std::vector<BreakerInfo>> list_circuits();
+  /// Lasts across restarts, until `Force::reset`. The circuit need not be in use yet.
+  Result<BreakerInfo> force_circuit(std::string_view name, Force force);
 
   /// Succeeds once the broker serves.
   Result<> health();

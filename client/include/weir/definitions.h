@@ -6,7 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "weir/breaker.h"
 #include "weir/message.h"
+#include "weir/stats.h"
 
 namespace weir {
 
@@ -33,6 +35,11 @@ struct QueueSettings {
   /// Publishers wait while the queue is at either bound. Default `unlimited`.
   std::optional<std::uint64_t> max_messages{};
   std::optional<std::uint64_t> max_bytes{};
+  /// The breaker of each consumer that asks for none itself. Default: none.
+  BreakerSettings breaker{};
+  /// After a broken stream or a broker start, how long messages wait for the subscribers that were
+  /// running them. Default 1 s.
+  std::optional<Duration> reclaim_grace{};
 };
 
 struct QueueInfo {
@@ -45,6 +52,7 @@ struct QueueInfo {
   std::uint64_t retrying = 0;
   std::uint64_t bytes = 0;
   std::uint32_t subscribers = 0;
+  QueueStats stats;
 };
 
 enum class Unrouted : std::uint8_t { refuse, drop };

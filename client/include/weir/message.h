@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -35,14 +36,14 @@ struct Failure {
 /// How a message came to be in a dead-letter queue.
 struct DeadLetter {
   std::string source;
-  /// "rejected" or "attempts_exhausted".
+  /// "rejected", "attempts_exhausted" or "operator".
   std::string reason;
   std::uint32_t attempts = 0;
   std::chrono::system_clock::time_point time;
 };
 
 namespace detail {
-struct Received;
+struct Held;
 }
 
 /// A message from a queue. It never changes, and is cheap to copy and safe to keep. The views that
@@ -50,7 +51,7 @@ struct Received;
 class Delivery {
  public:
   /// For the SDK's use.
-  explicit Delivery(std::shared_ptr<const detail::Received> received);
+  explicit Delivery(std::shared_ptr<const detail::Held> held);
 
   [[nodiscard]] std::string_view id() const;
   [[nodiscard]] std::string_view body() const;
@@ -66,8 +67,12 @@ class Delivery {
   [[nodiscard]] std::optional<Failure> last_error() const;
   [[nodiscard]] std::optional<DeadLetter> dead_letter() const;
 
+  /// Fires when the work should be given up: its `handler_timeout` has passed, its lease is lost,
+  /// or its subscription has ended without it.
+  [[nodiscard]] std::stop_token stop_token() const;
+
  private:
-  std::shared_ptr<const detail::Received> received_;
+  std::shared_ptr<const detail::Held> held_;
 };
 
 }  // namespace weir

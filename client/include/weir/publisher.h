@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "weir/executor.h"
 #include "weir/message.h"
 #include "weir/result.h"
 
@@ -21,20 +22,23 @@ struct PublisherOptions {
   /// time starts again whenever an earlier message is confirmed.
   /// Default: the client's `timeout`.
   std::optional<Duration> timeout{};
-  /// Told each message's id or error, in the order sent, on a thread of the publisher's own.
-  /// `index` counts the calls of `send` from 0. It may call the SDK, but must not throw.
+  /// Told each message's id or error, in the order sent. `index` counts the messages taken from 0.
+  /// It may call the SDK, but must not throw.
   std::function<void(std::uint64_t index, const Result<std::string>& id)> on_result{};
+  /// Runs the callbacks, one at a time. `flush` and the destructor do not wait for it, and the
+  /// destructor drops what it has not begun, so use `close`. Default: a thread of the publisher's.
+  Executor executor{};
 };
 
 /// Consecutive messages that failed in the same way.
 struct FailedRun {
-  /// Counts the calls of `send` from 0.
+  /// Counts the messages taken from 0.
   std::uint64_t first_index = 0;
   std::uint64_t count = 0;
   Error error;
 };
 
-/// What became of the messages sent since the last flush.
+/// What became of the messages sent since the last flush, but for those with their own callback.
 struct [[nodiscard]] Flushed {
   std::uint64_t confirmed = 0;
   std::vector<FailedRun> failures;
@@ -42,6 +46,9 @@ struct [[nodiscard]] Flushed {
   /// Whether every message was confirmed.
   explicit operator bool() const { return failures.empty(); }
 };
+
+/// Told one message's id or error, as `on_result` is.
+using Confirmation = std::function<void(const Result<std::string>& id)>;
 
 namespace detail {
 class Outbox;
@@ -59,13 +66,21 @@ class Publisher {
   /// Waits like `flush`, but cannot tell you of failures.
   ~Publisher();
 
-  /// Copies the message into the pipeline, first waiting for room. Its result comes by `flush` and
-  /// `on_result`.
-  void send(const Message& message);
+  /// Copies the message into the pipeline, first waiting for room. Its result goes to `done`, or
+  /// without one to `flush`, and to `on_result` in any case.
+  void send(const Message& message, Confirmation done = {});
+
+  /// The same without blocking. Returns false, and takes nothing, if there is no room. Each result
+  /// makes room.
+  [[nodiscard]] bool try_send(const Message& message, Confirmation done = {});
 
   /// Waits until every message sent so far has its result, which takes at most `timeout` from the
-  /// last confirm, and `on_result` has been told.
+  /// last confirm, and the callbacks have been told.
   Flushed flush();
+
+  /// Flushes without blocking. `done` is the last of your code to run, and runs where the callbacks
+  /// do. This object is left empty: it may be destroyed at once, and not otherwise used.
+  void close(std::function<void(const Flushed&)> done);
 
  private:
   std::shared_ptr<detail::Session> session_;

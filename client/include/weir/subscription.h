@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "weir/breaker.h"
+#include "weir/executor.h"
 #include "weir/message.h"
 #include "weir/result.h"
 
@@ -36,11 +38,11 @@ Outcome release();
 namespace detail {
 class Inbox;
 class Session;
-struct Held;
 }  // namespace detail
 
-/// A delivery that you settle yourself, from any thread. The SDK extends its lease until then.
-/// Dropping it unsettled releases the message, or nacks it if an exception in a handler does so.
+/// A delivery that you settle yourself, from any thread. The SDK extends its lease until then,
+/// or until `handler_timeout`. Dropping it unsettled releases the message, or nacks it if an
+/// exception in a handler does so.
 class Lease {
  public:
   /// For the SDK's use.
@@ -84,6 +86,12 @@ struct SubscribeOptions {
   /// How many handlers run at once, each on its own thread. With 1 they run in order.
   std::uint32_t concurrency = 1;
   AckMode ack_mode = AckMode::automatic;
+  /// Takes the place of the queue's, as a whole. Default: the queue's.
+  BreakerSettings breaker{};
+  /// A message that is not settled this long after its handler began is nacked, with the type
+  /// "timeout", and its `stop_token` fires. The handler keeps its thread until it returns. At most
+  /// 30 days.
+  Duration handler_timeout = std::chrono::minutes(30);
   /// How many unsettled bytes to hold. Default 8 MiB.
   std::optional<std::uint64_t> prefetch_bytes{};
   /// How soon others get this subscriber's messages if it freezes. Default: the queue's `lease`.
@@ -93,11 +101,19 @@ struct SubscribeOptions {
   std::vector<std::string> where{};
   /// How long `close` and the destructor wait for running handlers and for the broker.
   Duration drain_timeout = std::chrono::seconds(30);
+  /// What stats call this subscriber. Default: its host and process id.
+  std::string name{};
+  /// Runs the handlers and the callbacks below. Default: threads of the subscription's own.
+  Executor executor{};
+  /// If off, `subscribe` returns at once and connects behind it, and a refusal goes to `on_error`.
+  bool wait_for_broker = true;
   /// Told of what the subscription rides out, such as a lost connection or lease, and of what ends
-  /// it. Like `on_dropped`, it runs on a thread of the SDK's, may call the SDK, and must not throw.
+  /// it. The callbacks run one at a time, may call the SDK, and must not throw.
   std::function<void(const Error&)> on_error{};
   /// On a topic only: told how many more messages were dropped because this listener fell behind.
   std::function<void(std::uint64_t count)> on_dropped{};
+  /// Told each time that the subscriber's breaker opens, goes half open or closes.
+  std::function<void(const BreakerInfo&)> on_breaker{};
 };
 
 /// Runs a handler on a queue's messages until it is closed, reconnecting whenever it must. Any
@@ -121,9 +137,14 @@ class Subscription {
 
   /// Stops, then waits up to `drain_timeout` for running handlers, unsettled leases and the
   /// broker's answers. Succeeds if all of them came. A handler that is still running then is left
-  /// to run, and its message goes to another consumer. Called from a handler, it returns at once
-  /// and the closing goes on behind it, so that handler's outcome still counts.
+  /// to run, its `stop_token` fires, and its message goes to another consumer. Called from a
+  /// handler, it returns at once and the closing goes on behind it, so that handler's outcome still
+  /// counts.
   Result<> close();
+
+  /// The same without blocking. `done` is the last of your code to run, and runs where the
+  /// callbacks do. This object is left empty, and may be destroyed at once.
+  void close(std::function<void(const Result<>&)> done);
 
  private:
   std::shared_ptr<detail::Session> session_;

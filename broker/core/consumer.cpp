@@ -1,0 +1,62 @@
+#include "broker/core/consumer.h"
+
+#include "broker/core/settings.h"
+
+namespace weir::core {
+namespace {
+
+/// Checks the fields that both kinds of consumer have, and adds them to `terms`.
+template <typename Request>
+Result<Terms> with_shared_terms(const Request& request, Terms terms, Checks checks) {
+  constexpr std::size_t max_id_bytes = 64;
+  if (request.has_lease()) {
+    terms.lease = checks.duration("lease", request.lease(), lease_range);
+  }
+  terms.subscriber_id = checks.text("subscriber_id", request.subscriber_id(), max_id_bytes);
+  if (request.has_breaker()) {
+    terms.breaker = checks.take(complete(request.breaker()));
+  }
+  return checks.give(std::move(terms));
+}
+
+}  // namespace
+
+Result<> check_prefetch(std::uint32_t prefetch) {
+  return check_number(v1::INVALID_REQUEST, "prefetch", prefetch, 0, wire::max_prefetch)
+      .map([](std::uint64_t) {});
+}
+
+Result<Terms> terms_of(const Subscribe& command) {
+  constexpr std::size_t max_name_bytes = 256;
+  const v1::SubscribeStart& start = command.start;
+  Checks checks(v1::INVALID_REQUEST);
+  Terms terms{.address = command.address};
+  terms.prefetch = command.prefetch.value_or(terms.prefetch);
+  checks.require(check_prefetch(terms.prefetch));
+  if (start.has_prefetch_bytes()) {
+    terms.prefetch_bytes =
+        checks.number("prefetch_bytes", start.prefetch_bytes(), 1, 256 * wire::mib);
+  }
+  if (start.has_handler_timeout()) {
+    terms.handler_timeout =
+        checks.duration("handler_timeout", start.handler_timeout(), handler_timeout_range);
+  }
+  terms.name = checks.text("name", start.name(), max_name_bytes);
+  return with_shared_terms(start, std::move(terms), std::move(checks));
+}
+
+Result<Terms> terms_of(const v1::ReceiveRequest& request, Time now) {
+  constexpr Duration default_wait = std::chrono::seconds(10);
+  constexpr DurationRange wait_range{{}, std::chrono::hours(1)};
+  Checks checks(v1::INVALID_REQUEST);
+  Terms terms;
+  if (request.has_max_messages()) {
+    terms.prefetch =
+        checks.number("max_messages", request.max_messages(), 1, wire::max_frame_items);
+  }
+  terms.wait_until = now + (request.has_wait() ? checks.duration("wait", request.wait(), wait_range)
+                                               : default_wait);
+  return with_shared_terms(request, std::move(terms), std::move(checks));
+}
+
+}  // namespace weir::core

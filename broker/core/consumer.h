@@ -1,0 +1,78 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+
+#include <cstdint>
+#include <list>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "broker/core/commands.h"
+#include "broker/core/meter.h"
+#include "broker/core/reference.h"
+#include "broker/core/types.h"
+
+namespace weir::core {
+
+class Breaker;
+class Consumers;
+
+/// What a subscriber or a receive asks for.
+struct Terms {
+  std::uint32_t prefetch = 1;
+  std::uint64_t prefetch_bytes = wire::default_prefetch_bytes;
+  /// Until the queue is known, these two may be zero and empty, for the queue's own.
+  Duration lease{};
+  std::optional<v1::BreakerSettings> breaker;
+  Duration handler_timeout = wire::default_handler_timeout;
+  /// Set for a receive, which is answered once, at this time if not before.
+  std::optional<Time> wait_until;
+  std::string subscriber_id;
+  std::string name;
+  std::string address;
+};
+
+[[nodiscard]] Result<Terms> terms_of(const Subscribe& command);
+[[nodiscard]] Result<Terms> terms_of(const v1::ReceiveRequest& request, Time now);
+[[nodiscard]] Result<> check_prefetch(std::uint32_t prefetch);
+
+struct Consumer {
+  CallerId id{};
+  Terms terms;
+  Consumers* peers = nullptr;
+  /// Null if it has none.
+  Breaker* breaker = nullptr;
+
+  std::uint32_t held = 0;
+  std::uint64_t held_bytes = 0;
+  /// The references in which it holds messages, and how many in each.
+  absl::btree_map<Place, std::pair<Reference*, std::uint32_t>> holds;
+  /// It gets nothing else meanwhile.
+  bool holds_suspect = false;
+  /// It let a lease run out and has not been heard from since.
+  bool silent = false;
+  /// Set once its stream has broken, to whether a single message could be to blame. It then only
+  /// keeps its messages for a new stream to reclaim.
+  std::optional<bool> broke_holding_one;
+
+  /// It has shown no receipt of this turn or a later one.
+  std::uint64_t unseen_turn = 0;
+  /// The turn of its latest probe.
+  std::uint64_t probed = 0;
+  /// No lease of its, nor its wait, ends before this.
+  Time timer = never;
+  std::optional<std::list<Consumer*>::iterator> in_line;
+  Traffic traffic;
+
+  [[nodiscard]] bool is_receive() const { return terms.wait_until.has_value(); }
+  [[nodiscard]] bool broken() const { return broke_holding_one.has_value(); }
+  [[nodiscard]] bool is_subscribed() const { return !is_receive() && !broken(); }
+  /// Whether its call awaits replies.
+  [[nodiscard]] bool listens() const { return is_receive() ? terms.prefetch != 0 : !broken(); }
+  [[nodiscard]] bool has_credit() const {
+    return held < terms.prefetch && !silent && !holds_suspect && !broken();
+  }
+};
+
+}  // namespace weir::core

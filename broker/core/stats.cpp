@@ -1,0 +1,153 @@
+#include "broker/core/stats.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "broker/core/id_text.h"
+#include "proto/wire/text.h"
+
+namespace weir::core {
+namespace {
+
+v1::Stall stall(v1::Stall::Cause reason, std::string message) {
+  v1::Stall stalled;
+  stalled.set_reason(reason);
+  stalled.set_message(std::move(message));
+  return stalled;
+}
+
+v1::Stall stall_behind(const Breaker& breaker, Time now) {
+  const std::string& circuit = breaker.settings().circuit();
+  const v1::Breaker state = breaker.describe();
+  std::string how = "half open, and waits for the result of a probe";
+  if (state.forced()) {
+    how = "forced open; reset it to go on";
+  } else if (state.state() == v1::Breaker::OPEN) {
+    how = fmt::format("open, and will be probed in {} s",
+                      std::chrono::ceil<std::chrono::seconds>(breaker.timer() - now).count());
+  }
+  return stall(
+      v1::Stall::CIRCUIT_OPEN,
+      fmt::format("{} is {}",
+                  circuit.empty() ? "a consumer's breaker" : "circuit " + wire::quote(circuit),
+                  how));
+}
+
+std::optional<v1::Stall> stall_of(const Queue& queue, Time now) {
+  const Backlog& backlog = queue.backlog();
+  if (backlog.ready() == 0) {
+    if (backlog.leased() != 0 || backlog.retrying() == 0) {
+      return std::nullopt;
+    }
+    return stall(v1::Stall::BACKING_OFF, "every message has failed, and waits to be retried");
+  }
+  bool any = false;
+  bool in_line = false;
+  bool working = false;
+  const Breaker* tripped = nullptr;
+  for (const auto& [id, consumer] : queue.consumers().all()) {
+    if (consumer.broken()) {
+      continue;
+    }
+    any = true;
+    in_line = in_line || consumer.in_line;
+    if (const Breaker* breaker = consumer.breaker; breaker != nullptr && !breaker->closed()) {
+      tripped = tripped == nullptr || breaker->timer() < tripped->timer() ? breaker : tripped;
+    } else {
+      working = working || !consumer.silent;
+    }
+  }
+  if (!any) {
+    return stall(v1::Stall::NO_CONSUMERS, "it has no consumers");
+  }
+  if (!working && tripped != nullptr) {
+    return stall_behind(*tripped, now);
+  }
+  if (!working) {
+    return stall(v1::Stall::CONSUMERS_SILENT,
+                 "its consumers let their leases run out, and may be frozen");
+  }
+  if (!in_line) {
+    return stall(v1::Stall::OUT_OF_CREDIT, "its consumers hold all that their prefetch allows");
+  }
+  if (queue.consumers().on_hold()) {
+    return stall(v1::Stall::RECLAIM_GRACE,
+                 "the broker has just started, and consumers may reclaim what they were running");
+  }
+  if (backlog.next_is_suspect()) {
+    return stall(v1::Stall::SUSPECT,
+                 "the next message may have crashed consumers, and waits for one that holds "
+                 "nothing else");
+  }
+  return std::nullopt;
+}
+
+v1::Subscriber describe(const Consumer& consumer, Time now) {
+  v1::Subscriber subscriber;
+  subscriber.set_subscriber_id(consumer.terms.subscriber_id);
+  subscriber.set_name(consumer.terms.name);
+  subscriber.set_address(consumer.terms.address);
+  subscriber.set_prefetch(consumer.terms.prefetch);
+  subscriber.set_leased(consumer.held);
+  subscriber.set_bytes(consumer.held_bytes);
+  subscriber.set_silent(consumer.silent);
+  *subscriber.mutable_traffic() = consumer.traffic.describe(now);
+  if (consumer.breaker != nullptr) {
+    *subscriber.mutable_breaker() = consumer.breaker->describe();
+  }
+  return subscriber;
+}
+
+v1::QueueStats stats_of(const Queue& queue, Time now) {
+  const Backlog& backlog = queue.backlog();
+  v1::QueueStats stats;
+  if (backlog.messages() != 0) {
+    *stats.mutable_oldest_age() = wire::to_proto(now - std::min(now, backlog.oldest_arrival()));
+  }
+  *stats.mutable_published() = backlog.appended().describe(now);
+  *stats.mutable_traffic() = queue.consumers().traffic().describe(now);
+  *stats.mutable_dead_lettered() = queue.dead_lettered().describe(now);
+  if (auto stalled = stall_of(queue, now)) {
+    *stats.mutable_stall() = std::move(*stalled);
+  }
+  if (const auto& stuck = queue.stuck()) {
+    v1::StuckMessage& message = *stats.mutable_stuck();
+    message.set_id(std::string(IdText().of(stuck->id)));
+    message.set_failures(stuck->failures);
+    *message.mutable_last_error() = stuck->last_error;
+  }
+  return stats;
+}
+
+}  // namespace
+
+v1::Queue describe(const Queue& queue, Time now, bool with_subscribers) {
+  const Backlog& backlog = queue.backlog();
+  v1::Queue described;
+  described.set_name(queue.name());
+  *described.mutable_settings() = queue.settings();
+  described.set_temporary(queue.temporary());
+  described.set_ready(backlog.ready());
+  described.set_leased(backlog.leased());
+  described.set_retrying(backlog.retrying());
+  described.set_bytes(backlog.bytes());
+  described.set_subscribers(queue.consumers().subscribers());
+  v1::QueueStats& stats = *described.mutable_stats() = stats_of(queue, now);
+  std::size_t bytes = 0;
+  for (const auto& [id, consumer] : queue.consumers().all()) {
+    if (!with_subscribers || std::cmp_equal(stats.subscribers_size(), wire::max_page_size) ||
+        bytes > wire::stock_frame_bytes) {
+      break;
+    }
+    if (consumer.is_subscribed()) {
+      bytes += (*stats.add_subscribers() = describe(consumer, now)).ByteSizeLong();
+    }
+  }
+  return described;
+}
+
+}  // namespace weir::core
