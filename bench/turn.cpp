@@ -99,11 +99,10 @@ class Turn {
     evict_from_cache(server_.folder());
     const auto restarted = Clock::now();
     server_.start();
-    const Reading start = read();
     connect_consumers();
     await_deliveries(1);
     measurement_[Metric::first_delivery] = Seconds(Clock::now() - restarted).count();
-    finish(start);
+    finish(read());
   }
 
   void connect_producers() {

@@ -27,6 +27,15 @@ void self_sizing_prefetch(WeirUse& use) {
   use.subscribe.prefetch.reset();
 }
 
+void breaker(WeirUse& use) {
+  use.subscribe.breaker.circuit = "bench";
+}
+
+void breaker_and_self_sizing_prefetch(WeirUse& use) {
+  breaker(use);
+  self_sizing_prefetch(use);
+}
+
 void headers_and_routing_key(WeirUse& use) {
   use.message.headers = {{"region", "eu-west"},
                          {"tenant", "acme"},
@@ -119,6 +128,14 @@ std::vector<Workload> all_workloads() {
       {.name = "default-prefetch",
        .description = "Self-sizing prefetch",
        .feature = self_sizing_prefetch,
+       .targets = {share_of_plain(0.8)}},
+      {.name = "breaker",
+       .description = "Breaker on",
+       .feature = breaker,
+       .targets = {share_of_plain(0.8)}},
+      {.name = "breaker-default-prefetch",
+       .description = "Breaker on, and self-sizing prefetch",
+       .feature = breaker_and_self_sizing_prefetch,
        .targets = {share_of_plain(0.8)}},
       {.name = "headers",
        .description = "4 headers and a routing key, through a topic",

@@ -8,19 +8,26 @@ TEST_CASE("every queue setting has a flag, and is shown under the same name") {
   CHECK(shell
             .ok("weir queue create orders --transient --lease 1m30s --max-attempts unlimited "
                 "--backoff 250ms --max-backoff 1d12h --dead-letter morgue "
-                "--max-message-bytes 1.5KiB --max-messages 010 --max-bytes 2MB")
+                "--max-message-bytes 1.5KiB --max-messages 010 --max-bytes 2MB "
+                "--reclaim-grace 2s --breaker-threshold 3 --breaker-window 1m "
+                "--breaker-error-types a,b "
+                "--breaker-trip-timeout 5s --breaker-probes 2 --breaker-probe-timeout 1h "
+                "--breaker-circuit db")
             .empty());
   shell.ok("weir pub orders hello");
-  CHECK(shell.ok("weir queue show orders --json") ==
-        R"({"name":"orders","ready":1,"leased":0,"delayed":0,"retrying":0,"bytes":5,)"
-        R"("subscribers":0,"temporary":false,"transient":true,"lease":"1m30s",)"
-        R"("max_attempts":"unlimited","backoff":"250ms","max_backoff":"36h",)"
-        R"("dead_letter":"morgue","max_message_bytes":1536,"max_messages":10,"max_bytes":2000000})"
-        "\n");
-  CHECK_HAS(shell.ok("weir queue show orders"), "\nlease              1m30s\n");
-  CHECK(shell.ok("weir queue list") ==
-        "NAME    READY  LEASED  RETRYING  BYTES  SUBSCRIBERS  TRANSIENT\n"
-        "orders  1      0       0         5      0            true\n");
+  const std::string shown = shell.ok("weir queue show orders --json");
+  CHECK_HAS(shown, R"({"name":"orders","ready":1,"leased":0,"delayed":0,"retrying":0,"bytes":5,)");
+  CHECK_HAS(
+      shown,
+      R"("temporary":false,"transient":true,"lease":"1m30s",)"
+      R"("max_attempts":"unlimited","backoff":"250ms","max_backoff":"36h",)"
+      R"("dead_letter":"morgue","max_message_bytes":1536,"max_messages":10,"max_bytes":2000000,)"
+      R"("reclaim_grace":"2s","breaker":{"circuit":"db","threshold":3,"window":"1m",)"
+      R"("error_types":["a","b"],"trip_timeout":"5s","probes":2,"probe_timeout":"1h"})");
+  CHECK_HAS(shell.ok("weir queue show orders | tr -s ' '"), "\nlease 1m30s\n");
+  CHECK(shell.ok("weir queue list | awk '{print $1, $2, $3, $4, $5, $6, $7, $NF}'") ==
+        "NAME READY LEASED RETRYING BYTES SUBSCRIBERS TRANSIENT STALL\n"
+        "orders 1 0 0 5 0 true no_consumers\n");
 }
 
 TEST_CASE("creating again compares only the flags that are given") {

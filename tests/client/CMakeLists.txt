@@ -1,9 +1,12 @@
 weir_test(client
   SOURCES
     admin_test.cpp
+    breaker_test.cpp
+    event_loop_test.cpp
     faults_test.cpp
     fixture.cpp
     intake_test.cpp
+    long_jobs_test.cpp
     pipeline_test.cpp
     publish_test.cpp
     relay.cpp

@@ -33,10 +33,10 @@ class Scripted {
 
   void pass(Duration time) { intake.tick(now += time); }
 
-  void handle(int count) {
+  void handle(int count, const Outcome& outcome = ack()) {
     for (int i = 0; i < count; ++i) {
       REQUIRE(intake.runnable() > 0);
-      intake.finish(Settlement::of(intake.take(now), ack()));
+      intake.finish(Settlement::of(intake.take(now), outcome));
       intake.tick(now);
     }
   }
@@ -99,7 +99,7 @@ TEST_CASE("acks gather briefly, and behind an unanswered frame, up to half the p
   CHECK(script.send().empty());
   script.answer("yyy");
   CHECK(script.send() == "ACK 4, ACK 5");
-  CHECK((script.intake.next_due() == never));
+  CHECK((script.intake.next_due() > script.now + 1min));
 }
 
 TEST_CASE("waiting and running messages are renewed early, and settled ones are not") {
@@ -165,10 +165,64 @@ TEST_CASE("a new stream sends the unanswered settlements before it asks for mess
   CHECK(script.intake.runnable() == 0);
   CHECK(script.intake.open() == 0);
   script.intake.subscribed(30s, false, script.now);
-  CHECK(script.send() == "ACK 0, ACK 1, ACK 2");
+  CHECK(script.send() == "ACK 0, ACK 1, ACK 2, RELEASE 3");
   CHECK(script.send() == "prefetch 10");
-  script.answer("nnn");
-  CHECK(script.errors() == "OUTCOME_UNKnowN LEASE_LOST");
+  script.answer("nnnn");
+  CHECK(script.errors() == "OUTCOME_UNKNOWN LEASE_LOST");
+}
+
+TEST_CASE("a new stream reclaims what runs or was nacked, and stops a handler that it cannot") {
+  Scripted script({.prefetch = 10, .concurrency = 2});
+  script.deliver(3);
+  script.handle(1, nack());
+  const auto kept = script.intake.take(script.now);
+  const auto taken = script.intake.take(script.now);
+  for (int breaks = 0; breaks < 2; ++breaks) {
+    script.intake.broken();
+    script.pass(5min);
+    CHECK(script.intake.open() == 0);
+    script.intake.subscribed(30s, false, script.now);
+    script.pass(0s);
+    CHECK(script.send() == "RECLAIM 0, NACK 0, RECLAIM 1, RECLAIM 2");
+  }
+  script.answer("yyyn");
+  CHECK((script.intake.take_lost() == std::vector{taken}));
+  script.pass(10s);
+  CHECK(script.send() == "prefetch 10, EXTEND 1");
+}
+
+TEST_CASE("under a breaker no handler starts until a failure is answered, nor once it is open") {
+  Scripted script({.prefetch = 10});
+  script.intake.set_breaker(BreakerInfo{.settings = {.error_types = {"down"}}});
+  script.deliver(5);
+  script.handle(1, nack("other"));
+  script.handle(1, nack("down"));
+  CHECK(script.intake.runnable() == 0);
+  CHECK(script.send() == "NACK 0, NACK 1");
+  script.answer("yy");
+  script.handle(1, nack("down"));
+  CHECK(script.send() == "NACK 2");
+  script.intake.set_breaker(BreakerInfo{.state = BreakerState::open});
+  script.answer("y");
+  CHECK(script.intake.runnable() == 0);
+  CHECK(script.send() == "RELEASE 4, RELEASE 3");
+}
+
+TEST_CASE("a handler past its timeout is nacked once, and takes no more work until it returns") {
+  Scripted script({.prefetch = 3, .handler_timeout = 5s});
+  script.deliver(2);
+  script.pass(2s);
+  auto slow = script.intake.take(script.now);
+  script.pass(4999ms);
+  CHECK(script.send().empty());
+  CHECK((script.intake.next_due() == script.now + 1ms));
+  script.pass(1ms);
+  CHECK(script.send() == "prefetch 0, NACK 0, RELEASE 1");
+  CHECK((script.intake.take_lost() == std::vector{slow}));
+  script.answer("yy");
+  script.intake.returned(*slow);
+  script.intake.finish(Settlement::of(std::move(slow), ack()));
+  CHECK(script.send() == "prefetch 3");
 }
 
 TEST_CASE("in immediate mode a message runs only if its ack succeeded") {

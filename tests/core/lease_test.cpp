@@ -147,6 +147,7 @@ TEST_CASE("only a lone message pays an attempt for a broken stream, and none for
     rig.create_queue("jobs");
     rig.publish("jobs", numbers(1, 2));
     rig.send(rig.subscribe("jobs", prefetch), core::Leave{abandoning});
+    rig.pass(1s);
     rig.restart();
     return rig.take("jobs").at(0).attempt();
   };

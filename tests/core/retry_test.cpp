@@ -27,8 +27,7 @@ TEST_CASE("a retry regains its place, and keeps its due time across a restart") 
   const auto held = rig.take("jobs");
   rig.settle(held[3], v1::NACK, "delay { seconds: 10 }");
   rig.settle(held[1], v1::NACK, "delay { seconds: 20 }");
-  rig.restart();
-  rig.pass(9s);
+  rig.restart(9s);
   CHECK(bodies(rig.peek("jobs")) == Strings{"1", "3", "5"});
   CHECK(bodies(rig.peek("jobs", v1::RETRYING)) == Strings{"4", "2"});
   rig.pass(11s);

@@ -4,6 +4,8 @@
 
 #include <utility>
 
+#include "broker/core/id_text.h"
+
 namespace weir::test {
 namespace {
 
@@ -95,6 +97,7 @@ void Rig::run() {
   for (bool busy = true; busy;) {
     core::Effects effects = core_->advance({now_, now_});
     next_timer_ = effects.next_timer;
+    log_.insert(log_.end(), effects.log.begin(), effects.log.end());
     for (core::Answer& answer : effects.answers) {
       replies_[answer.caller].push_back(std::move(answer.reply));
     }
@@ -243,6 +246,33 @@ v1::Reason Rig::settle(const Got& delivery, v1::Action action, const std::string
   const auto settled =
       std::get<core::Settled>(call(core::Settle{{{delivery.receipt, action, parsed}}}));
   return settled.refusals.empty() ? accepted : settled.refusals.front().error.reason();
+}
+
+v1::Reason Rig::reclaim(CallerId subscriber, const Got& delivery) {
+  send(subscriber, core::Settle{{{delivery.receipt, v1::RECLAIM}}});
+  const auto& all = replies_.at(subscriber);
+  const auto last = std::find_if(all.rbegin(), all.rend(), [](const core::Reply& reply) {
+    return std::holds_alternative<core::Settled>(reply);
+  });
+  REQUIRE(last != all.rend());
+  const auto& refusals = std::get<core::Settled>(*last).refusals;
+  return refusals.empty() ? accepted : refusals.front().error.reason();
+}
+
+v1::Reason Rig::dead_letter(const std::string& queue, core::MessageId id) {
+  return error_of(proto<v1::DeadLetterMessageRequest>(
+                      fmt::format("queue: '{}' id: '{}'", queue, core::IdText().of(id))))
+      .reason();
+}
+
+v1::Breaker Rig::circuit(const std::string& name) {
+  const core::Reply reply = call(proto<v1::GetCircuitRequest>(fmt::format("name: '{}'", name)));
+  return dynamic_cast<const v1::Breaker&>(*std::get<core::Response>(reply));
+}
+
+v1::Reason Rig::force(const std::string& circuit, const std::string& how) {
+  return error_of(proto<v1::ForceCircuitRequest>(fmt::format("name: '{}' force: {}", circuit, how)))
+      .reason();
 }
 
 std::vector<Got> Rig::peek(const std::string& queue, v1::State state, std::uint32_t page_size) {

@@ -78,10 +78,16 @@ class Rig {
   std::vector<Got> take(const std::string& queue, std::uint32_t most = 10'000);
   /// The reason that it is refused for, or none.
   v1::Reason settle(const Got& delivery, v1::Action action, const std::string& details = {});
+  /// On the subscriber's stream, whose other replies are kept.
+  v1::Reason reclaim(CallerId subscriber, const Got& delivery);
+  v1::Reason dead_letter(const std::string& queue, core::MessageId id);
+  v1::Breaker circuit(const std::string& name);
+  v1::Reason force(const std::string& circuit, const std::string& how);
   /// Every page.
   std::vector<Got> peek(const std::string& queue, v1::State state = v1::READY,
                         std::uint32_t page_size = 100);
 
+  [[nodiscard]] const Strings& log() const { return log_; }
   [[nodiscard]] std::size_t stored_records() const { return tables_[0].size(); }
   [[nodiscard]] std::size_t stored_payload_bytes() const;
   void lose_payloads() { tables_[1].clear(); }
@@ -100,6 +106,7 @@ class Rig {
   std::uint64_t epoch_ = 0;
   std::uint64_t last_caller_ = 0;
   bool disk_held_ = false;
+  Strings log_;
   std::size_t commits_ = 0;
   std::size_t reads_ = 0;
   std::map<CallerId, std::vector<core::Reply>> replies_;

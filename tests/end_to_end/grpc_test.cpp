@@ -284,6 +284,7 @@ TEST_CASE("subscribers that never read take bounded memory, and publishers and c
       done.insert(job.id());
     }
     stubs.must(&Data::SettleBatch, acks);
+    return !jobs.deliveries().empty();
   };
   constexpr std::size_t rounds = 300;
   for (std::size_t round = 0; round < rounds; ++round) {
@@ -291,7 +292,9 @@ TEST_CASE("subscribers that never read take bounded memory, and publishers and c
     for (const auto& stream : streams) {
       stream->Write({});
     }
-    work();
+    // What the deaf subscriber has abandoned twice comes one at a time.
+    while (work()) {
+    }
   }
   CHECK(eventually([&] {
     work();
