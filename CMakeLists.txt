@@ -29,6 +29,10 @@ add_subdirectory(broker)
 add_subdirectory(client)
 add_subdirectory(bench)
 
+if(PROJECT_IS_TOP_LEVEL OR WEIR_TESTS)
+  add_subdirectory(client/examples)
+endif()
+
 if(WEIR_TESTS)
   enable_testing()
   add_subdirectory(tests)

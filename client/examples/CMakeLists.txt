@@ -1,0 +1,6 @@
+add_custom_target(weir-examples)
+foreach(name producer worker story)
+  add_executable(weir-order-${name} ${name}.cpp)
+  target_link_libraries(weir-order-${name} PRIVATE weir::client fmt::fmt Threads::Threads)
+  add_dependencies(weir-examples weir-order-${name})
+endforeach()
