@@ -16,6 +16,7 @@
 #include "storage/rocksdb/database.h"
 #include "storage/rocksdb/failure.h"
 #include "storage/rocksdb/format.h"
+#include "storage/rocksdb/log_marks.h"
 
 namespace weir::storage::rocks {
 namespace {
@@ -77,11 +78,19 @@ Result<> check_marker(const Path& path, rocksdb::Env& env) {
 }
 
 /// RocksDB always leaves a log, yet opens without one as if its commits had never been made.
-Result<> check_log(const Path& path, const std::vector<std::string>& names) {
-  if (std::ranges::none_of(names, [](const std::string& name) { return name.ends_with(".log"); })) {
+Result<> check_log(const Path& path, const std::vector<std::string>& names, rocksdb::Env& env) {
+  std::uint64_t newest = 0;
+  for (const std::string& name : names) {
+    newest = std::max(newest, log_number(name));
+  }
+  std::uint64_t marked = 0;
+  for (const LogMark& mark : read_marks(*env.GetFileSystem(), path)) {
+    marked = std::max(marked, mark.number);
+  }
+  if (newest == 0 || newest < marked) {
     return fail(Failure::Kind::damaged,
-                "{} has lost its numbered .log file, which holds the latest messages; put it back",
-                path.string());
+                "{} has lost {}, which holds the latest messages; put it back", path.string(),
+                marked == 0 ? "its numbered .log file" : fmt::format("{:06}.log", marked));
   }
   return {};
 }
@@ -111,7 +120,7 @@ Result<> recognise_or_create(const Path& path, rocksdb::Env& env) {
   // The root of a volume has this from the start.
   std::erase(names, "lost+found");
   if (std::ranges::count(names, marker_name) > 0) {
-    return check_marker(path, env).and_then([&] { return check_log(path, names); });
+    return check_marker(path, env).and_then([&] { return check_log(path, names, env); });
   }
   if (names.empty() || std::ranges::count(names, draft_marker_name) > 0) {
     return create(path, env);

@@ -4,30 +4,43 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
-#include <string_view>
+#include <vector>
 
 /// A small file that says how far each recent log has been synced. A log alone cannot tell damage
-/// to its last commit, or the loss of its end, from a write that a power cut tore. The marks are
-/// never synced, so they cost a commit nothing; one that is stale or lost only proves less.
+/// to its last commit, or the loss of its end or of all of it, from a write that a power cut tore.
+/// The marks are never synced, so they cost a commit nothing; a stale or lost one only proves less.
 namespace weir::storage::rocks {
 
-/// One log's place in the file.
-class LogMark {
+struct LogMark {
+  std::uint64_t log_id = 0;
+  std::uint64_t synced = 0;
+  /// That in the log's name, once the name is sure to be durable. Until then zero.
+  std::uint64_t number = 0;
+};
+
+/// Zero if `path` is not a log's.
+[[nodiscard]] std::uint64_t log_number(const std::filesystem::path& path);
+
+/// Leaves out those that cannot be read.
+[[nodiscard]] std::vector<LogMark> read_marks(rocksdb::FileSystem& files,
+                                              const std::filesystem::path& folder);
+
+/// Keeps one log's mark.
+class MarkWriter {
  public:
-  /// `log_count` is how many logs were started before this one. Its place is used again long after
-  /// it is finished with.
-  rocksdb::IOStatus open(rocksdb::FileSystem& files, const std::string& path,
-                         std::size_t log_count);
+  /// `earlier_logs` gives it a place in the file, which is used again long after the log has gone.
+  rocksdb::IOStatus open(rocksdb::FileSystem& files, const std::filesystem::path& log,
+                         std::size_t earlier_logs);
   rocksdb::IOStatus write(std::uint64_t log_id, std::uint64_t synced);
 
  private:
   std::unique_ptr<rocksdb::FSRandomRWFile> file_;
   std::uint64_t offset_ = 0;
+  std::uint64_t number_ = 0;
+  std::uint64_t synced_ = 0;
 };
-
-/// How far the file's contents, `marks`, say that the log was synced.
-[[nodiscard]] std::uint64_t marked_as_synced(std::string_view marks, std::uint64_t log_id);
 
 }  // namespace weir::storage::rocks

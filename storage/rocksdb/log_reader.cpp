@@ -2,10 +2,12 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "storage/rocksdb/checksum.h"
 #include "storage/rocksdb/log_frame.h"
@@ -22,7 +24,8 @@ constexpr std::size_t head_bytes = FrameHead::encoded_bytes;
 
 class LogReader final : public rocksdb::FSSequentialFile {
  public:
-  LogReader(std::unique_ptr<rocksdb::FSRandomAccessFile> file, std::string path, std::string marks)
+  LogReader(std::unique_ptr<rocksdb::FSRandomAccessFile> file, std::string path,
+            std::vector<LogMark> marks)
       : file_(std::move(file)), path_(std::move(path)), marks_(std::move(marks)) {}
 
   IOStatus Read(std::size_t bytes, const IOOptions&, rocksdb::Slice* result, char* scratch,
@@ -74,7 +77,10 @@ class LogReader final : public rocksdb::FSSequentialFile {
     }
     ended_ = true;
     const bool torn = !head || head->length != 0;
-    const bool damaged = !log_id_ || marked_as_synced(marks_, *log_id_) > offset_ ||
+    const auto marks_it_synced = [&](const LogMark& mark) {
+      return mark.log_id == log_id_ && mark.synced > offset_;
+    };
+    const bool damaged = !log_id_ || std::ranges::any_of(marks_, marks_it_synced) ||
                          (torn && synced_later(*log_id_));
     if (damaged && status_.ok()) {
       status_ = IOStatus::Corruption(
@@ -102,7 +108,7 @@ class LogReader final : public rocksdb::FSSequentialFile {
 
   std::unique_ptr<rocksdb::FSRandomAccessFile> file_;
   std::string path_;
-  std::string marks_;
+  std::vector<LogMark> marks_;
   /// From the first head, which was synced before the file was named as a log.
   std::optional<std::uint64_t> log_id_;
   /// Of the next frame.
@@ -115,12 +121,13 @@ class LogReader final : public rocksdb::FSSequentialFile {
 
 }  // namespace
 
-IOStatus read_log(rocksdb::FileSystem& files, const std::string& path, std::string marks,
+IOStatus read_log(rocksdb::FileSystem& files, const std::string& path,
                   std::unique_ptr<rocksdb::FSSequentialFile>& log) {
   std::unique_ptr<rocksdb::FSRandomAccessFile> file;
   auto status = files.NewRandomAccessFile(path, {}, &file, nullptr);
   if (status.ok()) {
-    log = std::make_unique<LogReader>(std::move(file), path, std::move(marks));
+    log = std::make_unique<LogReader>(std::move(file), path,
+                                      read_marks(files, std::filesystem::path(path).parent_path()));
   }
   return status;
 }

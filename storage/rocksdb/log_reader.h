@@ -8,8 +8,8 @@
 namespace weir::storage::rocks {
 
 /// Gives the bytes of the log in `path` and no others. A read fails as corruption where bytes that
-/// had been synced are damaged or gone. `marks` is the contents of the file of marks.
-rocksdb::IOStatus read_log(rocksdb::FileSystem& files, const std::string& path, std::string marks,
+/// had been synced are damaged or gone.
+rocksdb::IOStatus read_log(rocksdb::FileSystem& files, const std::string& path,
                            std::unique_ptr<rocksdb::FSSequentialFile>& log);
 
 }  // namespace weir::storage::rocks

@@ -20,7 +20,7 @@ using rocksdb::IOStatus;
 constexpr std::uint64_t largest_spare_bytes = std::uint64_t{72} << 20;
 
 bool is_log(const std::string& path) {
-  return path.ends_with(".log");
+  return log_number(path) != 0;
 }
 
 /// Reports the failure to start a log at its first write. Told at once, RocksDB 7.8 leaks a
@@ -45,7 +45,7 @@ class FailedLog final : public rocksdb::FSWritableFile {
 class LogRecycling final : public rocksdb::FileSystemWrapper {
  public:
   LogRecycling(const std::shared_ptr<FileSystem>& files, const std::filesystem::path& folder)
-      : FileSystemWrapper(files), spare_(folder / "SPARE"), marks_(folder / "MARKS") {}
+      : FileSystemWrapper(files), spare_(folder / "SPARE") {}
 
   [[nodiscard]] const char* Name() const override { return "LogRecycling"; }
 
@@ -64,12 +64,8 @@ class LogRecycling final : public rocksdb::FileSystemWrapper {
   IOStatus NewSequentialFile(const std::string& path, const FileOptions& options,
                              std::unique_ptr<rocksdb::FSSequentialFile>* result,
                              IODebugContext* debug) override {
-    if (!is_log(path)) {
-      return target()->NewSequentialFile(path, options, result, debug);
-    }
-    std::string marks;
-    rocksdb::ReadFileToString(target(), marks_, &marks).PermitUncheckedError();
-    return read_log(*target(), path, std::move(marks), *result);
+    return is_log(path) ? read_log(*target(), path, *result)
+                        : target()->NewSequentialFile(path, options, result, debug);
   }
 
   /// A log has a buffer of its own, so RocksDB need not copy payloads into another first.
@@ -102,13 +98,13 @@ class LogRecycling final : public rocksdb::FileSystemWrapper {
                           std::unique_ptr<rocksdb::FSWritableFile>& log) {
     const std::lock_guard lock(spare_mutex_);
     std::unique_ptr<rocksdb::FSWritableFile> file;
-    LogMark mark;
+    MarkWriter mark;
     auto status = has_spare() ? IOStatus::OK() : rocksdb::WriteStringToFile(target(), "", spare_);
     if (status.ok()) {
       status = open_spare(options, file);
     }
     if (status.ok()) {
-      status = mark.open(*target(), marks_, logs_started_++);
+      status = mark.open(*target(), path, logs_started_++);
     }
     // The old log is gone for good before the file takes a name that recovery would replay.
     if (status.ok()) {
@@ -128,7 +124,6 @@ class LogRecycling final : public rocksdb::FileSystemWrapper {
   }
 
   std::string spare_;
-  std::string marks_;
   std::mutex spare_mutex_;
   std::size_t logs_started_ = 0;
 };

@@ -57,7 +57,7 @@ std::uint64_t new_log_id() {
 
 class LogWriter final : public rocksdb::FSWritableFile {
  public:
-  LogWriter(std::unique_ptr<FSWritableFile> file, LogMark mark)
+  LogWriter(std::unique_ptr<FSWritableFile> file, MarkWriter mark)
       : file_(std::move(file)), mark_(std::move(mark)) {}
 
   using FSWritableFile::Append;
@@ -134,7 +134,7 @@ class LogWriter final : public rocksdb::FSWritableFile {
   }
 
   std::unique_ptr<FSWritableFile> file_;
-  LogMark mark_;
+  MarkWriter mark_;
   Buffer buffer_;
   /// The open frame's.
   FrameHead head_{.log_id = new_log_id()};
@@ -144,7 +144,7 @@ class LogWriter final : public rocksdb::FSWritableFile {
 
 }  // namespace
 
-IOStatus start_log(std::unique_ptr<rocksdb::FSWritableFile> file, LogMark mark,
+IOStatus start_log(std::unique_ptr<rocksdb::FSWritableFile> file, MarkWriter mark,
                    std::unique_ptr<rocksdb::FSWritableFile>& log) {
   auto writer = std::make_unique<LogWriter>(std::move(file), std::move(mark));
   auto status = writer->write_and_sync();

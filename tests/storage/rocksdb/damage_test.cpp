@@ -133,10 +133,12 @@ TEST_CASE("a file that was cut short is reported as damage, with its name") {
 }
 
 TEST_CASE("a file that has gone is reported as damage, with its name") {
-  for (const auto* part : {".blob", ".sst", "MANIFEST-", "CURRENT"}) {
+  for (const auto* part : {".log", ".blob", ".sst", "MANIFEST-", "CURRENT"}) {
     const Killed killed;
     const auto file = killed.file(part);
     remove(file);
+    // An older log that is finished with may still be there.
+    write_file(killed.folder / "000001.log", "");
     killed.check_blamed(file);
   }
 }
