@@ -94,6 +94,7 @@ Result<Subscription> open_subscription(const std::shared_ptr<detail::Session>& s
   callbacks.on_error = std::move(options.on_error);
   callbacks.on_dropped = std::move(options.on_dropped);
   callbacks.on_breaker = std::move(options.on_breaker);
+  callbacks.executor = options.executor;
   auto inbox = std::make_shared<Inbox>(*session, *std::move(start), options, std::move(callbacks));
   if (const auto opened = inbox->open(); !opened) {
     return tl::unexpected(opened.error());

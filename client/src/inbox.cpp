@@ -16,7 +16,6 @@
 namespace weir::detail {
 namespace {
 
-constexpr Duration stopping_grace{1000};
 /// Handlers give a user's executor its thread back this often, so that its other work goes on.
 constexpr Duration executor_slice{1};
 
@@ -99,10 +98,9 @@ Inbox::Inbox(Session& session, std::string start, const SubscribeOptions& option
       timeout_(session.timeout()),
       drain_timeout_(bounded(options.drain_timeout)),
       wait_for_broker_(options.wait_for_broker),
-      executor_(options.executor),
       callbacks_(std::make_shared<const Callbacks>(std::move(callbacks))),
-      handler_threads_(options.concurrency, executor_),
-      notice_thread_(1, executor_),
+      handler_threads_(options.concurrency, options.executor),
+      notice_thread_(1, options.executor),
       intake_(options) {}
 
 std::shared_ptr<Inbox> Inbox::self() {
@@ -142,31 +140,43 @@ bool Inbox::active() const {
 Result<> Inbox::close() {
   const Time deadline = Clock::now() + drain_timeout_;
   stop();
-  if (!on_handler_thread()) {
-    return close_by(deadline, true);
-  }
-  // The caller's own message cannot be settled until it returns, so another thread waits.
   Lock lock(mutex_);
   Result<> result = result_;
-  auto kept = is_shut() ? nullptr : session().shared_from_this();
+  if (closing_in_background_) {
+    return result;
+  }
+  if (on_handler_thread()) {
+    // The caller's own message cannot be settled until it returns, so another thread waits.
+    close_in_background(lock, nullptr);
+    return result;
+  }
   lock.unlock();
-  close(std::move(kept), nullptr);
-  return result;
+  return close_by(deadline, true);
 }
 
-void Inbox::close(std::shared_ptr<Session> session, std::function<void(const Result<>&)> done) {
-  const Time deadline = Clock::now() + drain_timeout_;
-  const Executor executor = done ? executor_ : nullptr;
+void Inbox::close(std::function<void(const Result<>&)> done) {
   stop();
+  Lock lock(mutex_);
+  closing_in_background_ = true;
+  close_in_background(lock, std::move(done));
+}
+
+void Inbox::close_in_background(Lock& lock, std::function<void(const Result<>&)> done) {
+  auto kept = is_shut() ? nullptr : session().shared_from_this();
+  auto callbacks = callbacks_;
+  lock.unlock();
+  Executor executor = done && callbacks ? callbacks->executor : nullptr;
+  callbacks.reset();
   finish_in_background(
-      [inbox = self(), kept = std::move(session), deadline, tell = std::move(done)] {
+      [inbox = self(), session = std::move(kept), deadline = Clock::now() + drain_timeout_,
+       tell = std::move(done)] {
         return [tell, result = inbox->close_by(deadline, false)] {
           if (tell) {
             tell(result);
           }
         };
       },
-      executor);
+      std::move(executor));
 }
 
 Result<> Inbox::close_by(Time deadline, bool from_user) {
@@ -188,8 +198,6 @@ Result<> Inbox::close_by(Time deadline, bool from_user) {
   }
   lock.unlock();
 
-  // Even past the deadline, handlers that are left running must be told to stop.
-  stop_thread_.stop(std::max(deadline, Clock::now() + stopping_grace));
   for (Workers* threads : {&handler_threads_, &notice_thread_}) {
     from_user ? threads->stop_from_user(deadline) : threads->stop(deadline);
   }
@@ -224,9 +232,10 @@ Result<> Inbox::settle_and_wait(std::shared_ptr<Held> held, const Outcome& outco
 void Inbox::run_handlers() {
   Lock lock(mutex_);
   auto callbacks = callbacks_;
-  const Time yield_at = executor_ ? Clock::now() + executor_slice : never;
+  const bool on_executor = handler_threads_.has_executor();
+  const Time yield_at = on_executor ? Clock::now() + executor_slice : never;
   while (callbacks_ && intake_.runnable() > 0) {
-    if (executor_ && Clock::now() >= yield_at) {
+    if (on_executor && Clock::now() >= yield_at) {
       handler_threads_.post([inbox = self()] { inbox->run_handlers(); });
       lock.unlock();
       changed_.notify_all();
@@ -346,6 +355,16 @@ void Inbox::stop_lost_handlers() {
   }
 }
 
+void Inbox::test_executor() {
+  if (intake_.take_doubt_of_executor()) {
+    handler_threads_.post([inbox = self()] {
+      Lock lock(inbox->mutex_);
+      inbox->intake_.executor_works();
+      inbox->advance(lock);
+    });
+  }
+}
+
 void Inbox::advance(Lock& lock) {
   const Time now = Clock::now();
   intake_.tick(now);
@@ -356,6 +375,7 @@ void Inbox::advance(Lock& lock) {
     report(std::move(error));
   }
   stop_lost_handlers();
+  test_executor();
   connect(now);
   wake_by(intake_.next_due());
 

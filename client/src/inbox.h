@@ -24,6 +24,7 @@ class Inbox final : public Link {
     std::function<void(const Error&)> on_error;
     std::function<void(std::uint64_t)> on_dropped;
     std::function<void(const BreakerInfo&)> on_breaker;
+    Executor executor;
   };
 
   /// `start` is a `v1::SubscribeRequest` with only its `start`.
@@ -35,7 +36,7 @@ class Inbox final : public Link {
   [[nodiscard]] bool active() const;
   /// Must come before the session ends.
   Result<> close();
-  void close(std::shared_ptr<Session> session, std::function<void(const Result<>&)> done);
+  void close(std::function<void(const Result<>&)> done);
 
   void settle(std::shared_ptr<Held> held, const Outcome& outcome);
   Result<> settle_and_wait(std::shared_ptr<Held> held, const Outcome& outcome);
@@ -51,6 +52,8 @@ class Inbox final : public Link {
 
   /// Runs handlers until none is runnable, on one of `handler_threads_`.
   void run_handlers();
+  /// Releases `lock`.
+  void close_in_background(Lock& lock, std::function<void(const Result<>&)> done);
   /// `from_user` if the caller may be a thread that the user's executor needs.
   Result<> close_by(Time deadline, bool from_user);
 
@@ -64,6 +67,7 @@ class Inbox final : public Link {
   void report(Error error);
   void hear_of(std::optional<BreakerInfo> breaker);
   void stop_lost_handlers();
+  void test_executor();
 
   [[nodiscard]] std::shared_ptr<Inbox> self();
 
@@ -72,7 +76,6 @@ class Inbox final : public Link {
   const Duration timeout_;
   const Duration drain_timeout_;
   const bool wait_for_broker_;
-  const Executor executor_;
   /// Dropped by `close`, so that what they captured is not destroyed on the network thread.
   std::shared_ptr<const Callbacks> callbacks_;
   Workers handler_threads_;
@@ -83,6 +86,8 @@ class Inbox final : public Link {
   Intake intake_;
   Stage stage_ = Stage::opening;
   bool accepted_ = false;
+  /// The user has asked to be called back at the close, and so never waits for it.
+  bool closing_in_background_ = false;
   /// What `on_breaker` was last told.
   BreakerState breaker_state_ = BreakerState::closed;
   /// Tasks in `run_handlers`, and how many of them are inside a handler.

@@ -35,6 +35,7 @@ Error explain(const Settlement& settlement, const Error& refusal) {
 
 Intake::Intake(const SubscribeOptions& options)
     : immediate_(options.ack_mode == AckMode::immediate),
+      on_executor_(options.executor),
       max_unfinished_bytes_(options.prefetch_bytes.value_or(wire::default_prefetch_bytes)),
       concurrency_(options.concurrency),
       handler_timeout_(bounded(options.handler_timeout)),
@@ -49,8 +50,14 @@ std::uint32_t Intake::open() {
   return told_prefetch_;
 }
 
+bool Intake::wants_messages() const {
+  // A whole circuit waits for its probe, so that must not wait here behind another job.
+  const std::uint32_t unavailable = tripped() ? busy_handlers_ : stuck_handlers_;
+  return !stopped_ && !executor_in_doubt_ && unavailable < concurrency_;
+}
+
 std::uint32_t Intake::wanted_prefetch() const {
-  return stopped_ || catching_up_ || stuck_handlers_ >= concurrency_ ? 0 : pace_.prefetch();
+  return wants_messages() && !catching_up_ ? pace_.prefetch() : 0;
 }
 
 void Intake::subscribed(Clock::duration lease, bool temporary, Time now) {
@@ -69,7 +76,7 @@ void Intake::set_breaker(std::optional<BreakerInfo> breaker) {
 
 void Intake::deliver(const std::shared_ptr<Parcel>& parcel, Time now) {
   holdings_.add(parcel, now);
-  if (stopped_ || stuck_handlers_ >= concurrency_) {
+  if (!wants_messages()) {
     give_back_beyond(0);
   }
   ack_ahead();
@@ -213,6 +220,7 @@ std::shared_ptr<Held> Intake::take(Time now) {
     held = holdings_.take_first();
   }
   held->in_handler = true;
+  ++busy_handlers_;
   running_.add(*held, now);
   return held;
 }
@@ -220,7 +228,8 @@ std::shared_ptr<Held> Intake::take(Time now) {
 bool Intake::returned(Held& held) {
   held.in_handler = false;
   stuck_handlers_ -= held.timed_out ? 1 : 0;
-  return held.timed_out;
+  --busy_handlers_;
+  return held.timed_out || tripped();
 }
 
 void Intake::finish(Settlement outcome) {
@@ -261,7 +270,10 @@ void Intake::settle(Settlement outcome) {
 
 void Intake::time_out(std::shared_ptr<Held> held) {
   held->timed_out = true;
-  stuck_handlers_ += held->in_handler ? 1 : 0;
+  if (held->in_handler) {
+    ++stuck_handlers_;
+    new_doubt_ = executor_in_doubt_ = on_executor_;
+  }
   if (held->leased) {
     const std::string text = fmt::format("the handler took longer than its handler_timeout of {}",
                                          absl::FormatDuration(absl::FromChrono(handler_timeout_)));

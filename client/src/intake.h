@@ -54,6 +54,10 @@ class Intake {
   /// Returns whether a tick must follow.
   bool returned(Held& held);
   void finish(Settlement outcome);
+  /// A handler that has timed out may be blocking the user's whole executor, so no more is taken
+  /// until a task gets through it. This is true once for each such doubt.
+  [[nodiscard]] bool take_doubt_of_executor() { return std::exchange(new_doubt_, false); }
+  void executor_works() { executor_in_doubt_ = false; }
   /// Takes no more messages, and gives back those that wait.
   void stop();
 
@@ -81,6 +85,8 @@ class Intake {
     std::size_t others = 0;
   };
 
+  [[nodiscard]] bool tripped() const { return breaker_ && breaker_->state != BreakerState::closed; }
+  [[nodiscard]] bool wants_messages() const;
   [[nodiscard]] std::uint32_t wanted_prefetch() const;
   /// Sends a handler's outcome, or the nack of one that took too long.
   void settle(Settlement outcome);
@@ -95,6 +101,7 @@ class Intake {
   void conclude(Settlement settlement, const Error* refusal);
 
   const bool immediate_;
+  const bool on_executor_;
   const std::uint64_t max_unfinished_bytes_;
   const std::uint32_t concurrency_;
   const Duration handler_timeout_;
@@ -107,7 +114,10 @@ class Intake {
   std::size_t unfinished_ = 0;
   std::uint64_t unfinished_bytes_ = 0;
   std::uint32_t told_prefetch_ = 0;
-  /// Handlers that have timed out and not returned.
+  bool executor_in_doubt_ = false;
+  bool new_doubt_ = false;
+  /// Handlers that have not returned, and those of them that have timed out.
+  std::uint32_t busy_handlers_ = 0;
   std::uint32_t stuck_handlers_ = 0;
   std::optional<BreakerInfo> breaker_;
   /// Unanswered settlements that may open the breaker.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "client/src/call.h"
+#include "client/src/errors.h"
 #include "client/src/identity.h"
 #include "client/src/session.h"
 #include "weir/v1/broker.pb.h"
@@ -74,6 +75,18 @@ bool Outbox::send(const Message& message, Confirmation done, bool wait) {
     // message then goes in regardless.
     progress_.wait_for(lock, timeout_, [&] { return has_room(encoding.size(), true); });
   }
+  if (!executor_) {
+    const Error closed =
+        make_error(v1::CLOSED, "the publisher is closed; the message was not sent");
+    if (wait && !done) {
+      add_failure(since_flush_.failures, sent_, closed);
+    }
+    lock.unlock();
+    if (wait && done) {
+      done(tl::unexpected(closed));
+    }
+    return false;
+  }
   if (done) {
     confirmations_.emplace_back(sent_, std::move(done));
   }
@@ -82,7 +95,8 @@ bool Outbox::send(const Message& message, Confirmation done, bool wait) {
 }
 
 bool Outbox::has_room(std::size_t bytes, bool would_wait) const {
-  const bool may_wait_for_itself = result_thread_.is_current_thread() || (would_wait && executor_);
+  const bool may_wait_for_itself =
+      result_thread_.is_current_thread() || (would_wait && result_thread_.has_executor());
   if (resolved_ - told_ >= max_untold_results && !may_wait_for_itself) {
     return false;
   }
@@ -126,11 +140,16 @@ Flushed Outbox::flush(bool from_user) {
   const std::uint64_t target = sent_;
   // The timer gives every message a verdict by its deadline.
   progress_.wait(lock, [&] { return resolved_ >= target; });
-  if (!result_thread_.is_current_thread() && !(from_user && executor_)) {
+  if (!result_thread_.is_current_thread() && !(from_user && result_thread_.has_executor())) {
     progress_.wait_until(lock, std::max(deadline, Clock::now() + telling_grace),
                          [&] { return told_ >= target; });
   }
   return std::exchange(since_flush_, {});
+}
+
+std::optional<Executor> Outbox::begin_closing() {
+  const Lock lock(mutex_);
+  return std::exchange(executor_, std::nullopt);
 }
 
 void Outbox::close() {
@@ -140,8 +159,9 @@ void Outbox::close() {
   const auto on_result = std::move(on_result_);
   const bool all_told = told_ == resolved_;
   lock.unlock();
-  result_thread_.stop_from_user(Clock::now() +
-                                (all_told || executor_ ? telling_grace : Duration::zero()));
+  result_thread_.stop_from_user(Clock::now() + (all_told || result_thread_.has_executor()
+                                                    ? telling_grace
+                                                    : Duration::zero()));
 }
 
 bool Outbox::on_frame(const Incoming& frame) {

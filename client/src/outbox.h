@@ -24,7 +24,7 @@ class Outbox final : public Link {
  public:
   Outbox(Session& session, std::string_view destination, PublisherOptions options);
 
-  /// Returns false if there is no room, which with `wait` never happens.
+  /// Returns false if it is closing, or if there is no room and it may not `wait`.
   bool send(const Message& message, Confirmation done, bool wait);
   /// `from_user` if the caller may be a thread that the user's executor needs.
   Flushed flush(bool from_user);
@@ -34,7 +34,8 @@ class Outbox final : public Link {
 
   /// Nothing may be unconfirmed. Must come before the session ends.
   void close();
-  [[nodiscard]] const Executor& executor() const { return executor_; }
+  /// Takes no more messages. Gives the user's executor the first time, and afterwards nothing.
+  [[nodiscard]] std::optional<Executor> begin_closing();
 
  private:
   using OnResult = decltype(PublisherOptions::on_result);
@@ -66,8 +67,9 @@ class Outbox final : public Link {
   /// Dropped by `close`, so that what it captured is not destroyed on the network thread.
   std::shared_ptr<const OnResult> on_result_;
   std::atomic<bool> closed_ = false;
-  const Executor executor_;
-  Workers result_thread_{1, executor_};
+  /// Empty once it is closing.
+  std::optional<Executor> executor_;
+  Workers result_thread_{1, *executor_};
 
   Pipeline pipeline_;
   std::condition_variable progress_;

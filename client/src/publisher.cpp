@@ -20,7 +20,7 @@ Publisher& Publisher::operator=(Publisher&& other) noexcept {
 }
 
 Publisher::~Publisher() {
-  if (outbox_) {
+  if (outbox_ && outbox_->begin_closing()) {
     static_cast<void>(outbox_->flush(true));
     outbox_->close();
   }
@@ -39,9 +39,18 @@ Flushed Publisher::flush() {
 }
 
 void Publisher::close(std::function<void(const Flushed&)> done) {
-  const Executor executor = done ? outbox_->executor() : nullptr;
+  std::optional<Executor> executor = outbox_->begin_closing();
+  if (!executor) {
+    if (done) {
+      done({});
+    }
+    return;
+  }
+  if (!done) {
+    *executor = nullptr;
+  }
   detail::finish_in_background(
-      [session = std::move(session_), outbox = std::move(outbox_), tell = std::move(done)] {
+      [session = session_, outbox = outbox_, tell = std::move(done)] {
         Flushed flushed = outbox->flush(false);
         outbox->close();
         return [tell, result = std::move(flushed)] {
@@ -50,7 +59,7 @@ void Publisher::close(std::function<void(const Flushed&)> done) {
           }
         };
       },
-      executor);
+      *std::move(executor));
 }
 
 }  // namespace weir

@@ -94,7 +94,7 @@ Result<> Subscription::close() {
 
 void Subscription::close(std::function<void(const Result<>&)> done) {
   if (inbox_) {
-    std::exchange(inbox_, nullptr)->close(std::move(session_), std::move(done));
+    inbox_->close(std::move(done));
   } else if (done) {
     done({});
   }

@@ -7,6 +7,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <future>
 #include <mutex>
 #include <thread>
 #include <utility>
@@ -16,7 +17,10 @@ namespace weir::detail {
 
 /// Each thread shares this, so one that is left behind has all that it needs.
 struct Workers::Pool : std::enable_shared_from_this<Pool> {
-  Pool(std::size_t limit, Executor users) : max_threads(limit), executor(std::move(users)) {}
+  Pool(std::size_t limit, Executor users)
+      : max_threads(limit),
+        has_executor(users),
+        executor(std::make_shared<const Executor>(std::move(users))) {}
 
   /// Needs `mutex`.
   void grow_to(std::size_t wanted) {
@@ -26,7 +30,7 @@ struct Workers::Pool : std::enable_shared_from_this<Pool> {
   }
 
   void run(std::function<void()>& task) {
-    if (executor) {
+    if (has_executor) {
       hand_over(task);
     } else if (!stopped) {
       run_here(task);
@@ -51,8 +55,9 @@ struct Workers::Pool : std::enable_shared_from_this<Pool> {
     if (stopped) {
       return;
     }
+    auto users = executor;
     lock.unlock();
-    executor([pool = shared_from_this(), stage, &task] {
+    (*users)([pool = shared_from_this(), stage, &task] {
       std::unique_lock own_lock(pool->mutex);
       if (*stage != Stage::handed || pool->stopped) {
         return;
@@ -64,6 +69,7 @@ struct Workers::Pool : std::enable_shared_from_this<Pool> {
       *stage = Stage::over;
       pool->changed.notify_all();
     });
+    users.reset();
     lock.lock();
     changed.wait(lock,
                  [&] { return *stage == Stage::over || (*stage == Stage::handed && stopped); });
@@ -73,7 +79,9 @@ struct Workers::Pool : std::enable_shared_from_this<Pool> {
   static inline thread_local const Pool* current = nullptr;
 
   const std::size_t max_threads;
-  const Executor executor;
+  const bool has_executor;
+  /// Dropped by `stop`, since what it captured may not outlive the user's loop.
+  std::shared_ptr<const Executor> executor;
   asio::io_context context;
   asio::executor_work_guard<asio::io_context::executor_type> work{context.get_executor()};
   std::atomic<bool> stopped = false;
@@ -110,7 +118,7 @@ bool Workers::is_current_thread() const {
 }
 
 bool Workers::has_executor() const {
-  return pool_->executor != nullptr;
+  return pool_->has_executor;
 }
 
 bool Workers::stop_from_user(Time deadline) {
@@ -132,6 +140,7 @@ bool Workers::stop(Time deadline) {
   pool_->stopped = true;
   pool_->changed.notify_all();
   pool_->work.reset();
+  const auto executor = std::move(pool_->executor);
   std::vector<std::thread> threads = std::exchange(pool_->threads, {});
   lock.unlock();
   for (std::thread& thread : threads) {
@@ -147,7 +156,21 @@ bool Workers::stop(Time deadline) {
 void finish_in_background(std::function<std::function<void()>()> wait, Executor executor) {
   std::thread([first = std::move(wait), run = std::move(executor)]() mutable {
     std::function<void()> then = std::exchange(first, nullptr)();
-    run ? run(std::move(then)) : then();
+    if (!run) {
+      then();
+      return;
+    }
+    // The user may destroy the loop in `then`, so this thread must first be done with the executor.
+    std::promise<void> let_go;
+    run([last = std::move(then), poster = std::this_thread::get_id(),
+         done_with_executor = let_go.get_future().share()] {
+      if (std::this_thread::get_id() != poster) {
+        done_with_executor.wait_for(std::chrono::seconds(1));
+      }
+      last();
+    });
+    run = nullptr;
+    let_go.set_value();
   }).detach();
 }
 

@@ -20,7 +20,6 @@ TEST_CASE_FIXTURE(Served, "a breaker opens, gives back the prefetch, probes and 
     return *up ? done.acker()(job) : nack("down");
   };
   const auto worker = must(client.subscribe("q", options, handler));
-  REQUIRE(settles_at(100, 0));
   REQUIRE(states.gets("open"));
   REQUIRE(settles_at(100, 0));
   CHECK(*calls == 3);

@@ -91,6 +91,25 @@ TEST_CASE_FIXTURE(Looped, "an event loop publishes, consumes and closes without 
   CHECK(settles_at(0, 0));
 }
 
+TEST_CASE_FIXTURE(Looped,
+                  "a closing publisher refuses what its callbacks send, and is done with the "
+                  "executor when it says so") {
+  fill(0);
+  auto guard = std::make_shared<int>();
+  const std::weak_ptr<int> guarded = guard;
+  auto publisher = client.publisher(
+      "q", {.executor = [kept = std::move(guard), run = executor()](auto task) { run(task); }});
+  Strings heard;
+  publisher.send({}, [&](const Result<std::string>&) {
+    CHECK_FALSE(publisher.try_send({}));
+    publisher.send({}, [&](const Result<std::string>& id) { heard.push_back(reason_of(id)); });
+  });
+  publisher.close([&](const Flushed&) { heard.emplace_back("done"); });
+  CHECK(run_until([&] { return heard == Strings{"CLOSED", "done"}; }));
+  CHECK(eventually([&] { return guarded.expired(); }));
+  CHECK(queue().ready == 1);
+}
+
 TEST_CASE_FIXTURE(Looped, "a failure goes to its own callback, and the others to the flush") {
   Strings reasons;
   auto publisher = client.publisher("missing", {.executor = executor()});

@@ -36,7 +36,9 @@ class Scripted {
   void handle(int count, const Outcome& outcome = ack()) {
     for (int i = 0; i < count; ++i) {
       REQUIRE(intake.runnable() > 0);
-      intake.finish(Settlement::of(intake.take(now), outcome));
+      const auto held = intake.take(now);
+      intake.returned(*held);
+      intake.finish(Settlement::of(held, outcome));
       intake.tick(now);
     }
   }
@@ -206,6 +208,29 @@ TEST_CASE("under a breaker no handler starts until a failure is answered, nor on
   script.answer("y");
   CHECK(script.intake.runnable() == 0);
   CHECK(script.send() == "RELEASE 4, RELEASE 3");
+}
+
+TEST_CASE("a subscriber with no free handler offers to take no probe") {
+  Scripted script({.prefetch = 2});
+  script.deliver(1);
+  const auto running = script.intake.take(script.now);
+  script.intake.set_breaker(BreakerInfo{.state = BreakerState::half_open});
+  script.deliver(1);
+  CHECK(script.send() == "prefetch 0, RELEASE 1");
+  CHECK(script.intake.returned(*running));
+  CHECK(script.send() == "prefetch 2");
+}
+
+TEST_CASE("after a timeout on the user's executor, nothing is taken until a task gets through it") {
+  Scripted script(
+      {.prefetch = 8, .concurrency = 4, .handler_timeout = 5s, .executor = [](auto) {}});
+  script.deliver(1);
+  const auto hung = script.intake.take(script.now);
+  script.pass(5s);
+  CHECK(script.send() == "prefetch 0, NACK 0");
+  CHECK(script.intake.take_doubt_of_executor());
+  script.intake.executor_works();
+  CHECK(script.send() == "prefetch 8");
 }
 
 TEST_CASE("a handler past its timeout is nacked once, and takes no more work until it returns") {

@@ -61,7 +61,7 @@ TEST_CASE_FIXTURE(LongJobs, "a handler is told to stop once another has been giv
 
 TEST_CASE_FIXTURE(LongJobs, "a handler past its timeout is nacked and told, and keeps its slot") {
   fill(3, {.backoff = 1h});
-  auto worker = must(client.subscribe("q", {.prefetch = 3, .handler_timeout = 50ms}, handler()));
+  auto worker = must(client.subscribe("q", {.prefetch = 3, .handler_timeout = 1s}, handler()));
   REQUIRE(log.gets("stop"));
   REQUIRE(eventually([&] { return queue().ready == 2 && queue().retrying == 1; }));
   CHECK(log.size() == 2);

@@ -79,7 +79,8 @@ class Publisher {
   Flushed flush();
 
   /// Flushes without blocking. `done` is the last of your code to run, and runs where the callbacks
-  /// do. This object is left empty: it may be destroyed at once, and not otherwise used.
+  /// do. This object may be destroyed at once. It takes no more: `try_send` returns false, and
+  /// `send` fails with "CLOSED".
   void close(std::function<void(const Flushed&)> done);
 
  private:

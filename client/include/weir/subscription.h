@@ -143,7 +143,7 @@ class Subscription {
   Result<> close();
 
   /// The same without blocking. `done` is the last of your code to run, and runs where the
-  /// callbacks do. This object is left empty, and may be destroyed at once.
+  /// callbacks do. This object may be destroyed at once.
   void close(std::function<void(const Result<>&)> done);
 
  private:
