@@ -75,6 +75,7 @@ class Core::Parts {
                                                           wire::quote(request.id()))));
     } else {
       ejections.emplace(caller, std::make_unique<Search>(caller, (*queue)->id(), *id));
+      note_wait(caller, false);
     }
   }
 
@@ -90,6 +91,8 @@ class Core::Parts {
     journal.start_command();
     std::visit([&](const auto& each) { apply(caller, each); }, command);
   }
+
+  void note_wait(CallerId caller, bool over) { waits.push_back({caller, over, journal.answers()}); }
 
   /// For a lane or a reference.
   template <typename ForBacklog>
@@ -124,11 +127,13 @@ class Core::Parts {
     journal.depend_on_everything();
     Queue* queue = catalog.find_queue(search.queue());
     if (queue == nullptr) {
+      note_wait(caller, true);
       journal.answer(caller, wire::make_error(v1::NAME_NOT_FOUND, "the queue was deleted"));
       return true;
     }
     const std::optional<Search::Outcome> outcome = search.step(context, queue->backlog());
     if (outcome) {
+      note_wait(caller, true);
       answer(caller, consuming.eject(*queue, *outcome));
     }
     return outcome.has_value();
@@ -151,6 +156,7 @@ class Core::Parts {
   void catch_up() {
     take_turns();
     while (const auto kept = postponed.take_ready()) {
+      note_wait(kept->caller, true);
       run(kept->caller, kept->command);
       take_turns();
     }
@@ -208,6 +214,7 @@ class Core::Parts {
   std::map<CallerId, Peek> peeks;
   /// Searches for messages to dead-letter.
   std::map<CallerId, std::unique_ptr<Search>> ejections;
+  std::vector<Wait> waits;
   std::minstd_rand random;
   std::size_t shrink_above;
 };
@@ -238,7 +245,9 @@ void Core::apply(CallerId caller, const Command& command, Now now) {
   // A command meets the state of its own time: leases that ran out before it have ended.
   parts.context.now = now;
   parts.catch_up();
-  if (!parts.postponed.keep(caller, command)) {
+  if (parts.postponed.keep(caller, command)) {
+    parts.note_wait(caller, false);
+  } else {
     parts.run(caller, command);
   }
 }
@@ -257,7 +266,8 @@ Effects Core::advance(Now now) {
   const Time next_expiry = parts.producers.expire();
   return {parts.journal.take_answers(), parts.journal.take_reads(),
           std::exchange(parts.context.log, {}),
-          std::min({next_expiry, parts.breakers.next_timer(), parts.context.agenda.next_timer()})};
+          std::min({next_expiry, parts.breakers.next_timer(), parts.context.agenda.next_timer()}),
+          std::exchange(parts.waits, {})};
 }
 
 std::optional<storage::Batch> Core::take_batch() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -13,6 +14,15 @@
 
 namespace weir::core {
 
+/// A command has begun to wait for reads, or has ceased to and taken effect. Its answer does not
+/// show when that was, since it waits for a commit too.
+struct Wait {
+  CallerId caller{};
+  bool over = false;
+  /// How many of the answers came before it.
+  std::size_t answers_before = 0;
+};
+
 /// What a core wants done.
 struct Effects {
   /// To be sent, in order.
@@ -23,6 +33,8 @@ struct Effects {
   std::vector<std::string> log;
   /// When to `advance` again if nothing else happens.
   Time next_timer = never;
+  /// In order. They ask for nothing, but let a watcher tell in which order things happened.
+  std::vector<Wait> waits;
 };
 
 /// All the rules of one namespace, as a deterministic state machine: commands, time and finished

@@ -78,6 +78,7 @@ class Journal {
   void answer(CallerId caller, Reply reply);
   /// For replies that tell of nothing uncommitted.
   void answer_now(CallerId caller, Reply reply) { answers_.push_back({caller, std::move(reply)}); }
+  [[nodiscard]] std::size_t answers() const { return answers_.size(); }
   [[nodiscard]] std::vector<Answer> take_answers() { return std::exchange(answers_, {}); }
 
   [[nodiscard]] bool touched() const { return touched_; }

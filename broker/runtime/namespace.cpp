@@ -92,6 +92,9 @@ core::Time Namespace::poll(core::Now now) {
 
 core::Time Namespace::run_core() {
   core::Effects effects = core_->advance(now_);
+  if (watcher_) {
+    watcher_(effects);
+  }
   // The disk is the slowest part, so it is put to work first. Small changes gather behind the
   // commit in flight, but a large batch queues at the store, which then need not wait for us.
   if (commits_in_flight_ == 0 || core_->batch_is_large()) {

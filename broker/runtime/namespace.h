@@ -8,6 +8,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "broker/core/core.h"
@@ -52,6 +53,9 @@ class Namespace {
   /// Takes no more commands. Once those that it took are committed and answered, it is stopped.
   void stop();
 
+  /// Has `watcher` shown all that the core wants done, before it is done. It must not call back.
+  void watch(std::function<void(const core::Effects&)> watcher) { watcher_ = std::move(watcher); }
+
   [[nodiscard]] const std::string& name() const { return name_; }
   [[nodiscard]] State state() const { return state_; }
   /// Why it stopped by itself, if it did.
@@ -75,6 +79,7 @@ class Namespace {
   storage::Store& store_;
   const core::Budgets budgets_;
   const std::function<void()> wake_;
+  std::function<void(const core::Effects&)> watcher_;
 
   State state_ = State::loading;
   /// What commands get while it is not serving.
