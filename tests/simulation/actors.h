@@ -22,21 +22,31 @@ struct Stage {
   std::vector<std::string> topics;
   /// Every receipt that any consumer has been given.
   std::vector<std::string> receipts;
+  /// Of every message that any consumer has been given.
+  std::vector<core::MessageId> ids;
   std::uint64_t labels = 0;
+  /// How many queues and consumers ask for a breaker.
+  std::uint32_t breaker_percent = random.one_of({0, 20, 70});
+  std::vector<std::string> circuits{"x", "y"};
 
   /// Mostly of a queue that exists, which may be one that was made for dead letters.
   [[nodiscard]] std::string some_queue();
   /// With a pattern and conditions, but no queue.
   [[nodiscard]] v1::Binding some_filter();
   [[nodiscard]] google::protobuf::Duration some_lease();
+  /// Has no default to fill in, or else only names a circuit.
+  [[nodiscard]] v1::BreakerSettings some_breaker();
 };
 
-/// Creates, deletes, binds and unbinds.
+/// Creates, deletes, binds and unbinds, forces circuits, and dead-letters messages.
 class Operator {
  public:
   explicit Operator(Stage& stage) : stage_(stage) {}
   void set_up();
   void act();
+  void dead_letter();
+  void force_circuit();
+  void reset_circuits();
 
  private:
   void create_queue(const std::string& name);
@@ -89,12 +99,18 @@ class Worker {
 
  private:
   void subscribe();
+  /// Subscribes as it last did, and asks for what it held.
+  void reconnect();
   void receive();
   void settle();
   [[nodiscard]] core::Settlement some_settlement(const std::string& receipt);
 
   Stage& stage_;
   std::uint32_t ack_percent_;
+  /// May be empty, or another's too.
+  std::string id_;
+  /// Its latest, if that was to a queue.
+  std::optional<core::Subscribe> subscription_;
   CallPtr call_;
   bool subscribed_ = false;
   bool receiving_ = false;

@@ -1,5 +1,7 @@
 #include "tests/simulation/audit.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <set>
 
@@ -93,7 +95,7 @@ void Audit::compare(const Model& model) {
     }
     require(state.queues.contains(told.name()), "queue {} should not exist", told.name());
     const Queue& queue = state.queues.at(told.name());
-    check_counts(told, queue, model.subscribers(told.name()), look);
+    check_counts(told, queue, model.subscribers(told.name()).size(), look);
     for (const auto& [which, count] : {std::pair{v1::READY, told.ready()},
                                        {v1::LEASED, told.leased()},
                                        {v1::RETRYING, told.retrying()}}) {
@@ -108,6 +110,13 @@ void Audit::compare(const Model& model) {
   for (const auto& [name, topic] : state.topics) {
     compare(name, topic);
   }
+  std::map<std::string, std::string> circuits;
+  const auto listed = get<v1::ListCircuitsResponse>(v1::ListCircuitsRequest());
+  for (const v1::Breaker& told : listed.circuits()) {
+    circuits[told.settings().circuit()] = to_text(told);
+  }
+  require(circuits == model.named_circuits(), "the circuits are {}, not {}", circuits,
+          model.named_circuits());
 }
 
 void Audit::compare(const std::string& name, const Topic& topic) {

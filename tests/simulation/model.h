@@ -1,11 +1,17 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
+#include "tests/simulation/circuit.h"
 #include "tests/simulation/state.h"
 #include "tests/simulation/trace.h"
 
@@ -14,12 +20,12 @@ namespace weir::simulation {
 /// Why a command is refused, or nothing if it is not.
 using Refusal = std::optional<v1::Reason>;
 
-/// The broker's rules, written plainly. It applies each command when it is submitted. Where the
+/// The broker's rules, written plainly. It applies each command when the broker does. Where the
 /// broker has a choice, such as who gets a message, the model checks the choice and follows it.
 class Model {
  public:
-  Model(Trace& trace, const Now& now, bool listeners_may_drop)
-      : trace_(trace), now_(now), listeners_may_drop_(listeners_may_drop) {}
+  Model(Trace& trace, const Now& now, const core::Budgets& budgets)
+      : trace_(trace), now_(now), budgets_(budgets) {}
 
   // In model_definitions.cpp.
   Refusal apply(const v1::CreateQueueRequest& request);
@@ -29,8 +35,8 @@ class Model {
   Refusal apply(const v1::BindRequest& request);
   Refusal apply(const v1::UnbindRequest& request);
   [[nodiscard]] Refusal need_queue(const std::string& name) const;
-  /// The callers that have lost their queue since this was last asked.
-  [[nodiscard]] std::vector<CallerId> take_dismissed() { return std::exchange(dismissed_, {}); }
+  /// The callers that have lost their queue or their place since this was last asked, and why.
+  [[nodiscard]] auto take_dismissed() { return std::exchange(dismissed_, {}); }
 
   // In model_messages.cpp.
   void enqueue(const std::string& queue, const PublicationPtr& publication);
@@ -40,21 +46,43 @@ class Model {
     bool may_be_lost = false;
   };
   std::vector<Verdict> settle(CallerId caller, const core::Settle& command);
-  void leave(CallerId caller, bool abandoning);
-  void expire_leases();
+  /// `queue` is the number of the one that had the name when the request came.
+  Refusal eject(const v1::DeadLetterMessageRequest& request, std::uint64_t queue);
+  /// The numbers of the queues from which it claims messages of an earlier process.
+  [[nodiscard]] std::vector<std::uint64_t> claims(const core::Settle& command) const;
 
   // In model_consumers.cpp.
   Refusal subscribe(CallerId caller, const core::Subscribe& command);
   Refusal receive(CallerId caller, const v1::ReceiveRequest& request);
+  void leave(CallerId caller, bool abandoning);
+  /// Does what the time has made due.
+  void catch_up();
+  [[nodiscard]] bool listens(CallerId caller) const;
+  /// A line for each, oldest first.
+  [[nodiscard]] std::vector<std::string> subscribers(const std::string& queue) const;
+  void restart_from(const State& durable);
+  /// The restarted broker begins to serve.
+  void loaded();
+
+  // In model_deliveries.cpp.
   /// Checks a frame of deliveries, and leases them.
   void deliver(CallerId caller, const std::vector<Shown>& frame, Revision durable);
   void tell_dropped(CallerId caller, std::uint64_t count);
   /// Once storage is idle, nobody may be left waiting for what could be given.
   void check_nobody_starves() const;
-  [[nodiscard]] bool listens(CallerId caller) const;
-  [[nodiscard]] std::uint32_t subscribers(const std::string& queue) const;
-  void restart_from(const State& durable);
 
+  // In model_circuits.cpp.
+  Refusal apply(const v1::ForceCircuitRequest& request);
+  void tell_breaker(CallerId caller, const v1::Breaker& notice);
+  /// The broker has done all that it can without storage, so every notice must have come.
+  void end_turn();
+  /// The state of the caller's breaker as text, or nothing if it has none.
+  [[nodiscard]] std::string breaker_of(CallerId caller) const;
+  /// The same of each circuit that has a name.
+  [[nodiscard]] std::map<std::string, std::string> named_circuits() const;
+
+  /// The numbers of the queues that commands wait to claim messages from, once for each claim.
+  std::multiset<std::uint64_t> awaited;
   State state;
 
  private:
@@ -68,10 +96,27 @@ class Model {
     bool silent = false;
     /// The latest frame whose receipt anybody has presented.
     std::uint64_t frame_seen = 0;
+    std::string subscriber_id;
+    Duration handler_timeout = std::chrono::minutes(30);
+    /// Set once its stream has broken, to whether it had just one message.
+    std::optional<bool> broke_alone;
+    /// It has held a suspect since it last held nothing.
+    bool had_suspect = false;
+    /// Its key in `circuits_`, or empty.
+    std::string circuit;
+    /// When it was last probed, by the counter.
+    std::uint64_t probed = 0;
+    /// What it has yet to be told of its breaker.
+    std::deque<std::string> notices;
+
+    [[nodiscard]] bool subscribed() const { return !wait_until && !broke_alone; }
   };
   struct Handout {
+    /// Zero if it was an earlier process's.
     CallerId holder{};
     std::uint64_t frame = 0;
+    std::uint64_t queue = 0;
+    std::uint64_t stay = 0;
   };
 
   [[nodiscard]] Refusal need_topic(const std::string& name) const;
@@ -80,10 +125,12 @@ class Model {
   void remove_queue(const std::string& name);
   void redefine() { state.definitions = ++state.revision; }
 
-  Verdict settle_one(const core::Settlement& settlement);
+  Verdict settle_one(CallerId caller, const core::Settlement& settlement);
+  void ack(const std::string& queue, Copy& copy);
   void nack(const std::string& queue, Copy& copy, const v1::Settlement& details);
-  void abandon(CallerId holder, Time ending_by, std::uint64_t position);
-  void fail(const std::string& queue, Copy& copy, const v1::Failure& error);
+  void reclaim(CallerId caller, Copy& copy, std::string_view receipt);
+  void release(Copy& copy);
+  void fail(const std::string& queue, Copy& copy, const v1::Failure& error, bool under_breaker);
   [[nodiscard]] bool used_up(const std::string& queue, const Copy& copy) const;
   void dead_letter(const std::string& queue, Copy& copy, v1::DeadLetter::Cause cause,
                    std::uint64_t position);
@@ -92,23 +139,55 @@ class Model {
   /// Notes a change to a message in the queue. Returns the revision that holds it.
   Revision change(const Queue& queue) { return queue.persistent() ? ++state.revision : 0; }
 
-  void add_consumer(CallerId caller, Consumer consumer);
-  void lease(CallerId caller, const Shown& shown, Revision durable);
-  void check_order(Queue& queue, std::uint64_t position);
+  template <typename Request>
+  void add_consumer(CallerId caller, Consumer consumer, const Request& request);
+  void remove_consumer(CallerId caller);
+  /// Forgets those that hold nothing and will be given nothing.
+  void retire_consumers();
+  void abandon(CallerId holder, std::uint64_t position);
+  void grant(CallerId caller, Copy& copy, std::string_view receipt, std::uint64_t frame);
   [[nodiscard]] std::vector<const Copy*> held_by(CallerId caller) const;
+
+  /// Returns the copy that is shown.
+  Copy& check_delivery(const Consumer& consumer, const Shown& shown, bool probe, Revision durable);
+  void check_order(Queue& queue, std::uint64_t position);
+  void check_empty_receive(const Consumer& consumer) const;
+  [[nodiscard]] bool has_credit(CallerId caller) const;
+  [[nodiscard]] bool may_be_held(const Queue& queue) const;
   [[nodiscard]] bool may_drop(const Queue& queue) const {
-    return queue.temporary && listeners_may_drop_;
+    return queue.temporary && budgets_.temporary_bytes < core::Budgets().temporary_bytes;
   }
+
+  void join_circuit(CallerId caller, const v1::BreakerSettings& settings);
+  void leave_circuit(Consumer& consumer);
+  Circuit& add_circuit(const std::string& key, const std::string& name);
+  /// Starts or stops the countdown to its being forgotten.
+  void review_circuit(const std::string& key);
+  /// Changes the breaker, if there is one, and has its subscribers told if that is news.
+  void change_circuit(const std::string& key, const std::function<void(Circuit&)>& how);
+  void run_circuit_timers();
+  /// Tells its holder's breaker that the lease ends in a success, or in a failure.
+  void report(const Copy& copy, bool success);
+  /// Checks that its breaker lets it have a frame. Returns whether that is a probe.
+  bool pass_breaker(CallerId caller, std::uint64_t frame);
+  void check_prober(const Consumer& prober) const;
+  [[nodiscard]] const Circuit* circuit_of(const Consumer& consumer) const;
+  [[nodiscard]] std::size_t members(const std::string& key) const;
 
   Trace& trace_;
   const Now& now_;
-  const bool listeners_may_drop_;
+  const core::Budgets& budgets_;
   /// Gives positions, versions and the numbers of queues and frames.
   std::uint64_t counter_ = 0;
   std::map<CallerId, Consumer> consumers_;
   /// By receipt, all that were ever given.
   std::map<std::string, Handout> handouts_;
-  std::vector<CallerId> dismissed_;
+  std::vector<std::pair<CallerId, v1::Reason>> dismissed_;
+  /// A named one by its name, and any other by words with spaces.
+  std::map<std::string, Circuit> circuits_;
+  /// Leases have ended in this turn. The broker ends them queue by queue, and delivers in between.
+  bool expiring_ = false;
+  std::set<std::string> opened_by_expiry_;
 };
 
 }  // namespace weir::simulation

@@ -1,13 +1,20 @@
 #include <algorithm>
 
 #include "tests/simulation/model.h"
+#include "tests/simulation/views.h"
 
 namespace weir::simulation {
-namespace {
 
-constexpr std::uint64_t default_prefetch_bytes = 8 * wire::mib;
-
-}  // namespace
+template <typename Request>
+void Model::add_consumer(CallerId caller, Consumer consumer, const Request& request) {
+  const v1::QueueSettings& settings = state.queues.at(consumer.queue).settings;
+  consumer.lease = wire::from_proto(request.has_lease() ? request.lease() : settings.lease());
+  consumer.subscriber_id = request.subscriber_id();
+  consumers_.emplace(caller, std::move(consumer));
+  if (request.has_breaker() || settings.has_breaker()) {
+    join_circuit(caller, request.has_breaker() ? request.breaker() : settings.breaker());
+  }
+}
 
 Refusal Model::subscribe(CallerId caller, const core::Subscribe& command) {
   const v1::SubscribeStart& start = command.start;
@@ -26,10 +33,22 @@ Refusal Model::subscribe(CallerId caller, const core::Subscribe& command) {
   } else if (start.has_routing_key() || !start.where().empty()) {
     return v1::WRONG_KIND;
   }
-  add_consumer(caller,
-               {name, command.prefetch.value_or(1),
-                start.has_prefetch_bytes() ? start.prefetch_bytes() : default_prefetch_bytes,
-                wire::from_proto(start.lease())});
+  const auto earlier = std::ranges::find_if(consumers_, [&](const auto& each) {
+    const Consumer& other = each.second;
+    return other.queue == name && other.subscribed() &&
+           other.subscriber_id == start.subscriber_id();
+  });
+  if (earlier != consumers_.end() && !start.subscriber_id().empty()) {
+    dismissed_.emplace_back(earlier->first, v1::SUBSCRIBER_REPLACED);
+    leave(earlier->first, true);
+  }
+  Consumer consumer{
+      name, command.prefetch.value_or(1),
+      start.has_prefetch_bytes() ? start.prefetch_bytes() : wire::default_prefetch_bytes};
+  if (start.has_handler_timeout()) {
+    consumer.handler_timeout = wire::from_proto(start.handler_timeout());
+  }
+  add_consumer(caller, std::move(consumer), start);
   return {};
 }
 
@@ -38,137 +57,129 @@ Refusal Model::receive(CallerId caller, const v1::ReceiveRequest& request) {
     return refusal;
   }
   add_consumer(caller,
-               {request.queue(), request.max_messages(), default_prefetch_bytes,
-                wire::from_proto(request.lease()), now_.time + wire::from_proto(request.wait())});
+               {.queue = request.queue(),
+                .prefetch = request.max_messages(),
+                .prefetch_bytes = wire::default_prefetch_bytes,
+                .wait_until = now_.time + wire::from_proto(request.wait())},
+               request);
   return {};
 }
 
-void Model::add_consumer(CallerId caller, Consumer consumer) {
-  if (consumer.lease == Duration(0)) {
-    consumer.lease = wire::from_proto(state.queues.at(consumer.queue).settings.lease());
-  }
-  consumers_.emplace(caller, std::move(consumer));
-}
-
-void Model::deliver(CallerId caller, const std::vector<Shown>& frame, Revision durable) {
-  require(listens(caller), "a delivery goes to a caller that is not waiting for one");
-  Consumer& consumer = consumers_.at(caller);
-  require(!consumer.silent, "a delivery goes to a subscriber that has not been heard from");
-  const std::uint64_t number = ++counter_;
-  for (const Shown& shown : frame) {
-    lease(caller, shown, durable);
-    require(handouts_.try_emplace(shown.receipt, caller, number).second, "a receipt is reused");
-  }
-
-  const std::vector<const Copy*> held = held_by(caller);
-  std::uint64_t bytes = 0;
-  for (const Copy* copy : held) {
-    bytes += copy->publication->size;
-  }
-  require(held.size() <= consumer.prefetch, "the prefetch of {} is exceeded", consumer.prefetch);
-  require(held.size() == 1 || bytes <= consumer.prefetch_bytes, "prefetch_bytes is exceeded");
-
-  if (frame.empty()) {
-    trace_.reach("empty receive");
-    require(consumer.wait_until.value_or(core::never) <= now_.time, "a receive gives up early");
-    for (const Copy& copy : state.queues.at(consumer.queue).copies) {
-      require(!copy.must_be_ready(now_.time) || copy.arrived == now_.time,
-              "a receive is left empty while {} is ready", copy.publication->label);
-    }
-  }
-  if (consumer.wait_until) {
-    consumer.prefetch = 0;
-  }
-}
-
-void Model::lease(CallerId caller, const Shown& shown, Revision durable) {
-  const Consumer& consumer = consumers_.at(caller);
-  Queue& queue = state.queues.at(consumer.queue);
-  const auto find = [&] {
-    return std::ranges::find_if(queue.copies, [&](const Copy& each) {
-      return shown.is(*each.publication) && each.history == shown.history &&
-             each.may_be_ready(now_.time);
-    });
-  };
-  if (find() == queue.copies.end()) {
-    for (const Copy& each : queue.copies) {
-      if (shown.is(*each.publication)) {
-        require(each.history == shown.history, "{} should have {} attempts, '{}' and '{}'",
-                shown.label, each.history.attempts, each.history.last_error,
-                each.history.dead_letter);
-        require(!each.lease, "{} is leased twice", shown.label);
-        require(false, "{} is retried early", shown.label);
-      }
-    }
-    require(false, "{} is delivered, but is not in {}", shown.label, consumer.queue);
-  }
-  check_order(queue, find()->position);
-
-  Copy& copy = *find();
-  require(
-      std::max(copy.revision, copy.publication->lost ? 0 : copy.publication->revision) <= durable,
-      "{} is delivered before its commit", shown.label);
-  shown.prove(*copy.publication);
-  if (copy.due) {
-    trace_.reach("retry");
-  }
-  copy.due.reset();
-  copy.lease = {caller, now_.time + consumer.lease};
-  copy.receipt = shown.receipt;
-  copy.version = ++counter_;
-}
-
-void Model::check_order(Queue& queue, std::uint64_t position) {
-  const auto passed_over = [&](const Copy& copy) {
-    return copy.position < position && copy.must_be_ready(now_.time);
-  };
-  if (may_drop(queue)) {
-    queue.drops_shown += std::erase_if(queue.copies, passed_over);
-    require(queue.drops_shown <= queue.drops_told, "a listener is not told of all its drops");
+void Model::leave(CallerId caller, bool abandoning) {
+  if (!consumers_.contains(caller) || consumers_.at(caller).broke_alone) {
     return;
   }
-  for (const Copy& copy : queue.copies) {
-    require(!passed_over(copy), "{} is passed over", copy.publication->label);
-    if (copy.position < position && !copy.publication->stored()) {
-      copy.publication->overtaken = true;
-    }
-  }
-}
-
-void Model::tell_dropped(CallerId caller, std::uint64_t count) {
-  Queue& queue = state.queues.at(consumers_.at(caller).queue);
-  require(may_drop(queue), "a queue that has room drops messages");
-  queue.drops_told += count;
-  require(queue.drops_told < queue.drops_shown + queue.drops_possible + queue.copies.size(),
-          "a listener is told of more drops than there were messages");
-  trace_.reach("drop");
-}
-
-void Model::check_nobody_starves() const {
-  for (const auto& [caller, consumer] : consumers_) {
-    const Queue& queue = state.queues.at(consumer.queue);
-    const std::size_t held = held_by(caller).size();
-    if (consumer.silent || held >= consumer.prefetch || may_drop(queue) ||
-        (held != 0 && consumer.prefetch_bytes != default_prefetch_bytes)) {
+  Consumer& consumer = consumers_.at(caller);
+  const std::string name = consumer.queue;
+  Queue& queue = state.queues.at(name);
+  const bool breaks = abandoning && consumer.subscribed();
+  for (Copy& copy : queue.copies) {
+    if (!copy.lease || copy.lease->holder != caller) {
       continue;
     }
-    require(consumer.wait_until.value_or(core::never) > now_.time, "a receive outlasts its wait");
-    for (const Copy& copy : queue.copies) {
-      require(!copy.must_be_ready(now_.time), "{} waits in {} beside a consumer with credit",
-              copy.publication->label, consumer.queue);
+    if (breaks) {
+      copy.lease->ends = now_.time + wire::from_proto(queue.settings.reclaim_grace());
+    } else {
+      release(copy);
     }
   }
+  if (const std::size_t held = held_by(caller).size(); held != 0) {
+    consumer.broke_alone = held == 1 && !consumer.silent;
+  } else {
+    remove_consumer(caller);
+  }
+  if (queue.temporary) {
+    remove_queue(name);
+  }
+}
+
+void Model::remove_consumer(CallerId caller) {
+  leave_circuit(consumers_.at(caller));
+  consumers_.erase(caller);
+}
+
+void Model::retire_consumers() {
+  for (auto next = consumers_.begin(); next != consumers_.end();) {
+    if (const CallerId caller = next++->first; !listens(caller) && held_by(caller).empty()) {
+      remove_consumer(caller);
+    }
+  }
+}
+
+void Model::catch_up() {
+  run_circuit_timers();
+  const std::uint64_t position = ++counter_;
+  for (const auto& [caller, consumer] : consumers_) {
+    abandon(caller, position);
+  }
+  retire_consumers();
+}
+
+void Model::abandon(CallerId holder, std::uint64_t position) {
+  Consumer& consumer = consumers_.at(holder);
+  Queue& queue = state.queues.at(consumer.queue);
+  // A silent holder had others, whose leases ran out first.
+  const bool alone = consumer.broke_alone.value_or(held_by(holder).size() == 1 && !consumer.silent);
+  // A broken stream says nothing about what its consumer depends on.
+  const Circuit* circuit = consumer.broke_alone ? nullptr : circuit_of(consumer);
+  for (Copy& copy : queue.copies) {
+    if (!copy.lease || copy.lease->holder != holder || copy.lease->ends > now_.time) {
+      continue;
+    }
+    trace_.note("{} is abandoned in {}", copy.publication->label, consumer.queue);
+    trace_.reach(alone ? "abandoned alone" : "abandoned with others");
+    consumer.silent = true;
+    expiring_ = true;
+    const bool was_closed = circuit != nullptr && circuit->closed();
+    if (alone) {
+      v1::Failure error;
+      error.set_type("abandoned");
+      fail(consumer.queue, copy, error, circuit != nullptr);
+    } else {
+      if (circuit != nullptr) {
+        report(copy, false);
+      }
+      ++copy.history.abandonments;
+      copy.revision = change(queue);
+    }
+    if (was_closed && !circuit->closed()) {
+      opened_by_expiry_.insert(consumer.circuit);
+    }
+    end_lease(copy);
+    if (used_up(consumer.queue, copy)) {
+      dead_letter(consumer.queue, copy, v1::DeadLetter::ATTEMPTS_EXHAUSTED, position);
+      return;
+    }
+  }
+}
+
+void Model::grant(CallerId caller, Copy& copy, std::string_view receipt, std::uint64_t frame) {
+  Consumer& consumer = consumers_.at(caller);
+  copy.lease.reset();
+  consumer.had_suspect =
+      copy.history.suspect() || (consumer.had_suspect && !held_by(caller).empty());
+  copy.due.reset();
+  copy.lease = {caller, now_.time + consumer.lease, frame};
+  copy.receipt = receipt;
+  copy.unclaimed = false;
+  copy.version = ++counter_;
 }
 
 bool Model::listens(CallerId caller) const {
   const auto found = consumers_.find(caller);
-  return found != consumers_.end() && (!found->second.wait_until || found->second.prefetch != 0);
+  return found != consumers_.end() &&
+         (found->second.wait_until ? found->second.prefetch != 0 : found->second.subscribed());
 }
 
-std::uint32_t Model::subscribers(const std::string& queue) const {
-  return static_cast<std::uint32_t>(std::ranges::count_if(consumers_, [&](const auto& each) {
-    return each.second.queue == queue && !each.second.wait_until;
-  }));
+std::vector<std::string> Model::subscribers(const std::string& queue) const {
+  std::vector<std::string> lines;
+  for (const auto& [caller, consumer] : consumers_) {
+    if (consumer.queue == queue && consumer.subscribed()) {
+      lines.push_back(subscriber_line(consumer.subscriber_id, consumer.prefetch,
+                                      held_by(caller).size(), consumer.silent, breaker_of(caller)));
+    }
+  }
+  return lines;
 }
 
 std::vector<const Copy*> Model::held_by(CallerId caller) const {
@@ -184,9 +195,30 @@ std::vector<const Copy*> Model::held_by(CallerId caller) const {
 void Model::restart_from(const State& durable) {
   state = durable.restarted();
   consumers_.clear();
+  awaited.clear();
+  circuits_.clear();
+  for (const auto& [name, open] : state.forced) {
+    add_circuit(name, name).force(open, {now_.time, ++counter_});
+  }
   // The next process numbers its callers afresh.
   for (auto& [receipt, handout] : handouts_) {
-    handout = {};
+    handout.holder = {};
+  }
+}
+
+void Model::loaded() {
+  for (auto& [name, queue] : state.queues) {
+    const Time end = now_.time + wire::from_proto(queue.settings.reclaim_grace());
+    queue.held_until = queue.may_be_held_until = {};
+    for (const Copy& copy : queue.copies) {
+      // A retry that is due may or may not have been stored as ready.
+      if (copy.may_be_ready(now_.time)) {
+        queue.may_be_held_until = end;
+      }
+      if (!copy.due) {
+        queue.held_until = end;
+      }
+    }
   }
 }
 

@@ -16,19 +16,26 @@ v1::QueueSettings default_settings(const std::string& name) {
   settings.set_max_message_bytes(wire::mib);
   settings.set_max_messages(0);
   settings.set_max_bytes(0);
+  settings.mutable_reclaim_grace()->set_seconds(1);
   return settings;
 }
 
+/// Clears what a merge would mix with the given value, rather than replace by it.
+void make_way(google::protobuf::Message& settings, const google::protobuf::Message& given) {
+  const auto* reflection = given.GetReflection();
+  std::vector<const google::protobuf::FieldDescriptor*> fields;
+  reflection->ListFields(given, &fields);
+  for (const auto* field : fields) {
+    if (field->message_type() == v1::BreakerSettings::descriptor()) {
+      make_way(*reflection->MutableMessage(&settings, field), reflection->GetMessage(given, field));
+    } else {
+      reflection->ClearField(&settings, field);
+    }
+  }
+}
+
 v1::QueueSettings overlay(v1::QueueSettings settings, const v1::QueueSettings& given) {
-  if (given.has_lease()) {
-    settings.clear_lease();
-  }
-  if (given.has_backoff()) {
-    settings.clear_backoff();
-  }
-  if (given.has_max_backoff()) {
-    settings.clear_max_backoff();
-  }
+  make_way(settings, given);
   settings.MergeFrom(given);
   return settings;
 }
@@ -163,16 +170,26 @@ bool Model::takes_dead_letters(const std::string& name, bool of_transient_too) c
 }
 
 Queue& Model::add_queue(const std::string& name, const v1::QueueSettings& given) {
-  return state.queues[name] = {++counter_, overlay(default_settings(name), given)};
+  Queue& queue = state.queues[name] = {++counter_, overlay(default_settings(name), given)};
+  const core::Budgets roomy;
+  queue.paged = budgets_.window_bytes < roomy.window_bytes ||
+                budgets_.reference_bytes < roomy.reference_bytes;
+  return queue;
 }
 
 void Model::remove_queue(const std::string& name) {
-  for (const auto& [caller, consumer] : consumers_) {
-    if (consumer.queue == name && listens(caller)) {
-      dismissed_.push_back(caller);
+  for (Copy& copy : state.queues.at(name).copies) {
+    end_lease(copy);
+  }
+  for (auto next = consumers_.begin(); next != consumers_.end();) {
+    const auto& [caller, consumer] = *next++;
+    if (consumer.queue == name) {
+      if (listens(caller)) {
+        dismissed_.emplace_back(caller, v1::NAME_NOT_FOUND);
+      }
+      remove_consumer(caller);
     }
   }
-  std::erase_if(consumers_, [&](const auto& each) { return each.second.queue == name; });
   const auto leads_here = [&](const Binding& binding) { return binding.queue == name; };
   for (auto& [topic_name, topic] : state.topics) {
     std::erase_if(topic.bindings, leads_here);

@@ -12,6 +12,10 @@ void Observer::act() {
     v1::GetQueueRequest request;
     request.set_name(name);
     world.open_and_send(request);
+  } else if (random.percent(10)) {
+    v1::GetCircuitRequest request;
+    request.set_name(random.pick(stage_.circuits));
+    world.open_and_send(request);
   } else if (call_) {
     turn_page();
   } else if (world.state().queues.contains(name)) {

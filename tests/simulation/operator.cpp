@@ -1,3 +1,6 @@
+#include <algorithm>
+
+#include "broker/core/id_text.h"
 #include "tests/simulation/actors.h"
 
 namespace weir::simulation {
@@ -36,6 +39,54 @@ void Operator::act() {
   }
 }
 
+void Operator::dead_letter() {
+  Random& random = stage_.random;
+  const State& state = stage_.world.state();
+  v1::DeadLetterMessageRequest request;
+  request.set_queue(stage_.some_queue());
+  std::optional<core::MessageId> id;
+  if (const auto queue = state.queues.find(request.queue());
+      queue != state.queues.end() && !queue->second.copies.empty() && random.percent(60)) {
+    id = random.pick(queue->second.copies).publication->id;
+  } else if (!stage_.ids.empty()) {
+    id =
+        stage_
+            .ids[stage_.ids.size() - 1 - random.below(std::min<std::size_t>(stage_.ids.size(), 8))];
+  }
+  // The copies of a fan-out may meet in a dead-letter queue, and then either could be taken.
+  std::ptrdiff_t copies = 0;
+  for (const auto& [name, queue] : state.queues) {
+    const auto here = std::ranges::count_if(
+        queue.copies, [&](const Copy& copy) { return copy.publication->id == id; });
+    copies += here;
+    if (here != 0 && !queue.temporary && random.percent(90)) {
+      request.set_queue(name);
+    }
+  }
+  if (id && copies <= 1) {
+    request.set_id(std::string(core::IdText().of(*id)));
+    stage_.world.open_and_send(request);
+  }
+}
+
+void Operator::force_circuit() {
+  using Request = v1::ForceCircuitRequest;
+  Request request;
+  request.set_name(stage_.random.pick(stage_.circuits));
+  request.set_force(stage_.random.one_of(
+      {Request::OPEN, Request::CLOSED, Request::RESET, Request::RESET, Request::RESET}));
+  stage_.world.open_and_send(request);
+}
+
+void Operator::reset_circuits() {
+  for (const auto& [name, open] : std::map(stage_.world.state().forced)) {
+    v1::ForceCircuitRequest request;
+    request.set_name(name);
+    request.set_force(v1::ForceCircuitRequest::RESET);
+    stage_.world.open_and_send(request);
+  }
+}
+
 void Operator::create_queue(const std::string& name) {
   Random& random = stage_.random;
   v1::CreateQueueRequest request;
@@ -50,6 +101,12 @@ void Operator::create_queue(const std::string& name) {
     const Duration backoff = tick * random.one_of({0, 1, 10});
     *settings.mutable_backoff() = wire::to_proto(backoff);
     *settings.mutable_max_backoff() = wire::to_proto(backoff * random.one_of({1, 3, 100}));
+  }
+  if (random.percent(80)) {
+    *settings.mutable_reclaim_grace() = wire::to_proto(tick * random.one_of({0, 0, 1, 4}));
+  }
+  if (random.percent(stage_.breaker_percent)) {
+    *settings.mutable_breaker() = stage_.some_breaker();
   }
   if (random.percent(40)) {
     settings.set_dead_letter(random.percent(60) ? random.pick(stage_.queues) : "dead");

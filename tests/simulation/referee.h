@@ -1,7 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <deque>
+#include <list>
 #include <map>
+#include <string>
+#include <vector>
 
 #include "tests/simulation/ledger.h"
 #include "tests/simulation/memory_store.h"
@@ -18,6 +22,9 @@ class Referee {
   Referee(Trace& trace, const Now& now, const MemoryStore& store, const core::Budgets& budgets);
 
   void submitted(CallerId caller, const core::Command& command);
+  /// In place of that, for a command that waits for reads. It takes effect when it is resumed.
+  void postponed(CallerId caller, const core::Command& command);
+  void resumed(CallerId caller);
   void replied(CallerId caller, const core::Reply& reply);
   /// The broker stopped or lost its storage. One that stopped cleanly has answered all changes.
   void cut_off(CallerId caller, bool cleanly);
@@ -40,7 +47,16 @@ class Referee {
     Revision needs = 0;
     bool is_peek = false;
   };
+  struct Waiting {
+    core::Command command;
+    /// The command points into it.
+    std::list<std::string> receipts;
+    /// The numbers of the queues that it holds up, and of the one that it looks through.
+    std::vector<std::uint64_t> claims;
+    std::uint64_t searched = 0;
+  };
 
+  void take_effect(CallerId caller, const core::Command& command);
   void apply(CallerId caller, const core::Publish& command);
   void apply(CallerId caller, const core::Subscribe& command);
   void apply(CallerId caller, const v1::ReceiveRequest& request);
@@ -48,9 +64,17 @@ class Referee {
   void apply(CallerId caller, const core::Leave& command);
   void apply(CallerId caller, const v1::PeekRequest& request);
   void apply(CallerId caller, const v1::GetQueueRequest& request);
+  void apply(CallerId caller, const v1::DeadLetterMessageRequest& request);
+  void apply(CallerId caller, const v1::GetCircuitRequest& request);
+  void apply(CallerId caller, const v1::ForceCircuitRequest& request);
   template <typename Request>
   void apply(CallerId caller, const Request& request);
   void expect_error(CallerId caller, v1::Reason reason);
+  /// The present revision, or none if it is still `before`.
+  [[nodiscard]] Revision changed_since(Revision before) const {
+    return model.state.revision == before ? 0 : model.state.revision;
+  }
+  void expect_circuit(CallerId caller, const std::string& name, Revision needs);
 
   Trace& trace_;
   const Now& now_;
@@ -58,6 +82,7 @@ class Referee {
   State durable_;
   Ledger ledger_;
   std::map<CallerId, std::deque<Pending>> pending_;
+  std::map<CallerId, std::list<Waiting>> waiting_;
 };
 
 }  // namespace weir::simulation

@@ -33,6 +33,9 @@ core::Budgets some_budgets(Random& random) {
   if (random.percent(30)) {
     budgets.producer_expiry = std::chrono::seconds(random.one_of({1, 10}));
   }
+  if (random.percent(30)) {
+    budgets.breaker_expiry = tick * random.one_of({2, 40});
+  }
   return budgets;
 }
 
@@ -66,6 +69,7 @@ class Run {
   void calm() {
     world_.store().space_low = false;
     world_.audit();
+    operator_.reset_circuits();
     for (Worker& worker : workers_) {
       worker.leave(random_.percent(50));
     }
@@ -100,6 +104,8 @@ class Run {
     add_client({10, 40, 80}, [this] { random_.pick(publishers_).act(); });
     add_client({10, 100, 200}, [this] { random_.pick(workers_).act(); });
     add_client({0, 4, 20}, [this] { operator_.act(); });
+    add_client({0, 3, 20}, [this] { operator_.dead_letter(); });
+    add_client({0, 0, 3}, [this] { operator_.force_circuit(); });
     add_client({5, 40}, [this] { observer_.act(); });
     add({30, 100, 200}, [this] { world_.work_storage(random_.one_of({1, 1, 2, 6})); });
     add({5, 30}, [this] { world_.pass_time(tick * random_.one_of({1, 1, 2, 10})); });

@@ -27,4 +27,27 @@ google::protobuf::Duration Stage::some_lease() {
   return wire::to_proto(tick * random.one_of({2, 5, 20, 200}));
 }
 
+v1::BreakerSettings Stage::some_breaker() {
+  v1::BreakerSettings settings;
+  if (random.percent(65)) {
+    settings.set_circuit(random.percent(80) ? circuits.front() : random.pick(circuits));
+    if (random.percent(25)) {
+      return settings;
+    }
+  }
+  settings.set_threshold(random.one_of({0, 1, 1, 2, 2, 3, 6}));
+  settings.set_probes(random.one_of({1, 1, 2, 3}));
+  *settings.mutable_trip_timeout() = wire::to_proto(tick * random.one_of({1, 1, 3, 20}));
+  if (random.percent(30)) {
+    *settings.mutable_window() = wire::to_proto(tick * random.one_of({1, 5, 100}));
+  }
+  if (random.percent(30)) {
+    settings.add_error_types("down");
+  }
+  if (random.percent(30)) {
+    *settings.mutable_probe_timeout() = wire::to_proto(tick * random.one_of({1, 4, 30}));
+  }
+  return settings;
+}
+
 }  // namespace weir::simulation

@@ -31,7 +31,9 @@ State State::restarted() const {
     for (Copy& copy : queue.copies) {
       copy.lease.reset();
       copy.receipt.clear();
+      copy.unclaimed = true;
     }
+    queue.paged = queue.paged || !queue.copies.empty();
   }
   for (auto& [name, topic] : next.topics) {
     topic.listeners.clear();
@@ -62,7 +64,8 @@ std::vector<Shown> Shown::from(const core::Delivered& frame) {
     if (history) {
       shown.history = {history->attempts(),
                        history->has_last_error() ? to_text(history->last_error()) : "",
-                       history->has_dead_letter() ? to_text(history->dead_letter()) : ""};
+                       history->has_dead_letter() ? to_text(history->dead_letter()) : "",
+                       history->excused(), history->abandonments()};
     }
   }
   return all;

@@ -47,7 +47,13 @@ struct History {
   std::uint32_t attempts = 0;
   std::string last_error;
   std::string dead_letter;
+  /// Failures that spent no attempt, because of a breaker.
+  std::uint32_t excused = 0;
+  /// Among others, since its last nack.
+  std::uint32_t abandonments = 0;
 
+  [[nodiscard]] std::uint32_t failures() const { return attempts + excused; }
+  [[nodiscard]] bool suspect() const { return abandonments >= 2; }
   friend bool operator==(const History&, const History&) = default;
 };
 
@@ -59,6 +65,8 @@ struct Copy {
   struct Lease {
     CallerId holder{};
     Time ends;
+    /// The number of the frame that delivered it.
+    std::uint64_t frame = 0;
   };
   /// Jitter leaves the broker a choice.
   struct Due {
@@ -79,6 +87,13 @@ struct Copy {
   std::optional<Due> due;
   /// The one receipt that may still ack it, if any.
   std::string receipt;
+  /// Unique to this copy until it is nacked or leaves its queue.
+  std::uint64_t stay = 0;
+  /// Nobody has had it since the last restart. Leases are not stored, so any receipt of this stay
+  /// is then good.
+  bool unclaimed = false;
+  /// Whether its queue has had an ack since it last failed.
+  bool ack_since_failure = true;
 
   [[nodiscard]] bool may_be_ready(Time now) const {
     return !lease && (!due || due->earliest <= now);
@@ -96,6 +111,12 @@ struct Queue {
   /// In order of position.
   std::vector<Copy> copies;
   std::uint64_t dead_letters_taken = 0;
+  std::uint64_t retries = 0;
+  /// Some of its messages may be on disk only.
+  bool paged = false;
+  /// After a load it surely delivers nothing before the first, and may not before the second.
+  Time held_until;
+  Time may_be_held_until;
   /// A temporary queue's drops: those that deliveries have shown, those that a late ack may have
   /// hidden, and those that its listener was told of.
   std::uint64_t drops_shown = 0;
@@ -123,6 +144,8 @@ struct Topic {
 struct State {
   std::map<std::string, Queue> queues;
   std::map<std::string, Topic> topics;
+  /// The circuits that an operator holds, and whether open.
+  std::map<std::string, bool> forced;
   Revision revision = 0;
   /// That of the latest change to which queues, topics and bindings exist.
   Revision definitions = 0;

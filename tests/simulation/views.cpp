@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "tests/simulation/circuit.h"
 #include "tests/simulation/trace.h"
 
 namespace weir::simulation {
@@ -29,9 +30,47 @@ bool in_order(v1::State state, const Copy& first, const Copy& second) {
                                : first.position <= second.position;
 }
 
+void check_age(const v1::Queue& told, const Queue& queue, Time now) {
+  // With more times of arrival than this among its retries, a queue rounds them.
+  constexpr std::uint64_t most_exact_retries = 64;
+  Time oldest = core::never;
+  for (const Copy& copy : queue.copies) {
+    oldest = copy.publication->stored() ? std::min(oldest, copy.arrived) : oldest;
+  }
+  require(told.stats().has_oldest_age() == (oldest != core::never),
+          "{} has an oldest_age but no message, or the reverse", told.name());
+  if (oldest == core::never) {
+    return;
+  }
+  const bool exact = (!queue.paged || !queue.persistent()) && queue.retries <= most_exact_retries;
+  const Duration age = wire::from_proto(told.stats().oldest_age());
+  require(exact ? age == now - oldest : age >= now - oldest,
+          "{} has an oldest_age of {} us, and a message of {} us", told.name(), age.count(),
+          (now - oldest).count());
+}
+
 }  // namespace
 
-void check_counts(const v1::Queue& told, const Queue& queue, std::uint32_t subscribers, Look look) {
+std::string subscriber_line(const std::string& id, std::uint32_t prefetch, std::size_t leased,
+                            bool silent, const std::string& breaker) {
+  return fmt::format("'{}' with {} of {}{}; {}", id, leased, prefetch, silent ? ", silent" : "",
+                     breaker);
+}
+
+void check_subscribers(const v1::Queue& told, const std::vector<std::string>& lines) {
+  require(std::cmp_equal(told.stats().subscribers_size(), lines.size()),
+          "{} lists other subscribers", told.name());
+  auto expected = lines.begin();
+  for (const v1::Subscriber& each : told.stats().subscribers()) {
+    const std::string line =
+        subscriber_line(each.subscriber_id(), each.prefetch(), each.leased(), each.silent(),
+                        each.has_breaker() ? to_text(each.breaker()) : "");
+    require(line == *expected, "{} lists {}, not {}", told.name(), line, *expected);
+    ++expected;
+  }
+}
+
+void check_counts(const v1::Queue& told, const Queue& queue, std::size_t subscribers, Look look) {
   require(told.settings().SerializeAsString() == queue.settings.SerializeAsString(),
           "{} has other settings", told.name());
   require(told.subscribers() == subscribers, "{} miscounts its subscribers", told.name());
@@ -54,6 +93,7 @@ void check_counts(const v1::Queue& told, const Queue& queue, std::uint32_t subsc
           "{}, {} and {}, and {} bytes",
           told.name(), told.ready(), told.leased(), told.retrying(), told.bytes(), messages,
           least[v1::READY], least[v1::LEASED], least[v1::RETRYING], bytes);
+  check_age(told, queue, look.end);
 }
 
 void check_peek(const std::vector<Shown>& shown, v1::State state, const Queue& before,

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <string>
 #include <vector>
 
 #include "tests/simulation/state.h"
@@ -16,7 +18,12 @@ struct Look {
   bool quiet = false;
 };
 
-void check_counts(const v1::Queue& told, const Queue& queue, std::uint32_t subscribers, Look look);
+void check_counts(const v1::Queue& told, const Queue& queue, std::size_t subscribers, Look look);
+
+[[nodiscard]] std::string subscriber_line(const std::string& id, std::uint32_t prefetch,
+                                          std::size_t leased, bool silent,
+                                          const std::string& breaker);
+void check_subscribers(const v1::Queue& told, const std::vector<std::string>& lines);
 
 /// `shown` is all the pages of one peek, between which the queue went from `before` to `after`.
 /// Messages that did not change meanwhile must be shown exactly.

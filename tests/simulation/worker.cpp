@@ -2,7 +2,10 @@
 
 namespace weir::simulation {
 
-Worker::Worker(Stage& stage) : stage_(stage), ack_percent_(stage.random.one_of({10, 50, 90})) {}
+Worker::Worker(Stage& stage)
+    : stage_(stage),
+      ack_percent_(stage.random.one_of({10, 50, 90})),
+      id_(stage.random.one_of({"", "", "u", "v", "w"})) {}
 
 void Worker::act() {
   Random& random = stage_.random;
@@ -16,6 +19,7 @@ void Worker::act() {
         for (const Shown& shown : Shown::from(*frame)) {
           held_.push_back(shown.receipt);
           stage_.receipts.push_back(shown.receipt);
+          stage_.ids.push_back(shown.id);
         }
       }
     }
@@ -23,7 +27,11 @@ void Worker::act() {
     receiving_ = receiving_ && !call_->ended;
   }
 
-  if (random.percent(held_.empty() ? 15 : 4)) {
+  // A stream that is still open can be replaced only by its id.
+  if (subscription_ && !receiving_ &&
+      (subscribed_ ? !id_.empty() && random.percent(3) : !held_.empty() && random.percent(40))) {
+    reconnect();
+  } else if (random.percent(held_.empty() ? 15 : 4)) {
     leave(random.percent(50));
   } else if (random.percent(3)) {
     asleep_until_ = stage_.world.now().time + tick * random.one_of({3, 10, 30});
@@ -68,8 +76,36 @@ void Worker::subscribe() {
   if (random.percent(30)) {
     *start.mutable_lease() = stage_.some_lease();
   }
+  start.set_subscriber_id(id_);
+  subscription_.reset();
+  // What a listener's queue drops is not known in time to model its breaker or its reclaims.
+  if (!stage_.world.state().topics.contains(start.source())) {
+    if (random.percent(stage_.breaker_percent / 2)) {
+      *start.mutable_breaker() = stage_.some_breaker();
+    }
+    if (random.percent(30)) {
+      *start.mutable_handler_timeout() = wire::to_proto(tick * random.one_of({1, 10}));
+    }
+    subscription_ = command;
+  }
   call_ = stage_.world.open_and_send(command);
   subscribed_ = true;
+}
+
+void Worker::reconnect() {
+  if (stage_.world.state().topics.contains(subscription_->start.source())) {
+    subscription_.reset();
+    return;
+  }
+  call_ = stage_.world.open_and_send(*subscription_);
+  subscribed_ = true;
+  core::Settle command;
+  for (const std::string& receipt : held_) {
+    if (stage_.random.percent(80)) {
+      command.settlements.push_back({receipt, v1::RECLAIM});
+    }
+  }
+  stage_.world.send(*call_, command);
 }
 
 void Worker::receive() {
@@ -80,6 +116,10 @@ void Worker::receive() {
   *request.mutable_wait() = wire::to_proto(tick * random.one_of({0, 2, 40}));
   if (random.percent(30)) {
     *request.mutable_lease() = stage_.some_lease();
+  }
+  request.set_subscriber_id(id_);
+  if (random.percent(stage_.breaker_percent / 2)) {
+    *request.mutable_breaker() = stage_.some_breaker();
   }
   call_ = stage_.world.open_and_send(request);
   receiving_ = true;
@@ -93,7 +133,8 @@ void Worker::settle() {
   for (int room = random.one_of({1, 1, 3, 30}); room != 0 && !held_.empty(); --room) {
     std::string& chosen = random.percent(70) ? held_.front() : random.pick(held_);
     command.settlements.push_back(some_settlement(receipts.emplace_back(chosen)));
-    if (command.settlements.back().action != v1::EXTEND && random.percent(95)) {
+    if (const v1::Action action = command.settlements.back().action;
+        action != v1::EXTEND && action != v1::RECLAIM && random.percent(95)) {
       held_.erase(held_.begin() + (&chosen - held_.data()));
     }
   }
@@ -116,11 +157,14 @@ core::Settlement Worker::some_settlement(const std::string& receipt) {
   if (random.percent(ack_percent_)) {
     return {receipt, v1::ACK};
   }
+  if (subscription_ && random.percent(8)) {
+    return {receipt, v1::RECLAIM};
+  }
   const v1::Action action =
       random.one_of({v1::NACK, v1::NACK, v1::NACK, v1::REJECT, v1::RELEASE, v1::EXTEND});
   const auto details = std::make_shared<v1::Settlement>();
   if (action == v1::NACK || action == v1::REJECT) {
-    details->mutable_error()->set_type("failed");
+    details->mutable_error()->set_type(random.one_of({"down", "down", "bad"}));
     details->mutable_error()->set_text(std::to_string(++stage_.labels));
   }
   if (action == v1::NACK && random.percent(40)) {

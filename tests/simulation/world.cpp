@@ -14,7 +14,7 @@ World::World(Random& random, Trace& trace, const core::Budgets& budgets)
   now_.time = Time(std::chrono::days(20'000));
   // Apart, so that a timer that ran on the wrong clock would show.
   now_.wall = now_.time + std::chrono::hours(random.one_of({-1, 1}));
-  store_.hooks.sealed = [this] { referee_.sealed(); };
+  store_.hooks.sealed = [this] { sealed_ = true; };
   store_.hooks.synced = [this] { referee_.synced(); };
   store_.hooks.acquired = [this] {
     referee_.restart();
@@ -30,6 +30,10 @@ void World::start() {
   }
   store_.crash();
   space_.emplace("default", store_, budgets_, [this] { woken_ = true; });
+  space_->watch([this](const core::Effects& effects) {
+    answers_ = effects.answers;
+    waits_ = effects.waits;
+  });
   poll();
 }
 
@@ -54,12 +58,21 @@ void World::send(const Call& call, const core::Command& command) {
   }
   now_.wall += Duration(1);
   trace_.note("{} > {}", static_cast<std::uint64_t>(call.id), describe(command));
-  referee_.submitted(call.id, command);
+  broker_now_ = now_;
   require(space_->submit(call.id, command, now_).has_value(), "a serving namespace refuses");
   gathering_ = publish && random_.percent(30);
-  if (!gathering_) {
-    poll();
+  if (gathering_) {
+    referee_.submitted(call.id, command);
+    return;
   }
+  poll([&] {
+    if (std::ranges::any_of(waits_, [](const core::Wait& wait) { return !wait.over; })) {
+      trace_.note("{} waits", static_cast<std::uint64_t>(call.id));
+      referee_.postponed(call.id, command);
+    } else if (publish || serving()) {
+      referee_.submitted(call.id, command);
+    }
+  });
 }
 
 CallPtr World::open_and_send(const core::Command& command) {
@@ -68,17 +81,25 @@ CallPtr World::open_and_send(const core::Command& command) {
   return call;
 }
 
-void World::poll() {
+void World::poll(const std::function<void()>& before_replies) {
   woken_ = false;
   gathering_ = false;
+  const Phase before = space_->state();
+  if (before != Phase::stopping) {
+    broker_now_ = now_;
+  }
+  answers_.clear();
+  waits_.clear();
   timer_ = space_->poll(now_);
   require(timer_ > now_.time, "the namespace asks to be polled again at once");
   if (const auto& error = space_->fatal_error()) {
     require(error->starts_with("simulated"), "the namespace stopped: {}", *error);
   }
-  for (auto& [caller, reply] : std::exchange(arrivals_, {})) {
-    judge(caller, std::move(reply));
+  if (before == Phase::loading && serving()) {
+    referee_.model.loaded();
   }
+  before_replies();
+  judge_turn();
   std::erase_if(calls_, [&](const auto& each) {
     const auto& [id, call] = each;
     const bool over = call->ended || (call.use_count() == 1 && !referee_.awaits_reply(id));
@@ -93,12 +114,61 @@ void World::poll() {
   }
 }
 
+void World::judge_turn() {
+  const Call::Replies arrivals = std::exchange(arrivals_, {});
+  auto arrival = arrivals.begin();
+  for (std::size_t done = 0;; ++done) {
+    for (const auto& [caller, over, answers_before] : waits_) {
+      if (over && answers_before == done) {
+        resume(caller);
+      }
+    }
+    if (done == answers_.size()) {
+      break;
+    }
+    const auto& [caller, reply] = answers_[done];
+    if (!in_call(caller)) {
+      continue;
+    }
+    if (!serving() && std::holds_alternative<core::Delivered>(reply)) {
+      // A stopping broker keeps it back, but the commands that it resumes meet those leases.
+      referee_.replied(caller, reply);
+      continue;
+    }
+    require(arrival != arrivals.end() && arrival->first == caller, "an answer is not sent");
+    judge(caller, arrival++->second);
+  }
+  for (; arrival != arrivals.end(); ++arrival) {
+    judge(arrival->first, arrival->second);
+  }
+  if (std::exchange(sealed_, false)) {
+    referee_.sealed();
+  }
+  if (serving()) {
+    referee_.model.end_turn();
+  }
+}
+
+bool World::in_call(CallerId caller) const {
+  const auto found = calls_.find(caller);
+  return found != calls_.end() && !found->second->ended;
+}
+
+void World::resume(CallerId caller) {
+  trace_.note("{} goes on", static_cast<std::uint64_t>(caller));
+  referee_.resumed(caller);
+  if (!in_call(caller)) {
+    referee_.cut_off(caller, false);
+  }
+}
+
 void World::judge(CallerId caller, core::Reply reply) {
   trace_.note("{} < {}", static_cast<std::uint64_t>(caller), describe(reply));
   Call& call = *calls_.at(caller);
   require(!call.ended, "a reply follows an error");
   const auto* error = std::get_if<v1::Error>(&reply);
-  if (error != nullptr && error->retryable() && !serving()) {
+  if (error != nullptr && !serving() &&
+      (error->reason() == v1::SHUTTING_DOWN || error->reason() == v1::STORAGE_UNAVAILABLE)) {
     referee_.cut_off(caller, space_->state() == Phase::stopped && !space_->fatal_error());
   } else {
     referee_.replied(caller, reply);
@@ -126,7 +196,8 @@ void World::pass_time(Duration span) {
   now_ = {now_.time + whole, now_.wall + whole};
   trace_.note("{} ms pass", whole.count() / 1000);
   if (serving()) {
-    referee_.model.expire_leases();
+    broker_now_ = now_;
+    referee_.model.catch_up();
   }
   if (timer_ <= now_.time) {
     poll();
@@ -147,9 +218,8 @@ void World::crash() {
 }
 
 void World::stop() {
-  if (gathering_) {
-    poll();
-  }
+  // This also sets the clock that stands still during the stop.
+  poll();
   trace_.note("stop");
   space_->stop();
   poll();
@@ -179,7 +249,7 @@ void World::audit() {
   check_records(store_.disk(), state());
   Audit(*space_, store_, random_, now_).compare(referee_.model);
   require(arrivals_.empty(), "looking makes something happen");
-  Model reloaded(trace_, now_, false);
+  Model reloaded(trace_, now_, budgets_);
   reloaded.restart_from(state());
   audit_reloaded(reloaded);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -62,7 +63,11 @@ class World {
 
  private:
   void start();
-  void poll();
+  void poll(const std::function<void()>& before_replies = [] {});
+  /// Gives the referee what one poll did, in the order that the core did it.
+  void judge_turn();
+  [[nodiscard]] bool in_call(CallerId caller) const;
+  void resume(CallerId caller);
   void judge(CallerId caller, core::Reply reply);
   void audit_reloaded(Model& expected);
 
@@ -70,13 +75,19 @@ class World {
   Trace& trace_;
   const core::Budgets budgets_;
   Now now_;
+  /// The time of the broker's latest turn, which stands still while it stops.
+  Now broker_now_;
   MemoryStore store_{random_, trace_};
-  Referee referee_{trace_, now_, store_, budgets_};
+  Referee referee_{trace_, broker_now_, store_, budgets_};
   std::optional<runtime::Namespace> space_;
   Time timer_;
   bool woken_ = false;
   /// Publishes have been submitted since the last poll.
   bool gathering_ = false;
+  /// Of the latest poll: whether it began a commit, and what the core did.
+  bool sealed_ = false;
+  std::vector<core::Answer> answers_;
+  std::vector<core::Wait> waits_;
   Call::Replies arrivals_;
   std::map<CallerId, CallPtr> calls_;
 };

@@ -1,0 +1,211 @@
+#include <algorithm>
+
+#include "tests/simulation/model.h"
+
+namespace weir::simulation {
+
+Refusal Model::apply(const v1::ForceCircuitRequest& request) {
+  const std::string& name = request.name();
+  std::optional<bool> open;
+  if (request.force() != v1::ForceCircuitRequest::RESET) {
+    open = state.forced[name] = request.force() == v1::ForceCircuitRequest::OPEN;
+  } else if (circuits_.contains(name)) {
+    state.forced.erase(name);
+  } else {
+    return v1::CIRCUIT_NOT_FOUND;
+  }
+  ++state.revision;
+  add_circuit(name, name);
+  change_circuit(name, [&](Circuit& circuit) { circuit.force(open, {now_.time, ++counter_}); });
+  review_circuit(name);
+  return {};
+}
+
+void Model::join_circuit(CallerId caller, const v1::BreakerSettings& settings) {
+  // The workload gives a threshold with any setting but the circuit's name.
+  if (settings.has_threshold() && settings.threshold() == 0) {
+    return;
+  }
+  Consumer& consumer = consumers_.at(caller);
+  std::string key = settings.circuit();
+  if (key.empty()) {
+    const bool stranger = consumer.subscriber_id.empty() && consumer.subscribed();
+    key = fmt::format("queue {}, caller {}, id {}", state.queues.at(consumer.queue).number,
+                      stranger ? static_cast<std::uint64_t>(caller) : 0, consumer.subscriber_id);
+  }
+  if (!add_circuit(key, settings.circuit()).closed() && settings.circuit().empty()) {
+    trace_.reach("own breaker kept");
+  }
+  if (settings.has_threshold()) {
+    change_circuit(key, [&](Circuit& circuit) { circuit.settings = settings; });
+  }
+  consumer.circuit = key;
+  consumer.probed = consumer.wait_until ? ++counter_ : 0;
+  review_circuit(key);
+}
+
+void Model::leave_circuit(Consumer& consumer) {
+  const std::string key = std::exchange(consumer.circuit, {});
+  if (key.empty()) {
+    return;
+  }
+  review_circuit(key);
+  // An unnamed one is kept only if it has something to remember.
+  if (const Circuit& circuit = circuits_.at(key); circuit.settings.circuit().empty() &&
+                                                  members(key) == 0 && circuit.closed() &&
+                                                  circuit.failures.empty()) {
+    circuits_.erase(key);
+  }
+}
+
+Circuit& Model::add_circuit(const std::string& key, const std::string& name) {
+  const auto [place, added] = circuits_.try_emplace(key);
+  if (v1::BreakerSettings& settings = place->second.settings; added) {
+    settings.set_threshold(5);
+    settings.mutable_trip_timeout()->set_seconds(30);
+    settings.set_probes(1);
+    settings.set_circuit(name);
+  }
+  return place->second;
+}
+
+void Model::review_circuit(const std::string& key) {
+  Circuit& circuit = circuits_.at(key);
+  const Time quiet_from = circuit.timer() == core::never ? now_.time : circuit.timer();
+  circuit.forgotten =
+      circuit.forced || members(key) != 0 ? core::never : quiet_from + budgets_.breaker_expiry;
+}
+
+void Model::change_circuit(const std::string& key, const std::function<void(Circuit&)>& how) {
+  if (key.empty()) {
+    return;
+  }
+  Circuit& circuit = circuits_.at(key);
+  const auto mark = [&] {
+    return std::pair(circuit.moved.number, circuit.settings.SerializeAsString());
+  };
+  const auto before = mark();
+  const v1::Breaker::Position from = circuit.position;
+  how(circuit);
+  if (mark() == before) {
+    return;
+  }
+  trace_.reach(fmt::format("{} to {}", v1::Breaker::Position_Name(from),
+                           v1::Breaker::Position_Name(circuit.position)));
+  for (auto& [caller, consumer] : consumers_) {
+    if (consumer.circuit == key && consumer.subscribed()) {
+      consumer.notices.push_back(news_of(circuit.describe(now_, 0)));
+    }
+  }
+}
+
+void Model::run_circuit_timers() {
+  for (const auto& [key, circuit] : circuits_) {
+    if (circuit.timer() <= now_.time) {
+      trace_.reach(circuit.probe ? "probe_timeout" : "trip_timeout");
+      change_circuit(key, [&](Circuit& due) { due.time_out({now_.time, ++counter_}); });
+    }
+  }
+  std::erase_if(circuits_, [&](const auto& each) { return each.second.forgotten <= now_.time; });
+}
+
+void Model::report(const Copy& copy, bool success) {
+  const std::uint64_t frame = copy.lease->frame;
+  change_circuit(consumers_.at(copy.lease->holder).circuit, [&](Circuit& circuit) {
+    if (circuit.closed() && frame < circuit.moved.number) {
+      trace_.reach("late result");
+    }
+    const Circuit::Moment now{now_.time, ++counter_};
+    success ? circuit.succeed(frame, now) : circuit.fail(frame, now);
+  });
+}
+
+bool Model::pass_breaker(CallerId caller, std::uint64_t frame) {
+  Consumer& consumer = consumers_.at(caller);
+  if (opened_by_expiry_.contains(consumer.circuit)) {
+    require(!consumer.subscribed() || !consumer.notices.empty(),
+            "a delivery follows the notice that its breaker is open");
+    return false;
+  }
+  if (consumer.circuit.empty()) {
+    return false;
+  }
+  require(consumer.notices.empty(), "a delivery overtakes a notice of its breaker");
+  Circuit& circuit = circuits_.at(consumer.circuit);
+  if (circuit.closed()) {
+    return false;
+  }
+  require(circuit.wants_probe(), "a delivery passes a breaker that is open or has a probe out");
+  check_prober(consumer);
+  consumer.probed = frame;
+  circuit.probe = {frame, now_.time + (circuit.settings.has_probe_timeout()
+                                           ? wire::from_proto(circuit.settings.probe_timeout())
+                                           : consumer.handler_timeout)};
+  return true;
+}
+
+void Model::check_prober(const Consumer& prober) const {
+  for (const auto& [caller, rival] : consumers_) {
+    if (rival.circuit != prober.circuit || &rival == &prober) {
+      continue;
+    }
+    const bool same_queue = rival.queue == prober.queue;
+    trace_.reach(same_queue ? "probe among several" : "probe across queues");
+    // A receive counts as probed when it came, which may have been before any delivery.
+    const bool earlier = rival.probed < prober.probed && (rival.probed != 0 || prober.subscribed());
+    const Queue& queue = state.queues.at(rival.queue);
+    const auto is_ready = [&](const Copy& copy) {
+      return copy.must_be_ready(now_.time) && !copy.due;
+    };
+    const bool could_be_served = same_queue || (!expiring_ && !may_be_held(queue) &&
+                                                std::ranges::any_of(queue.copies, is_ready));
+    require(!earlier || !could_be_served || !has_credit(caller) || !held_by(caller).empty(),
+            "a probe passes over caller {}, which was probed less recently",
+            static_cast<std::uint64_t>(caller));
+  }
+}
+
+void Model::tell_breaker(CallerId caller, const v1::Breaker& notice) {
+  require(listens(caller) && !consumers_.at(caller).notices.empty(), "a notice has no cause");
+  std::deque<std::string>& notices = consumers_.at(caller).notices;
+  require(news_of(notice) == notices.front(), "the notice should be {}", notices.front());
+  notices.pop_front();
+}
+
+void Model::end_turn() {
+  for (const auto& [caller, consumer] : consumers_) {
+    if (!consumer.notices.empty()) {
+      require(false, "caller {} is not told that its breaker is {}",
+              static_cast<std::uint64_t>(caller), consumer.notices.front());
+    }
+  }
+  expiring_ = false;
+  opened_by_expiry_.clear();
+}
+
+std::string Model::breaker_of(CallerId caller) const {
+  const Consumer& consumer = consumers_.at(caller);
+  const Circuit* circuit = circuit_of(consumer);
+  return circuit == nullptr ? "" : to_text(circuit->describe(now_, members(consumer.circuit)));
+}
+
+std::map<std::string, std::string> Model::named_circuits() const {
+  std::map<std::string, std::string> named;
+  for (const auto& [key, circuit] : circuits_) {
+    if (!circuit.settings.circuit().empty()) {
+      named[key] = to_text(circuit.describe(now_, members(key)));
+    }
+  }
+  return named;
+}
+
+const Circuit* Model::circuit_of(const Consumer& consumer) const {
+  return consumer.circuit.empty() ? nullptr : &circuits_.at(consumer.circuit);
+}
+
+std::size_t Model::members(const std::string& key) const {
+  return std::ranges::count_if(consumers_,
+                               [&](const auto& each) { return each.second.circuit == key; });
+}
+
+}  // namespace weir::simulation
