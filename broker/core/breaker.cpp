@@ -67,8 +67,13 @@ bool Breaker::counts(std::string_view error_type) const {
   return types.empty() || std::find(types.begin(), types.end(), error_type) != types.end();
 }
 
+bool Breaker::is_late(std::uint64_t turn) const {
+  // An earlier core's delivery came before any move, though its turn is the higher.
+  return turn >= Receipt::turn_limit ? !transitions_.empty() : turn <= late_until_;
+}
+
 void Breaker::recover(std::uint64_t turn) {
-  if (closed() && turn > late_until_ && !settings_.has_window()) {
+  if (closed() && !is_late(turn) && !settings_.has_window()) {
     failures_.clear();
   } else if (turn == probe_ && ++probes_passed_ >= settings_.probes()) {
     move_to(v1::Breaker::CLOSED, probes_passed_ == 1
@@ -84,7 +89,7 @@ void Breaker::failed(std::uint64_t turn, std::string_view error_type) {
   if (turn == probe_) {
     move_to(v1::Breaker::OPEN, "a probe failed" + of_type());
   }
-  if (!closed() || forced_ || turn <= late_until_) {
+  if (!closed() || forced_ || is_late(turn)) {
     return;
   }
   const Time now = context_.now.time;

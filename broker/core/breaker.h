@@ -69,6 +69,7 @@ class Breaker {
   [[nodiscard]] Time timer() const { return timer_; }
 
  private:
+  [[nodiscard]] bool is_late(std::uint64_t turn) const;
   void recover(std::uint64_t turn);
   void replace_probe();
   void move_to(v1::Breaker::Position state, std::string cause);

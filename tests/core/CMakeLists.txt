@@ -3,6 +3,7 @@ weir_test(core
     breaker_test.cpp
     definition_test.cpp
     lease_test.cpp
+    old_receipt_test.cpp
     outage_test.cpp
     paging_test.cpp
     poison_test.cpp
