@@ -74,7 +74,10 @@ void Backlog::fall_due() {
       return;
     }
     auto reference = retrying_.extract(*retrying_.in_memory().begin()->second);
-    reference->place.order = reference->entries.front().position;
+    // It is delivered before this move is stored. If a crash undoes the move, the next core must
+    // choose the same place, which the receipts name.
+    reference->place.order =
+        std::ranges::find(reference->entries, Entry::State::waiting, &Entry::state)->position;
     index(ready_.insert(std::move(reference)));
   }
 }
@@ -277,6 +280,9 @@ void Backlog::remove(Located message, LaneKind kind) {
   lane_of(kind).count_out(reference);
   if (reference.live == 0) {
     discard(lane_of(kind), reference);
+  } else if (kind == LaneKind::retrying) {
+    // What is left decides its place when it falls due.
+    reference.visible = std::max(reference.visible, reference.written);
   }
 }
 

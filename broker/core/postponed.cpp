@@ -22,7 +22,7 @@ Postponed::Postponed(Context& context, Catalog& catalog)
     : context_(context), catalog_(catalog), own_prefix_(receipt_prefix(context.epoch)) {}
 
 bool Postponed::keep(CallerId caller, const Command& command) {
-  Kept kept{.caller = caller, .needs = recall_for(command)};
+  Kept kept{.caller = caller, .needs = needs_of(command)};
   if (!kept_.contains(caller) && ready(kept)) {
     return false;
   }
@@ -32,7 +32,8 @@ bool Postponed::keep(CallerId caller, const Command& command) {
     kept.bytes = std::make_unique<std::string>();
     copy_receipts(*settle, *kept.bytes);
   }
-  for (const auto& [queue, place] : kept.needs) {
+  for (const auto& [place, asked] : kept.needs) {
+    const QueueId queue = place.first;
     ++context_.recalling[queue];
   }
   kept_[caller].push_back(std::move(kept));
@@ -41,7 +42,7 @@ bool Postponed::keep(CallerId caller, const Command& command) {
 
 std::optional<Postponed::Kept> Postponed::take_ready() {
   const auto found =
-      std::ranges::find_if(kept_, [this](const auto& each) { return ready(each.second.front()); });
+      std::ranges::find_if(kept_, [this](auto& each) { return ready(each.second.front()); });
   if (found == kept_.end()) {
     return std::nullopt;
   }
@@ -50,7 +51,8 @@ std::optional<Postponed::Kept> Postponed::take_ready() {
   if (found->second.empty()) {
     kept_.erase(found);
   }
-  for (const auto& [queue, place] : kept.needs) {
+  for (const auto& [place, asked] : kept.needs) {
+    const QueueId queue = place.first;
     if (--context_.recalling[queue] == 0) {
       context_.recalling.erase(queue);
       context_.agenda.wake(queue);
@@ -59,7 +61,7 @@ std::optional<Postponed::Kept> Postponed::take_ready() {
   return kept;
 }
 
-decltype(Postponed::Kept::needs) Postponed::recall_for(const Command& command) {
+decltype(Postponed::Kept::needs) Postponed::needs_of(const Command& command) {
   decltype(Kept::needs) needs;
   const auto* settle = std::get_if<Settle>(&command);
   if (settle == nullptr) {
@@ -70,20 +72,31 @@ decltype(Postponed::Kept::needs) Postponed::recall_for(const Command& command) {
       continue;
     }
     const std::optional<Receipt> receipt = parse_receipt(bytes);
-    const Queue* queue = receipt ? catalog_.find_queue(receipt->queue) : nullptr;
-    if (queue != nullptr && needs.emplace(receipt->queue, receipt->reference).second) {
-      queue->backlog().recall(LaneKind::ready, receipt->reference);
+    if (receipt && catalog_.find_queue(receipt->queue) != nullptr) {
+      needs.try_emplace({receipt->queue, receipt->reference}, false);
     }
   }
   return needs;
 }
 
-bool Postponed::ready(const Kept& kept) {
+bool Postponed::ready(Kept& kept) {
+  bool all = true;
   // Asking is what starts the next read, so all are asked.
-  return std::ranges::count_if(kept.needs, [this](const auto& need) {
-           const Queue* queue = catalog_.find_queue(need.first);
-           return queue != nullptr && !queue->backlog().recalled(LaneKind::ready, need.second);
-         }) == 0;
+  for (auto& [need, asked] : kept.needs) {
+    const auto& [id, place] = need;
+    const Queue* queue = catalog_.find_queue(id);
+    if (queue == nullptr) {
+      continue;
+    }
+    // A retry that is due may have been delivered, and have yet to regain the place that is named.
+    Backlog& backlog = queue->backlog();
+    if (!asked && !backlog.overdue()) {
+      backlog.recall(LaneKind::ready, place);
+      asked = true;
+    }
+    all = asked && backlog.recalled(LaneKind::ready, place) && all;
+  }
+  return all;
 }
 
 }  // namespace weir::core

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
-#include <absl/container/btree_set.h>
 
 #include <deque>
 #include <memory>
@@ -24,7 +23,8 @@ class Postponed {
     CallerId caller{};
     Command command;
     std::unique_ptr<std::string> bytes;
-    absl::btree_set<std::pair<QueueId, Place>> needs;
+    /// The references that it names, and whether each has been asked for.
+    absl::btree_map<std::pair<QueueId, Place>, bool> needs;
   };
 
   Postponed(Context& context, Catalog& catalog);
@@ -35,8 +35,8 @@ class Postponed {
   [[nodiscard]] std::optional<Kept> take_ready();
 
  private:
-  [[nodiscard]] decltype(Kept::needs) recall_for(const Command& command);
-  [[nodiscard]] bool ready(const Kept& kept);
+  [[nodiscard]] decltype(Kept::needs) needs_of(const Command& command);
+  [[nodiscard]] bool ready(Kept& kept);
 
   Context& context_;
   Catalog& catalog_;

@@ -165,7 +165,7 @@ Result<> Queue::eject(Located message, LaneKind lane) {
 }
 
 void Queue::await_reclaims() {
-  if (backlog_.ready() != 0) {
+  if (backlog_.ready() != 0 || backlog_.overdue()) {
     consumers_.hold_until(context_.now.time + wire::from_proto(settings_.reclaim_grace()));
   }
 }

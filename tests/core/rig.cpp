@@ -84,12 +84,25 @@ void Rig::restart(core::Duration then) {
   everything.page_bytes = SIZE_MAX;
   core_ = std::make_unique<core::Core>(budgets_, ++epoch_, read({.range = everything}).page,
                                        core::Now{now_, now_});
+  held_reads_.clear();
   hold_disk(false);
   pass(then);
 }
 
 void Rig::hold_disk(bool held) {
   disk_held_ = held;
+  run();
+}
+
+void Rig::hold_reads(bool held) {
+  reads_held_ = held;
+  finish_reads();
+}
+
+void Rig::finish_reads() {
+  for (const core::ReadRequest& request : std::exchange(held_reads_, {})) {
+    core_->finish_read(request.id, read(request.read));
+  }
   run();
 }
 
@@ -102,7 +115,11 @@ void Rig::run() {
       replies_[answer.caller].push_back(std::move(answer.reply));
     }
     for (const core::ReadRequest& request : effects.reads) {
-      core_->finish_read(request.id, read(request.read));
+      if (reads_held_) {
+        held_reads_.push_back(request);
+      } else {
+        core_->finish_read(request.id, read(request.read));
+      }
     }
     const auto batch = disk_held_ ? std::nullopt : core_->take_batch();
     if (batch) {

@@ -52,6 +52,10 @@ class Rig {
   void restart(core::Duration then = 1s);
   /// While the disk is held, no commit is made.
   void hold_disk(bool held);
+  /// While reads are held, they finish only by `finish_reads`, which leaves those that they lead
+  /// to.
+  void hold_reads(bool held);
+  void finish_reads();
   void set_space_low(bool low) { core_->set_space_low(low); }
 
   v1::Error create_queue(const std::string& name, const std::string& settings = {});
@@ -106,6 +110,8 @@ class Rig {
   std::uint64_t epoch_ = 0;
   std::uint64_t last_caller_ = 0;
   bool disk_held_ = false;
+  bool reads_held_ = false;
+  std::vector<core::ReadRequest> held_reads_;
   Strings log_;
   std::size_t commits_ = 0;
   std::size_t reads_ = 0;

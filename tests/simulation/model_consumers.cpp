@@ -209,16 +209,11 @@ void Model::restart_from(const State& durable) {
 void Model::loaded() {
   for (auto& [name, queue] : state.queues) {
     const Time end = now_.time + wire::from_proto(queue.settings.reclaim_grace());
-    queue.held_until = queue.may_be_held_until = {};
-    for (const Copy& copy : queue.copies) {
-      // A retry that is due may or may not have been stored as ready.
-      if (copy.may_be_ready(now_.time)) {
-        queue.may_be_held_until = end;
-      }
-      if (!copy.due) {
-        queue.held_until = end;
-      }
-    }
+    const bool ready = std::ranges::any_of(
+        queue.copies, [&](const Copy& copy) { return copy.must_be_ready(now_.time); });
+    queue.held_until = ready ? end : Time();
+    // Until it has read them, the broker may not know that no retry is due.
+    queue.may_be_held_until = queue.copies.empty() ? Time() : end;
   }
 }
 
