@@ -89,12 +89,23 @@ Time Backlog::next_due() const {
   return Time(Duration(retrying_.head().order));
 }
 
-Reference* Backlog::deliverable() {
+bool Backlog::head_in_memory() const {
+  return !waiting_.empty() && waiting_.begin()->first < ready_.frontier().order;
+}
+
+bool Backlog::find_head() {
   if (ready() == 0 || overdue()) {
-    return nullptr;
+    return false;
   }
-  if (waiting_.empty() || waiting_.begin()->first >= ready_.frontier().order) {
+  if (!head_in_memory()) {
     ready_.load_more();
+    return false;
+  }
+  return true;
+}
+
+Reference* Backlog::deliverable() {
+  if (!find_head()) {
     return nullptr;
   }
   Reference* first = waiting_.begin()->second;
@@ -151,10 +162,10 @@ bool Backlog::offer(absl::FunctionRef<bool(Located)> accept) {
 }
 
 bool Backlog::offer_least_failed(absl::FunctionRef<bool(Located)> accept) {
-  Reference* best = deliverable();
-  if (best == nullptr) {
+  if (!find_head()) {
     return false;
   }
+  Reference* best = waiting_.begin()->second;
   Entry* least = &best->entries[best->next];
   const auto rank = [](const Entry& entry) { return std::pair(entry.failures(), entry.position); };
   const std::uint64_t end = ready_.frontier().order;

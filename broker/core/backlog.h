@@ -104,6 +104,9 @@ class Backlog {
   /// Call the first before, and the second after, changing which entry of a reference waits first.
   void unindex(const Reference& reference);
   void index(Reference& reference);
+  [[nodiscard]] bool head_in_memory() const;
+  /// Whether the next message to deliver is known. If that takes a read, it is started.
+  [[nodiscard]] bool find_head();
   [[nodiscard]] Reference* deliverable();
   /// Whether its messages are committed. If not, the queue is woken when they are.
   [[nodiscard]] bool is_visible(const Reference& reference);

@@ -7,6 +7,7 @@ weir_test(core
     outage_test.cpp
     paging_test.cpp
     poison_test.cpp
+    probe_test.cpp
     publish_test.cpp
     reclaim_test.cpp
     retry_test.cpp
