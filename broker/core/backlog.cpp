@@ -161,9 +161,9 @@ bool Backlog::offer(absl::FunctionRef<bool(Located)> accept) {
   return !wanted;
 }
 
-bool Backlog::offer_least_failed(absl::FunctionRef<bool(Located)> accept) {
-  if (!find_head()) {
-    return false;
+std::optional<Located> Backlog::least_failed() const {
+  if (!head_in_memory()) {
+    return std::nullopt;
   }
   Reference* best = waiting_.begin()->second;
   Entry* least = &best->entries[best->next];
@@ -181,14 +181,22 @@ bool Backlog::offer_least_failed(absl::FunctionRef<bool(Located)> accept) {
       }
     }
   }
-  if (!best->chunk()) {
-    context_.chunks.load({best->stored.get()}, true, id_);
+  return Located{*best, *least};
+}
+
+bool Backlog::offer_least_failed(absl::FunctionRef<bool(Located)> accept) {
+  if (!find_head()) {
     return false;
   }
-  if (!is_visible(*best) || !accept({*best, *least})) {
+  const Located best = *least_failed();
+  if (!best.reference.chunk()) {
+    context_.chunks.load({best.reference.stored.get()}, true, id_);
     return false;
   }
-  lease({*best, *least});
+  if (!is_visible(best.reference) || !accept(best)) {
+    return false;
+  }
+  lease(best);
   return true;
 }
 

@@ -46,6 +46,8 @@ class Backlog {
   /// Offers only the message in memory that has failed least, so that a few bad ones at the head
   /// cannot fail every probe. Returns whether it was taken.
   bool offer_least_failed(absl::FunctionRef<bool(Located)> accept);
+  /// The one that it would offer, unless that takes a read to tell.
+  [[nodiscard]] std::optional<Located> least_failed() const;
   /// Leases a ready message out of its turn.
   void lease(Located message);
 

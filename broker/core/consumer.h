@@ -73,6 +73,12 @@ struct Consumer {
   [[nodiscard]] bool has_credit() const {
     return held < terms.prefetch && !silent && !holds_suspect && !broken();
   }
+  [[nodiscard]] bool lacks_bytes_for(const Entry& entry) const {
+    return held != 0 && held_bytes + entry.size > terms.prefetch_bytes;
+  }
+  [[nodiscard]] bool must_be_idle_for(const Entry& entry) const {
+    return held != 0 && entry.suspect();
+  }
 };
 
 }  // namespace weir::core

@@ -121,12 +121,19 @@ void Consumers::dispatch(std::uint64_t& dropped) {
       }
       passed = served == Served::up_to_a_suspect && backlog_.ready() == ready ? passed + 1 : 0;
     }
+    // What the line took may have stood in the way of a probe.
+    send_probes(dropped);
   }
   give_up_waiting();
 }
 
 bool Consumers::could_serve(const Consumer& consumer) const {
-  return consumer.has_credit() && backlog_.ready() != 0 && !on_hold();
+  if (!consumer.has_credit() || backlog_.ready() == 0 || on_hold()) {
+    return false;
+  }
+  const auto probe = consumer.held == 0 ? std::nullopt : backlog_.least_failed();
+  return !probe ||
+         (!consumer.lacks_bytes_for(probe->entry) && !consumer.must_be_idle_for(probe->entry));
 }
 
 void Consumers::send_probes(std::uint64_t& dropped) {
@@ -158,8 +165,8 @@ Consumers::Served Consumers::serve(Consumer& consumer, std::uint64_t share, bool
 
   const auto accept = [&](Located message) {
     auto& [reference, entry] = message;
-    out_of_bytes = consumer.held != 0 && consumer.held_bytes + entry.size > terms.prefetch_bytes;
-    met_suspect = consumer.held != 0 && entry.suspect();
+    out_of_bytes = consumer.lacks_bytes_for(entry);
+    met_suspect = consumer.must_be_idle_for(entry);
     if (out_of_bytes || met_suspect || consumer.holds_suspect || frame.deliveries.size() == most) {
       return false;
     }

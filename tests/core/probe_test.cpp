@@ -16,4 +16,17 @@ TEST_CASE("a probe needs room in the cache for no payload but its own") {
   CHECK(bodies(rig.got(worker)) == Strings{"2"});
 }
 
+TEST_CASE("a member that cannot take the probe does not keep it from one that can") {
+  Rig rig;
+  rig.create_queue("jobs", "lease { seconds: 3600 } breaker { circuit: 'db' threshold: 1 }");
+  const CallerId full = rig.subscribe("jobs", 9, "prefetch_bytes: 1");
+  rig.publish("jobs", {"long job"});
+  REQUIRE(rig.got(full).size() == 1);
+  const CallerId idle = rig.subscribe("jobs", 1);
+  rig.publish("jobs", {"next"});
+  rig.settle(rig.got(idle).at(0), v1::NACK);
+  rig.pass(30s);
+  CHECK(bodies(rig.got(idle)) == Strings{"next"});
+}
+
 }  // namespace weir::test
