@@ -18,6 +18,10 @@ void Search::take_page(const Backlog& backlog, const storage::ReadResult& page) 
   reading_ = false;
   cursor_ = backlog.lane(lane_).visit_page(
       cursor_, page, [this](const Reference& reference) { return pass_over(lane_, reference); });
+  // A message that has moved behind the cursor stays in memory only while the read is in flight.
+  if (!sighting_) {
+    look_in_memory(backlog, read_sees_ + 1);
+  }
 }
 
 std::optional<Search::Outcome> Search::step(Context& context, Backlog& backlog) {
@@ -26,7 +30,7 @@ std::optional<Search::Outcome> Search::step(Context& context, Backlog& backlog) 
   }
   // A message that has just moved is in memory.
   if (!sighting_ && (cursor_ == Place() || cursor_ == end_of_lane)) {
-    look_in_memory(backlog);
+    look_in_memory(backlog, 0);
   }
   if (sighting_) {
     const auto [lane, place] = *sighting_;
@@ -61,14 +65,15 @@ std::optional<Search::Outcome> Search::step(Context& context, Backlog& backlog) 
     return step(context, backlog);
   }
   reading_ = true;
+  read_sees_ = context.journal.durable();
   context.journal.read(lane.page_from(cursor_), ForSearch{caller_});
   return std::nullopt;
 }
 
-void Search::look_in_memory(const Backlog& backlog) {
+void Search::look_in_memory(const Backlog& backlog, Commit written_from) {
   for (const LaneKind lane : {LaneKind::retrying, LaneKind::ready}) {
     for (const auto& [place, reference] : backlog.lane(lane).in_memory()) {
-      if (!pass_over(lane, *reference)) {
+      if (reference->written >= written_from && !pass_over(lane, *reference)) {
         return;
       }
     }

@@ -27,7 +27,7 @@ class Search {
   [[nodiscard]] QueueId queue() const { return queue_; }
 
  private:
-  void look_in_memory(const Backlog& backlog);
+  void look_in_memory(const Backlog& backlog, Commit written_from);
   /// Notes where the reference is, and returns false, if it has the message.
   bool pass_over(LaneKind lane, const Reference& reference);
 
@@ -38,6 +38,8 @@ class Search {
   LaneKind lane_ = LaneKind::retrying;
   Place cursor_;
   bool reading_ = false;
+  /// The latest commit that the read is sure to see.
+  Commit read_sees_ = 0;
   std::optional<std::pair<LaneKind, Place>> sighting_;
   bool recalling_ = false;
 };

@@ -12,6 +12,7 @@ weir_test(core
     reclaim_test.cpp
     retry_test.cpp
     rig.cpp
+    search_test.cpp
     stats_test.cpp
     topic_test.cpp
   LIBRARIES weir_core)
