@@ -120,11 +120,13 @@ Result<> Catalog::check_not_needed(const std::string& name, bool as_topic) {
 }
 
 Result<Queue*> Catalog::create_listener(Topic& topic, v1::Binding binding) {
-  // Nothing stored has this id, so it need not be used up for good.
-  const QueueId id{next_id_++};
+  // The count is not stored, so a later core may repeat it. A receipt outlives its core, and must
+  // not come to name a lasting queue.
+  constexpr std::uint64_t above_lasting_ids = std::uint64_t{1} << 48;
+  const std::uint64_t number = next_id_++;
+  const QueueId id{above_lasting_ids + number};
   // No user can choose a name with a colon.
-  binding.set_queue(
-      fmt::format("listener:{:x}-{}", context_.epoch, static_cast<std::uint64_t>(id)));
+  binding.set_queue(fmt::format("listener:{:x}-{}", context_.epoch, number));
   auto route = Route::parse(binding);
   if (!route) {
     return pass_on(route);

@@ -41,4 +41,18 @@ TEST_CASE("a retry keeps its receipt and its grace through a crash just after it
   CHECK(rig.reclaim(worker, again[1]) == accepted);
 }
 
+TEST_CASE("a listener's receipt names nothing in a queue that is made after a restart") {
+  Rig rig;
+  rig.create_topic("events");
+  rig.create_queue("jobs");
+  rig.bind("events", "queue: 'jobs'");
+  const CallerId listener = rig.subscribe("events", 1);
+  rig.publish("events", {"1"});
+  const Got heard = rig.got(listener).at(0);
+  rig.restart();
+  REQUIRE(rig.dead_letter("jobs", heard.id) == accepted);
+  CHECK(rig.settle(heard, v1::ACK) == v1::LEASE_LOST);
+  CHECK(rig.queue("jobs.dead").ready() == 1);
+}
+
 }  // namespace weir::test
