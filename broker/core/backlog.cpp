@@ -125,8 +125,11 @@ bool Backlog::is_visible(const Reference& reference) {
 }
 
 bool Backlog::next_is_suspect() const {
-  const Reference* first = waiting_.empty() ? nullptr : waiting_.begin()->second;
-  return first != nullptr && first->entries[first->next].suspect();
+  if (overdue() || !head_in_memory()) {
+    return false;
+  }
+  const Reference& first = *waiting_.begin()->second;
+  return first.entries[first.next].suspect();
 }
 
 bool Backlog::offer(absl::FunctionRef<bool(Located)> accept) {

@@ -154,6 +154,12 @@ void Consumers::send_probes(std::uint64_t& dropped) {
 
 Consumers::Served Consumers::serve(Consumer& consumer, std::uint64_t share, bool probe,
                                    std::uint64_t& dropped) {
+  // Checked first, or the suspect's payload would be read on every turn for as long as it waits.
+  if (!probe && consumer.held != 0 && backlog_.next_is_suspect()) {
+    leave_line(consumer);
+    join_line(consumer);
+    return Served::up_to_a_suspect;
+  }
   const Terms& terms = consumer.terms;
   const std::size_t frame_bytes =
       consumer.is_receive() ? wire::stock_frame_bytes : context_.budgets.frame_bytes;

@@ -72,7 +72,9 @@ class Consumers {
   [[nodiscard]] Time next_timer() const;
 
   [[nodiscard]] const ById& all() const { return consumers_; }
-  [[nodiscard]] bool anybody_waits() const { return subscribers_ != 0 || !line_.empty(); }
+  [[nodiscard]] bool anybody_waits() const {
+    return subscribers_ != 0 || !line_.empty() || !probers_.empty();
+  }
   [[nodiscard]] std::uint32_t subscribers() const { return subscribers_; }
   [[nodiscard]] Traffic& traffic() { return traffic_; }
   [[nodiscard]] const Traffic& traffic() const { return traffic_; }

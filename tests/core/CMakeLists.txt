@@ -14,6 +14,7 @@ weir_test(core
     rig.cpp
     search_test.cpp
     stats_test.cpp
+    suspect_test.cpp
     topic_test.cpp
   LIBRARIES weir_core)
 set_target_properties(weir-core-tests PROPERTIES UNITY_BUILD ${WEIR_UNITY})

@@ -29,4 +29,19 @@ TEST_CASE("a member that cannot take the probe does not keep it from one that ca
   CHECK(bodies(rig.got(idle)) == Strings{"next"});
 }
 
+TEST_CASE("a receive that is to probe keeps its queue's head in memory") {
+  Rig rig({.reference_bytes = 0, .page_bytes = 1, .chunk_messages = 1});
+  rig.create_queue("jobs", "breaker { threshold: 1 }");
+  rig.publish("jobs", numbers(1, 9));
+  rig.settle(rig.take("jobs", 1).at(0), v1::NACK, "delay { seconds: 99 }");
+  rig.pass(30s);
+  rig.publish("jobs", {"10"});
+  rig.hold_reads(true);
+  const CallerId receive = rig.start_receive("jobs");
+  for (int round = 0; round < 10; ++round) {
+    rig.finish_reads();
+  }
+  CHECK(bodies(rig.got(receive)) == Strings{"2"});
+}
+
 }  // namespace weir::test

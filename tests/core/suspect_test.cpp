@@ -1,0 +1,21 @@
+#include "tests/core/rig.h"
+
+namespace weir::test {
+
+TEST_CASE("a suspect's payload is not read while nobody can take it") {
+  Rig rig({.cache_bytes = 0});
+  rig.create_queue("jobs");
+  rig.publish("jobs", {"long job"});
+  const CallerId busy = rig.subscribe("jobs", 1);
+  rig.publish("jobs", numbers(1, 2));
+  for (int crash = 0; crash < 2; ++crash) {
+    rig.send(rig.subscribe("jobs", 2), core::Leave{true});
+    rig.pass(1s);
+  }
+  const std::size_t reads = rig.reads();
+  rig.send(busy, core::Settle{.prefetch = 9});
+  CHECK(rig.queue("jobs").stats().stall().reason() == v1::Stall::SUSPECT);
+  CHECK(rig.reads() == reads);
+}
+
+}  // namespace weir::test
