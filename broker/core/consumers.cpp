@@ -229,7 +229,7 @@ void Consumers::give_up_waiting() {
   }
 }
 
-void Consumers::grant(Consumer& consumer, Located message, std::uint64_t turn) {
+void Consumers::grant(Consumer& consumer, Located message, std::uint64_t turn) const {
   auto& [reference, entry] = message;
   entry.turn = turn;
   entry.holder = &consumer;

@@ -85,7 +85,7 @@ class Consumers {
   void send_probes(std::uint64_t& dropped);
   Served serve(Consumer& consumer, std::uint64_t share, bool probe, std::uint64_t& dropped);
   void give_up_waiting();
-  void grant(Consumer& consumer, Located message, std::uint64_t turn);
+  void grant(Consumer& consumer, Located message, std::uint64_t turn) const;
   void take_back(Located message);
   void unsubscribe(Consumer& consumer);
   void join_line(Consumer& consumer);
