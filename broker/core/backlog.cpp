@@ -20,7 +20,7 @@ void Backlog::restore(const stored::Backlog& saved) {
   bytes_ = saved.bytes();
   next_position_ = saved.next_position();
   next_serial_ = saved.next_serial();
-  acks_ = saved.acks();
+  latest_acked_ = {saved.latest_acked().epoch(), saved.latest_acked().number()};
 }
 
 void Backlog::write_changes(storage::Batch& batch) {
@@ -31,7 +31,8 @@ void Backlog::write_changes(storage::Batch& batch) {
   saved.set_bytes(bytes_);
   saved.set_next_position(next_position_);
   saved.set_next_serial(next_serial_);
-  saved.set_acks(acks_);
+  saved.mutable_latest_acked()->set_epoch(latest_acked_.epoch);
+  saved.mutable_latest_acked()->set_number(latest_acked_.number);
   batch.put(keys::backlog(id_), saved.SerializeAsString());
 }
 

@@ -63,7 +63,9 @@ class Backlog {
   void rewrite_history(Located message, HistoryPtr history);
   /// Takes a message out, which may destroy its reference.
   void remove(Located message, LaneKind kind = LaneKind::ready);
-  void count_ack() { ++acks_; }
+  void note_ack(const Receipt& receipt) {
+    latest_acked_ = std::max(latest_acked_, {receipt.epoch, receipt.turn});
+  }
   /// Drops the oldest messages that nobody holds until it takes at most `memory_bytes`, but never
   /// the newest. Returns how many.
   std::uint64_t drop_oldest(std::size_t memory_bytes);
@@ -86,7 +88,10 @@ class Backlog {
   [[nodiscard]] std::uint64_t retrying() const { return retrying_.messages(); }
   [[nodiscard]] std::uint64_t messages() const { return ready_.messages() + retrying(); }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
-  [[nodiscard]] std::uint64_t acks() const { return acks_; }
+  /// Whether something that was delivered after that turn has been acked.
+  [[nodiscard]] bool acked_since(const stored::Turn& turn) const {
+    return latest_acked_ > TurnId{turn.epoch(), turn.number()};
+  }
   [[nodiscard]] const Meter& appended() const { return appended_; }
   [[nodiscard]] Time oldest_arrival() const {
     return std::min(ready_.oldest_arrival(), retrying_.oldest_arrival());
@@ -127,7 +132,7 @@ class Backlog {
   std::uint64_t bytes_ = 0;
   std::uint64_t next_position_ = 0;
   std::uint64_t next_serial_ = 0;
-  std::uint64_t acks_ = 0;
+  TurnId latest_acked_;
   Meter appended_;
 };
 

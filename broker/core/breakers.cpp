@@ -17,7 +17,7 @@ void Breakers::restore(const storage::Record& record) {
 
 void Breakers::attach(Consumer& consumer, QueueId queue, std::string_view queue_name) {
   const Terms& terms = consumer.terms;
-  if (!terms.breaker || (terms.breaker->has_threshold() && terms.breaker->threshold() == 0)) {
+  if (!terms.breaker || is_off(*terms.breaker)) {
     return;
   }
   const v1::BreakerSettings& settings = *terms.breaker;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "broker/core/settings.h"
 #include "proto/wire/text.h"
 
 namespace weir::core {
@@ -89,7 +90,9 @@ Consumer& Consuming::add_consumer(Queue& queue, CallerId caller, Terms terms) {
   if (terms.lease == Duration(0)) {
     terms.lease = wire::from_proto(settings.lease());
   }
-  if (!terms.breaker && settings.has_breaker()) {
+  const bool names_queues_circuit = terms.breaker && only_names_circuit(*terms.breaker) &&
+                                    terms.breaker->circuit() == settings.breaker().circuit();
+  if (settings.has_breaker() && (!terms.breaker || names_queues_circuit)) {
     terms.breaker = settings.breaker();
   }
   return queue.consumers().add(caller, std::move(terms), queue.name());

@@ -73,6 +73,7 @@ Result<> Queue::settle(const Receipt& receipt, const Settlement& settlement, Con
   }
   const std::optional<Located> message = backlog_.find(receipt);
   if (message && settlement.action == v1::ACK) {
+    backlog_.note_ack(receipt);
     ack(*message);
     return {};
   }
@@ -113,7 +114,6 @@ void Queue::ack(Located message) {
   }
   consumers_.traffic().acked.add(now);
   stuck_.reset();
-  backlog_.count_ack();
   backlog_.remove(message);
 }
 
@@ -231,8 +231,9 @@ stored::History Queue::after_failure(Located message, const v1::Failure& error,
   const auto& [reference, entry] = message;
   count_failure(entry, error, against_breaker);
   stored::History history = history_of(entry);
-  // Until something succeeds, failing again says nothing about the message.
-  if (against_breaker && history.attempts() != 0 && history.acks_at_failure() == backlog_.acks()) {
+  // Until something succeeds, failing again says nothing about the message. Work that was already
+  // under way does not count: it may have been done before the outage began.
+  if (against_breaker && history.attempts() != 0 && !backlog_.acked_since(history.failed_after())) {
     history.set_excused(history.excused() + 1);
     if (const std::uint32_t failures = entry.failures() + 1;
         !stuck_ || failures > stuck_->failures) {
@@ -241,7 +242,8 @@ stored::History Queue::after_failure(Located message, const v1::Failure& error,
   } else {
     history.set_attempts(history.attempts() + 1);
   }
-  history.set_acks_at_failure(backlog_.acks());
+  history.mutable_failed_after()->set_epoch(context_.epoch);
+  history.mutable_failed_after()->set_number(context_.last_turn);
   *history.mutable_last_error() = error;
   return history;
 }
@@ -263,7 +265,7 @@ void Queue::dead_letter(Located message, stored::History history, v1::DeadLetter
   *letter.mutable_time() = wire::to_proto(context_.now.wall);
   history.clear_attempts();
   history.clear_excused();
-  history.clear_acks_at_failure();
+  history.clear_failed_after();
   history.clear_abandonments();
   move(message, std::move(history), std::nullopt, lane);
 }

@@ -29,6 +29,12 @@ constexpr std::uint32_t default_threshold = 5;
 constexpr Duration default_trip_timeout = seconds(30);
 constexpr Duration longest_backoff = std::chrono::days(30);
 
+std::size_t fields_set(const Message& settings) {
+  std::vector<const FieldDescriptor*> fields;
+  settings.GetReflection()->ListFields(settings, &fields);
+  return fields.size();
+}
+
 std::string setting_text(const Message& settings, const FieldDescriptor* field) {
   const auto* reflection = settings.GetReflection();
   if (field->is_repeated()) {
@@ -42,8 +48,10 @@ std::string setting_text(const Message& settings, const FieldDescriptor* field) 
     return to_text(wire::from_proto(
         static_cast<const google::protobuf::Duration&>(reflection->GetMessage(settings, field))));
   }
-  if (field->message_type() != nullptr) {
-    return "set";
+  if (field->message_type() == v1::BreakerSettings::descriptor()) {
+    return is_off(static_cast<const v1::BreakerSettings&>(reflection->GetMessage(settings, field)))
+               ? "unset"
+               : "set";
   }
   std::string text;
   google::protobuf::TextFormat::PrintFieldValueToString(settings, field, -1, &text);
@@ -61,7 +69,7 @@ void list_differences(const std::string& prefix, const Message& given, const Mes
       differences.push_back(fmt::format("{}{} is {}, not {}", prefix, field->name(),
                                         wire::cut_text(actual, 2 * max_name_length),
                                         wire::cut_text(wanted, 2 * max_name_length)));
-    } else if (field->message_type() == v1::BreakerSettings::descriptor()) {
+    } else if (field->message_type() == v1::BreakerSettings::descriptor() && wanted == "set") {
       list_differences(field->name() + ".", reflection->GetMessage(given, field),
                        reflection->GetMessage(existing, field), differences);
     }
@@ -155,7 +163,11 @@ Result<v1::BreakerSettings> complete(v1::BreakerSettings given) {
   if (!given.circuit().empty()) {
     checks.require(check_name(given.circuit()));
   }
-  if (only_names_circuit(given)) {
+  if (is_off(given) && fields_set(given) != 1) {
+    checks.require(refuse(v1::INVALID_SETTING,
+                          "a threshold of 0 means no breaker, so leave out its other settings"));
+  }
+  if (is_off(given) || only_names_circuit(given)) {
     return checks.give(std::move(given));
   }
   given = with_defaults(std::move(given));
@@ -189,9 +201,11 @@ v1::BreakerSettings with_defaults(v1::BreakerSettings given) {
 }
 
 bool only_names_circuit(const v1::BreakerSettings& settings) {
-  std::vector<const FieldDescriptor*> fields;
-  v1::BreakerSettings::GetReflection()->ListFields(settings, &fields);
-  return fields.size() == 1 && !settings.circuit().empty();
+  return fields_set(settings) == 1 && !settings.circuit().empty();
+}
+
+bool is_off(const v1::BreakerSettings& settings) {
+  return settings.has_threshold() && settings.threshold() == 0;
 }
 
 Result<v1::TopicSettings> complete(v1::TopicSettings given) {

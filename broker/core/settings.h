@@ -29,9 +29,10 @@ inline constexpr DurationRange handler_timeout_range{std::chrono::milliseconds(1
 /// The given settings, checked, with every default filled in.
 [[nodiscard]] Result<v1::QueueSettings> complete(std::string_view queue, v1::QueueSettings given);
 [[nodiscard]] Result<v1::TopicSettings> complete(v1::TopicSettings given);
-/// Leaves alone those that only name a circuit.
+/// Leaves alone those that only name a circuit, or turn the breaker off.
 [[nodiscard]] Result<v1::BreakerSettings> complete(v1::BreakerSettings given);
 [[nodiscard]] v1::BreakerSettings with_defaults(v1::BreakerSettings given);
+[[nodiscard]] bool is_off(const v1::BreakerSettings& settings);
 [[nodiscard]] bool only_names_circuit(const v1::BreakerSettings& settings);
 
 /// Refuses, naming each difference, unless every setting in `given` equals the one in `existing`.

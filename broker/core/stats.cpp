@@ -23,7 +23,7 @@ v1::Stall stall(v1::Stall::Cause reason, std::string message) {
 v1::Stall stall_behind(const Breaker& breaker, Time now) {
   const std::string& circuit = breaker.settings().circuit();
   const v1::Breaker state = breaker.describe();
-  std::string how = "half open, and waits for the result of a probe";
+  std::string how = "half open, and waits for a probe to succeed";
   if (state.forced()) {
     how = "forced open; reset it to go on";
   } else if (state.state() == v1::Breaker::OPEN) {
@@ -72,7 +72,7 @@ std::optional<v1::Stall> stall_of(const Queue& queue, Time now) {
                  "its consumers let their leases run out, and may be frozen");
   }
   if (!in_line) {
-    return stall(v1::Stall::OUT_OF_CREDIT, "its consumers hold all that their prefetch allows");
+    return stall(v1::Stall::OUT_OF_CREDIT, "its consumers are busy, and take no more for now");
   }
   if (queue.consumers().on_hold()) {
     return stall(v1::Stall::RECLAIM_GRACE,

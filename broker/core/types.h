@@ -54,6 +54,7 @@ struct EpochId {
 };
 
 using MessageId = EpochId<struct MessageTag>;
+using TurnId = EpochId<struct TurnTag>;
 using ChunkId = EpochId<struct ChunkTag>;
 
 /// Where a reference stands in its lane.

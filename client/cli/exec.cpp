@@ -10,9 +10,12 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <condition_variable>
 #include <csignal>
 #include <map>
+#include <mutex>
 #include <stop_token>
+#include <thread>
 #include <vector>
 
 #include "client/cli/offspring.h"
@@ -123,6 +126,18 @@ Result<pid_t> spawn(const std::string& command, const Delivery& delivery) {
   return child;
 }
 
+/// Asks first, and then insists unless it has `ended`.
+void end_command(const std::stop_token& ended, pid_t child) {
+  constexpr std::chrono::seconds patience{10};
+  signal_with_offspring(child, SIGTERM);
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_for(lock, ended, patience, [] { return false; });
+  if (!ended.stop_requested()) {
+    signal_with_offspring(child, SIGKILL);
+  }
+}
+
 Result<Outcome> outcome_of(const std::string& command, int wait_status) {
   constexpr int not_executable = 126;
   constexpr int not_found = 127;
@@ -152,8 +167,9 @@ Result<Outcome> run_command(const std::string& command, const Delivery& delivery
   }
   // The child is not reaped until it can no longer be signalled, or its id might be another's.
   {
+    std::jthread ending;
     const std::stop_callback on_stop(delivery.stop_token(),
-                                     [&] { signal_with_offspring(*child, SIGTERM); });
+                                     [&] { ending = std::jthread(end_command, *child); });
     for (siginfo_t ended{}; waitid(P_PID, *child, &ended, WEXITED | WNOWAIT) < 0;) {
       if (errno != EINTR) {
         return fail_to("wait for the command", errno);

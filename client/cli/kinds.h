@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 #include <cstdint>
@@ -63,17 +64,20 @@ inline Kind<std::uint64_t> or_unlimited(const Kind<std::uint64_t>& kind) {
 /// Zero turns a breaker off.
 inline Kind<std::uint64_t> or_zero(const Kind<std::uint64_t>& kind) {
   return {kind.name, [kind](std::string_view value) -> Result<std::uint64_t> {
-            return value == "0" ? 0 : kind.parse(value);
+            Result<std::uint64_t> number = value == "0" ? 0 : kind.parse(value);
+            return number ? number : misuse(number.error().message + "; for no breaker write 0");
           }};
 }
 
 /// An unset shell variable would otherwise mean the same as leaving the flag out.
 inline Kind<std::string> word(std::string name) {
   return {std::move(name), [](std::string_view value) -> Result<std::string> {
-            if (value.empty()) {
+            std::string trimmed(value);
+            absl::StripAsciiWhitespace(&trimmed);
+            if (trimmed.empty()) {
               return misuse("the value is empty");
             }
-            return std::string(value);
+            return trimmed;
           }};
 }
 

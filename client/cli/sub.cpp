@@ -1,3 +1,4 @@
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -19,6 +20,11 @@ namespace weir::cli {
 namespace {
 
 Result<> check_flags(const Sub& command, bool is_topic) {
+  for (const std::string& type : command.options.breaker.error_types) {
+    if (command.exec && std::ranges::all_of(type, absl::ascii_isdigit)) {
+      return misuse(fmt::format("--breaker-error-types: write exit status {0} as exit-{0}", type));
+    }
+  }
   if (is_topic) {
     if (command.drain) {
       return misuse(fmt::format(
@@ -60,10 +66,15 @@ SubscribeOptions options_for(const Connection& connection, const Sub& command,
   options.on_error = [silent_until =
                           std::map<std::string, Clock::time_point>()](const Error& error) mutable {
     // Any other error ends the subscription, and is reported then.
-    const bool ridden_out = status_of(error) == Status::unreachable || error.reason == "LEASE_LOST";
-    if (ridden_out && Clock::now() >= silent_until[error.reason]) {
-      silent_until[error.reason] = Clock::now() + std::chrono::seconds(1);
+    const bool unreachable = status_of(error) == Status::unreachable;
+    if (error.reason == "HANDLER_TIMED_OUT") {
       note(error.message);
+    } else if ((unreachable || error.reason == "LEASE_LOST") &&
+               Clock::now() >= silent_until[error.reason]) {
+      silent_until[error.reason] = Clock::now() + std::chrono::seconds(1);
+      note(error.code == Code::unavailable
+               ? "reconnecting, since " + error.message.substr(0, error.message.find(';'))
+               : error.message);
     }
   };
   options.on_dropped = [](std::uint64_t count) {
@@ -88,9 +99,7 @@ void handle_by_command(Intake& intake, const std::string& command, Lease lease) 
              !lease.delivery().stop_token().stop_requested()) {
     note(fmt::format("message {}, attempt {}: {}, so it is {}", lease.delivery().id(),
                      lease.delivery().attempt(), outcome->error.text,
-                     outcome->action == Outcome::Action::reject
-                         ? "dead-lettered"
-                         : "retried if it has attempts left, and else dead-lettered"));
+                     outcome->action == Outcome::Action::reject ? "dead-lettered" : "nacked"));
   }
   lease.settle(outcome.value_or(release()));
   intake.finish(1);

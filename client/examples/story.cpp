@@ -87,12 +87,8 @@ void wait_until(Watch& watch, const std::string& event, const std::function<bool
 
 void stage_outage(Watch& watch, Gateway& gateway) {
   wait_until(watch, "the first orders", [&] {
-    if (gateway.charged() < watch.expected() / 4) {
-      gateway.serve();
-      return false;
-    }
-    // An ack that came during the outage would tell the broker that the gateway still works.
-    return watch.processed() >= gateway.charged();
+    gateway.serve();
+    return gateway.charged() >= watch.expected() / 4;
   });
 
   say("gateway", "=== GOING DOWN: every call is refused from now on ===");

@@ -244,7 +244,7 @@ void Intake::finish(Settlement outcome) {
   if (!outcome.held->timed_out) {
     settle(std::move(outcome));
   } else if (outcome.awaited()) {
-    const Error late = make_error(v1::LEASE_LOST, "it was nacked at its handler_timeout");
+    const Error late = make_error(v1::HANDLER_TIMED_OUT, "it was nacked at its handler_timeout");
     conclude(std::move(outcome), &late);
   }
 }
@@ -279,7 +279,7 @@ void Intake::time_out(std::shared_ptr<Held> held) {
                                          absl::FormatDuration(absl::FromChrono(handler_timeout_)));
     settle(Settlement::of(held, nack("timeout", text)));
     urgent_ = true;
-    note(make_error(v1::LEASE_LOST,
+    note(make_error(v1::HANDLER_TIMED_OUT,
                     fmt::format("message {}: {}, so it is nacked", held->received.id, text)));
   }
   lost_.push_back(std::move(held));

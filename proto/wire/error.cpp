@@ -39,6 +39,8 @@ absl::StatusCode code_of(v1::Reason reason) {
     case v1::MESSAGE_LEASED:
     case v1::SUBSCRIBER_REPLACED:
       return absl::StatusCode::kAborted;
+    case v1::HANDLER_TIMED_OUT:
+      return absl::StatusCode::kDeadlineExceeded;
     case v1::STORAGE_UNAVAILABLE:
     case v1::SHUTTING_DOWN:
     case v1::BROKER_UNREACHABLE:

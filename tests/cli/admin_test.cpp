@@ -10,7 +10,7 @@ TEST_CASE("every queue setting has a flag, and is shown under the same name") {
                 "--backoff 250ms --max-backoff 1d12h --dead-letter morgue "
                 "--max-message-bytes 1.5KiB --max-messages 010 --max-bytes 2MB "
                 "--reclaim-grace 2s --breaker-threshold 3 --breaker-window 1m "
-                "--breaker-error-types a,b "
+                "--breaker-error-types 'a, b' "
                 "--breaker-trip-timeout 5s --breaker-probes 2 --breaker-probe-timeout 1h "
                 "--breaker-circuit db")
             .empty());

@@ -97,8 +97,8 @@ TEST_CASE_FIXTURE(Looped,
   fill(0);
   auto guard = std::make_shared<int>();
   const std::weak_ptr<int> guarded = guard;
-  auto publisher = client.publisher(
-      "q", {.executor = [kept = std::move(guard), run = executor()](auto task) { run(task); }});
+  auto publisher = client.publisher("q", {.executor = [kept = std::move(guard), run = executor()](
+                                                          auto task) { run(std::move(task)); }});
   Strings heard;
   publisher.send({}, [&](const Result<std::string>&) {
     CHECK_FALSE(publisher.try_send({}));

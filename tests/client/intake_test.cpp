@@ -223,7 +223,7 @@ TEST_CASE("a subscriber with no free handler offers to take no probe") {
 
 TEST_CASE("after a timeout on the user's executor, nothing is taken until a task gets through it") {
   Scripted script(
-      {.prefetch = 8, .concurrency = 4, .handler_timeout = 5s, .executor = [](auto) {}});
+      {.prefetch = 8, .concurrency = 4, .handler_timeout = 5s, .executor = [](const auto&) {}});
   script.deliver(1);
   const auto hung = script.intake.take(script.now);
   script.pass(5s);

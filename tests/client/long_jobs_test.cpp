@@ -79,7 +79,7 @@ TEST_CASE_FIXTURE(LongJobs, "a manual lease that is kept past the timeout no lon
                             [&](Lease lease) { kept.set_value(std::move(lease)); }));
   Lease lease = kept.get_future().get();
   REQUIRE(eventually([&] { return lease.delivery().stop_token().stop_requested(); }));
-  CHECK(reason_of(lease.settle_and_wait(ack())) == "LEASE_LOST");
+  CHECK(reason_of(lease.settle_and_wait(ack())) == "HANDLER_TIMED_OUT");
   CHECK(eventually([&] { return queue().retrying == 1; }));
 }
 

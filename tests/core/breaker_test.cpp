@@ -170,6 +170,10 @@ TEST_CASE_FIXTURE(Circuit, "the newest settings win and are logged, but a name a
   worker("threshold: 2");
   CHECK(circuit("db").settings().threshold() == 2);
   CHECK(log().size() == 1);
+
+  create_queue("guarded", "breaker { circuit: 'db' threshold: 9 }");
+  worker("", 1, "guarded");
+  CHECK(circuit("db").settings().threshold() == 9);
 }
 
 TEST_CASE_FIXTURE(Circuit, "a forced circuit stays so through failures, time and restarts") {
@@ -206,6 +210,9 @@ TEST_CASE_FIXTURE(Circuit, "a breaker's settings are checked, and compared as th
   CHECK(create_queue("guarded", "breaker { threshold: 4 }")
             .message()
             .find("breaker.threshold is 3, not 4") != std::string::npos);
+  CHECK(create_queue("bad", "breaker { threshold: 0 circuit: 'db' }").reason() ==
+        v1::INVALID_SETTING);
+  CHECK(create_queue("jobs", "breaker { threshold: 0 }").reason() == accepted);
   CHECK(create_queue("jobs", "breaker {}").reason() == v1::SETTINGS_DIFFER);
 }
 

@@ -60,6 +60,18 @@ TEST_CASE_FIXTURE(Fleet,
   CHECK_FALSE(queue("jobs").stats().has_stuck());
 }
 
+TEST_CASE("a job that began before an outage and ends in it costs the others no second attempt") {
+  Rig rig;
+  rig.create_queue("jobs", "max_attempts: 2");
+  rig.publish("jobs", {"slow", "unlucky"});
+  const CallerId worker = rig.subscribe("jobs", 2, "breaker {}");
+  const auto held = rig.got(worker);
+  rig.settle(held.at(1), v1::NACK, "delay {}");
+  rig.settle(held.at(0), v1::ACK);
+  rig.settle(rig.got(worker).at(0), v1::NACK, "delay {}");
+  CHECK(rig.got(worker).at(0).attempt() == 2);
+}
+
 TEST_CASE_FIXTURE(Fleet, "good messages get past five bad ones that open the breaker") {
   std::string settings;
   SUBCASE("by default") {}

@@ -126,7 +126,7 @@ class Model {
   void redefine() { state.definitions = ++state.revision; }
 
   Verdict settle_one(CallerId caller, const core::Settlement& settlement);
-  void ack(const std::string& queue, Copy& copy);
+  void ack(const std::string& queue, Copy& copy, std::uint64_t frame);
   void nack(const std::string& queue, Copy& copy, const v1::Settlement& details);
   void reclaim(CallerId caller, Copy& copy, std::string_view receipt);
   void release(Copy& copy);

@@ -12,7 +12,10 @@ void Model::add_consumer(CallerId caller, Consumer consumer, const Request& requ
   consumer.subscriber_id = request.subscriber_id();
   consumers_.emplace(caller, std::move(consumer));
   if (request.has_breaker() || settings.has_breaker()) {
-    join_circuit(caller, request.has_breaker() ? request.breaker() : settings.breaker());
+    const v1::BreakerSettings& asked = request.breaker();
+    const bool own = asked.has_threshold() ||
+                     (request.has_breaker() && asked.circuit() != settings.breaker().circuit());
+    join_circuit(caller, own ? asked : settings.breaker());
   }
 }
 

@@ -54,7 +54,14 @@ Refusal Model::apply(const v1::CreateQueueRequest& request) {
   }
   if (state.queues.contains(name)) {
     const v1::QueueSettings& actual = state.queues.at(name).settings;
-    return agree(overlay(actual, request.settings()), actual);
+    // A breaker with a threshold of 0 is as good as none.
+    const auto plainly = [](v1::QueueSettings settings) {
+      if (settings.breaker().has_threshold() && settings.breaker().threshold() == 0) {
+        settings.clear_breaker();
+      }
+      return settings;
+    };
+    return agree(plainly(overlay(plainly(actual), request.settings())), plainly(actual));
   }
   const v1::QueueSettings settings = overlay(default_settings(name), request.settings());
   std::string next = settings.dead_letter();

@@ -87,7 +87,7 @@ Model::Verdict Model::settle_one(CallerId caller, const core::Settlement& settle
                              handout.holder == CallerId() ? " after restart" : ""));
     if (action == v1::ACK) {
       queue.drops_possible += may_be_lost ? 1 : 0;
-      ack(name, *copy);
+      ack(name, *copy, handout.frame);
     } else if (action == v1::NACK) {
       nack(name, *copy, details);
     } else if (action == v1::REJECT) {
@@ -107,13 +107,15 @@ Model::Verdict Model::settle_one(CallerId caller, const core::Settlement& settle
   return {v1::LEASE_LOST};
 }
 
-void Model::ack(const std::string& queue, Copy& copy) {
+void Model::ack(const std::string& queue, Copy& copy, std::uint64_t frame) {
   if (copy.lease) {
     report(copy, true);
   }
   remove(queue, copy);
   for (Copy& other : state.queues.at(queue).copies) {
-    other.ack_since_failure = true;
+    if (other.failed_at < frame) {
+      other.failed_at.reset();
+    }
   }
 }
 
@@ -169,13 +171,13 @@ void Model::fail(const std::string& queue, Copy& copy, const v1::Failure& error,
   if (under_breaker) {
     report(copy, false);
   }
-  if (under_breaker && !copy.ack_since_failure) {
+  if (under_breaker && copy.failed_at) {
     trace_.reach("excused");
     ++copy.history.excused;
   } else {
     ++copy.history.attempts;
   }
-  copy.ack_since_failure = false;
+  copy.failed_at = ++counter_;
   copy.history.last_error = to_text(error);
   copy.revision = change(state.queues.at(queue));
 }

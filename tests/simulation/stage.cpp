@@ -36,6 +36,10 @@ v1::BreakerSettings Stage::some_breaker() {
     }
   }
   settings.set_threshold(random.one_of({0, 1, 1, 2, 2, 3, 6}));
+  if (settings.threshold() == 0) {
+    settings.clear_circuit();
+    return settings;
+  }
   settings.set_probes(random.one_of({1, 1, 2, 3}));
   *settings.mutable_trip_timeout() = wire::to_proto(tick * random.one_of({1, 1, 3, 20}));
   if (random.percent(30)) {

@@ -92,8 +92,8 @@ struct Copy {
   /// Nobody has had it since the last restart. Leases are not stored, so any receipt of this stay
   /// is then good.
   bool unclaimed = false;
-  /// Whether its queue has had an ack since it last failed.
-  bool ack_since_failure = true;
+  /// When it last failed, counted as frames are, until something from a later frame is acked.
+  std::optional<std::uint64_t> failed_at;
 
   [[nodiscard]] bool may_be_ready(Time now) const {
     return !lease && (!due || due->earliest <= now);

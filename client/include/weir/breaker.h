@@ -53,10 +53,10 @@ struct BreakerInfo {
   bool forced = false;
   /// When it will be half open, if it is open and not forced.
   std::optional<std::chrono::system_clock::time_point> open_until;
-  /// Those that count towards `threshold`.
+  /// While it is closed, those that count towards `threshold`.
   std::uint32_t failures = 0;
   std::uint32_t consumers = 0;
-  /// How often it has opened.
+  /// How often it has gone from closed to open.
   std::uint64_t trips = 0;
   /// Oldest first. The latest 16 for a circuit that is asked for by name, and elsewhere the last.
   std::vector<Transition> transitions;

@@ -68,7 +68,8 @@ class Delivery {
   [[nodiscard]] std::optional<DeadLetter> dead_letter() const;
 
   /// Fires when the work should be given up: its `handler_timeout` has passed, its lease is lost,
-  /// or its subscription has ended without it.
+  /// or its subscription has ended without it. Its callbacks run on a thread of the SDK's, never
+  /// on an executor.
   [[nodiscard]] std::stop_token stop_token() const;
 
  private:
