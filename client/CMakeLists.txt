@@ -16,6 +16,7 @@ add_library(weir_client
   src/parcel.cpp
   src/pipeline.cpp
   src/publisher.cpp
+  src/response.cpp
   src/settlements.cpp
   src/stats.cpp
   src/subscription.cpp

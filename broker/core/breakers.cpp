@@ -110,11 +110,10 @@ Time Breakers::next_timer() const {
   return std::min(first_of(timers_), first_of(expiries_));
 }
 
-Breaker& Breakers::find_or_add(ByName& among, const std::string& key, std::string label,
+Breaker& Breakers::find_or_add(ByName& among, const std::string& key, const std::string& label,
                                const v1::BreakerSettings& settings) {
   const Breaker::Serial serial{last_serial_ + 1};
-  const auto [place, added] =
-      among.try_emplace(key, context_, timers_, serial, std::move(label), settings);
+  const auto [place, added] = among.try_emplace(key, context_, timers_, serial, label, settings);
   if (added) {
     ++last_serial_;
     homes_.emplace(serial, Home{&among, place});

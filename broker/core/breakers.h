@@ -44,7 +44,7 @@ class Breakers {
     Time expires = never;
   };
 
-  Breaker& find_or_add(ByName& among, const std::string& key, std::string label,
+  Breaker& find_or_add(ByName& among, const std::string& key, const std::string& label,
                        const v1::BreakerSettings& settings);
   Breaker& find_or_add_circuit(const std::string& name, const v1::BreakerSettings& settings = {});
   /// Starts or stops its countdown, as it is in use or not.

@@ -8,6 +8,7 @@
 
 #include "client/src/errors.h"
 #include "client/src/fields.h"
+#include "client/src/response.h"
 #include "client/src/session.h"
 #include "client/src/stats.h"
 #include "proto/wire/time.h"
@@ -18,50 +19,6 @@ namespace {
 
 /// Handlers give a user's executor its thread back this often, so that its other work goes on.
 constexpr Duration executor_slice{1};
-
-/// A `v1::SubscribeResponse`.
-struct Response {
-  std::optional<v1::Subscribed> subscribed;
-  std::optional<v1::Breaker> breaker;
-  std::shared_ptr<Parcel> deliveries;
-  std::vector<std::vector<Verdict>> settled;
-  std::uint64_t dropped = 0;
-};
-
-void read_proto(wire::Reader& reader, google::protobuf::Message& proto) {
-  if (!proto.ParseFromString(reader.get_string())) {
-    throw protozero::exception();
-  }
-}
-
-Response read_response(const Incoming& frame) {
-  Response response;
-  const std::vector<std::string_view> runs = frame->runs();
-  // Deliveries come last, and are read in one go.
-  for (wire::RunReader reader(runs); reader.next();) {
-    switch (reader.tag_and_type()) {
-      case wire::bytes_field(v1::SubscribeResponse::kSubscribedFieldNumber):
-        read_proto(reader, response.subscribed.emplace());
-        break;
-      case wire::bytes_field(v1::SubscribeResponse::kBreakerFieldNumber):
-        read_proto(reader, response.breaker.emplace());
-        break;
-      case wire::bytes_field(v1::SubscribeResponse::kSettledFieldNumber):
-        response.settled.push_back(read_settle_verdicts(wire::take_bytes(reader)));
-        break;
-      case wire::number_field(v1::SubscribeResponse::kDroppedFieldNumber):
-        response.dropped = reader.get_uint64();
-        break;
-      case wire::bytes_field(v1::SubscribeResponse::kDeliveriesFieldNumber):
-        response.deliveries =
-            read_parcel(runs, frame, v1::SubscribeResponse::kDeliveriesFieldNumber);
-        return response;
-      default:
-        reader.skip();
-    }
-  }
-  return response;
-}
 
 Settlement handle(const Handler& handler, std::shared_ptr<Held> held) {
   const Delivery delivery(held);
@@ -184,10 +141,10 @@ Result<> Inbox::close_by(Time deadline, bool from_user) {
   if (!callbacks_) {
     return result_;
   }
-  const bool drained =
-      changed_.wait_until(lock, deadline, [&] { return is_shut() && busy_runners_ == 0; });
+  const bool drained = changed_.wait_until(
+      lock, deadline, [&] { return is_shut() && intake_.busy_handlers() == 0; });
   if (!drained && result_) {
-    const std::size_t left = std::max(intake_.unfinished(), busy_runners_);
+    const std::size_t left = std::max(intake_.unfinished(), intake_.busy_handlers());
     result_ = left == 0 ? tl::unexpected(outage_.value_or(no_answer()))
                         : fail(v1::CLOSED, fmt::format("the subscription closed with {} messages "
                                                        "unfinished; raise drain_timeout",
@@ -242,12 +199,10 @@ void Inbox::run_handlers() {
       return;
     }
     auto held = intake_.take(coarse_now() + coarse_clock_lag);
-    ++busy_runners_;
     lock.unlock();
     if (callbacks->manual_handler) {
       handle(callbacks->manual_handler, Lease(self(), held));
       lock.lock();
-      --busy_runners_;
       if (intake_.returned(*held)) {
         advance(lock);
         lock.lock();
@@ -256,7 +211,6 @@ void Inbox::run_handlers() {
     }
     Settlement settlement = handle(callbacks->handler, std::move(held));
     lock.lock();
-    --busy_runners_;
     intake_.returned(*settlement.held);
     intake_.finish(std::move(settlement));
     if (advance_after_finish(lock)) {
@@ -389,7 +343,7 @@ void Inbox::advance(Lock& lock) {
     stream = take_turn();
   }
   const std::size_t wanted =
-      std::min<std::size_t>(concurrency_, busy_runners_ + intake_.runnable());
+      std::min<std::size_t>(concurrency_, intake_.busy_handlers() + intake_.runnable());
   const std::size_t new_runners = wanted > runners_ ? wanted - runners_ : 0;
   runners_ += new_runners;
   lock.unlock();

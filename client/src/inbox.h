@@ -90,9 +90,8 @@ class Inbox final : public Link {
   bool closing_in_background_ = false;
   /// What `on_breaker` was last told.
   BreakerState breaker_state_ = BreakerState::closed;
-  /// Tasks in `run_handlers`, and how many of them are inside a handler.
+  /// Tasks in `run_handlers`.
   std::size_t runners_ = 0;
-  std::size_t busy_runners_ = 0;
   std::condition_variable changed_;
   /// Why there is no stream, if that is known.
   std::optional<Error> outage_;

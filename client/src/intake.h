@@ -73,6 +73,7 @@ class Intake {
   /// The messages whose handlers should now be told to stop.
   [[nodiscard]] std::vector<std::shared_ptr<Held>> take_lost() { return std::exchange(lost_, {}); }
 
+  [[nodiscard]] std::size_t busy_handlers() const { return busy_handlers_; }
   [[nodiscard]] bool stopped() const { return stopped_; }
   /// Messages that are promised to a handler, or with one, or under a user's `Lease`.
   [[nodiscard]] std::size_t unfinished() const { return unfinished_; }
