@@ -47,5 +47,14 @@ TEST_CASE("a command past its handler timeout is ended with all that it started,
   CHECK_HAS(shell.ok("weir peek jobs --state retrying --json"), R"("type":"timeout")");
 }
 
+TEST_CASE("a command that ignores the request to end is killed") {
+  const Shell shell;
+  shell.ok("weir queue create jobs --backoff 1h; weir pub jobs stubborn");
+  const Finished ended = shell.run(R"sh(weir sub jobs --count 1 --handler-timeout 1s \
+    --exec 'trap "" TERM; sleep 600; echo on' | cat)sh");
+  CHECK(ended.out.empty());
+  CHECK(shell.count("jobs", "retrying") == 1);
+}
+
 }  // namespace
 }  // namespace weir::test
