@@ -112,10 +112,9 @@ Time Breakers::next_timer() const {
 
 Breaker& Breakers::find_or_add(ByName& among, const std::string& key, const std::string& label,
                                const v1::BreakerSettings& settings) {
-  const Breaker::Serial serial{last_serial_ + 1};
+  const Breaker::Serial serial{++last_serial_};
   const auto [place, added] = among.try_emplace(key, context_, timers_, serial, label, settings);
   if (added) {
-    ++last_serial_;
     homes_.emplace(serial, Home{&among, place});
   }
   return place->second;

@@ -1,5 +1,6 @@
 #include "broker/core/core.h"
 
+#include <iterator>
 #include <map>
 #include <random>
 #include <utility>
@@ -18,6 +19,13 @@
 #include "proto/wire/text.h"
 
 namespace weir::core {
+namespace {
+
+v1::Error queue_deleted() {
+  return wire::make_error(v1::NAME_NOT_FOUND, "the queue was deleted");
+}
+
+}  // namespace
 
 class Core::Parts {
  public:
@@ -74,7 +82,7 @@ class Core::Parts {
                                               fmt::format("{} is not a message's id; copy it whole",
                                                           wire::quote(request.id()))));
     } else {
-      ejections.emplace(caller, std::make_unique<Search>(caller, (*queue)->id(), *id));
+      ejections.try_emplace(caller, caller, (*queue)->id(), *id);
       note_wait(caller, false);
     }
   }
@@ -115,8 +123,8 @@ class Core::Parts {
 
   void finish(const ForSearch& purpose, const storage::ReadResult& result) {
     if (const auto search = ejections.find(purpose.caller); search != ejections.end()) {
-      if (const Queue* queue = catalog.find_queue(search->second->queue())) {
-        search->second->take_page(queue->backlog(), result);
+      if (const Queue* queue = catalog.find_queue(search->second.queue())) {
+        search->second.take_page(queue->backlog(), result);
       }
     }
   }
@@ -128,7 +136,7 @@ class Core::Parts {
     Queue* queue = catalog.find_queue(search.queue());
     if (queue == nullptr) {
       note_wait(caller, true);
-      journal.answer(caller, wire::make_error(v1::NAME_NOT_FOUND, "the queue was deleted"));
+      journal.answer(caller, queue_deleted());
       return true;
     }
     const std::optional<Search::Outcome> outcome = search.step(context, queue->backlog());
@@ -143,7 +151,7 @@ class Core::Parts {
     journal.depend_on_everything();
     Peek& peek = peeks.at(caller);
     if (const Queue* queue = catalog.find_queue(peek.queue()); queue == nullptr) {
-      journal.answer(caller, wire::make_error(v1::NAME_NOT_FOUND, "the queue was deleted"));
+      journal.answer(caller, queue_deleted());
     } else if (auto page = peek.step(context, queue->backlog(), std::move(result))) {
       journal.answer(caller, std::move(*page));
     } else {
@@ -160,9 +168,11 @@ class Core::Parts {
       run(kept->caller, kept->command);
       take_turns();
     }
-    if (std::erase_if(ejections, [this](auto& each) {
-          return step_ejection(each.first, *each.second);
-        }) != 0) {
+    const std::size_t searches = ejections.size();
+    for (auto next = ejections.begin(); next != ejections.end();) {
+      next = step_ejection(next->first, next->second) ? ejections.erase(next) : std::next(next);
+    }
+    if (ejections.size() != searches) {
       take_turns();
     }
   }
@@ -213,7 +223,7 @@ class Core::Parts {
   Consuming consuming{context, catalog};
   std::map<CallerId, Peek> peeks;
   /// Searches for messages to dead-letter.
-  std::map<CallerId, std::unique_ptr<Search>> ejections;
+  std::map<CallerId, Search> ejections;
   std::vector<Wait> waits;
   std::minstd_rand random;
   std::size_t shrink_above;

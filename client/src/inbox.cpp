@@ -122,18 +122,13 @@ void Inbox::close_in_background(Lock& lock, std::function<void(const Result<>&)>
   auto kept = is_shut() ? nullptr : session().shared_from_this();
   auto callbacks = callbacks_;
   lock.unlock();
-  Executor executor = done && callbacks ? callbacks->executor : nullptr;
+  Executor executor = callbacks ? callbacks->executor : nullptr;
   callbacks.reset();
-  finish_in_background(
-      [inbox = self(), session = std::move(kept), deadline = Clock::now() + drain_timeout_,
-       tell = std::move(done)] {
-        return [tell, result = inbox->close_by(deadline, false)] {
-          if (tell) {
-            tell(result);
-          }
-        };
+  detail::close_in_background(
+      [inbox = self(), session = std::move(kept), deadline = Clock::now() + drain_timeout_] {
+        return inbox->close_by(deadline, false);
       },
-      std::move(executor));
+      std::move(done), std::move(executor));
 }
 
 Result<> Inbox::close_by(Time deadline, bool from_user) {

@@ -38,8 +38,7 @@ Intake::Intake(const SubscribeOptions& options)
       on_executor_(options.executor),
       max_unfinished_bytes_(options.prefetch_bytes.value_or(wire::default_prefetch_bytes)),
       concurrency_(options.concurrency),
-      handler_timeout_(bounded(options.handler_timeout)),
-      running_(handler_timeout_),
+      running_(bounded(options.handler_timeout)),
       pace_(options.prefetch.value_or(options.concurrency),
             options.prefetch.value_or(std::max(options.concurrency, max_self_sized_prefetch))) {}
 
@@ -275,8 +274,9 @@ void Intake::time_out(std::shared_ptr<Held> held) {
     new_doubt_ = executor_in_doubt_ = on_executor_;
   }
   if (held->leased) {
-    const std::string text = fmt::format("the handler took longer than its handler_timeout of {}",
-                                         absl::FormatDuration(absl::FromChrono(handler_timeout_)));
+    const std::string text =
+        fmt::format("the handler took longer than its handler_timeout of {}",
+                    absl::FormatDuration(absl::FromChrono(running_.timeout())));
     settle(Settlement::of(held, nack("timeout", text)));
     urgent_ = true;
     note(make_error(v1::HANDLER_TIMED_OUT,

@@ -105,7 +105,6 @@ class Intake {
   const bool on_executor_;
   const std::uint64_t max_unfinished_bytes_;
   const std::uint32_t concurrency_;
-  const Duration handler_timeout_;
   Holdings holdings_;
   Running running_;
   Settlements settlements_;

@@ -46,20 +46,13 @@ void Publisher::close(std::function<void(const Flushed&)> done) {
     }
     return;
   }
-  if (!done) {
-    *executor = nullptr;
-  }
-  detail::finish_in_background(
-      [session = session_, outbox = outbox_, tell = std::move(done)] {
+  detail::close_in_background(
+      [session = session_, outbox = outbox_] {
         Flushed flushed = outbox->flush(false);
         outbox->close();
-        return [tell, result = std::move(flushed)] {
-          if (tell) {
-            tell(result);
-          }
-        };
+        return flushed;
       },
-      *std::move(executor));
+      std::move(done), *std::move(executor));
 }
 
 }  // namespace weir

@@ -47,6 +47,7 @@ class Running {
     return overdue;
   }
 
+  [[nodiscard]] Duration timeout() const { return timeout_; }
   [[nodiscard]] Time next_due() const { return next_due_; }
   [[nodiscard]] const std::vector<Held*>& messages() const { return messages_; }
 

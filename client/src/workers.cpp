@@ -33,19 +33,13 @@ struct Workers::Pool : std::enable_shared_from_this<Pool> {
     if (has_executor) {
       hand_over(task);
     } else if (!stopped) {
-      run_here(task);
+      task();
     }
     task = nullptr;
     const std::lock_guard lock(mutex);
     if (--unfinished == 0) {
       changed.notify_all();
     }
-  }
-
-  void run_here(const std::function<void()>& task) const {
-    const Pool* const outer = std::exchange(current, this);
-    task();
-    current = outer;
   }
 
   void hand_over(const std::function<void()>& task) {
@@ -64,7 +58,9 @@ struct Workers::Pool : std::enable_shared_from_this<Pool> {
       }
       *stage = Stage::begun;
       own_lock.unlock();
-      pool->run_here(task);
+      const Pool* const outer = std::exchange(current, pool.get());
+      task();
+      current = outer;
       own_lock.lock();
       *stage = Stage::over;
       pool->changed.notify_all();
@@ -75,7 +71,7 @@ struct Workers::Pool : std::enable_shared_from_this<Pool> {
                  [&] { return *stage == Stage::over || (*stage == Stage::handed && stopped); });
   }
 
-  /// The pool whose task this thread is running.
+  /// The pool whose task this thread, one of the user's, is running.
   static inline thread_local const Pool* current = nullptr;
 
   const std::size_t max_threads;

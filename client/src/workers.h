@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
+#include <utility>
 
 #include "client/src/clock.h"
 #include "weir/executor.h"
@@ -44,6 +45,20 @@ class Workers {
 /// Runs `wait` on a thread of its own, and then what it returns, on `executor` if there is one.
 /// `wait` is destroyed in between.
 void finish_in_background(std::function<std::function<void()>()> wait, Executor executor);
+
+/// The same for a `wait` whose result goes to `done`, which may be empty.
+template <typename Wait, typename Told>
+void close_in_background(Wait wait, std::function<void(const Told&)> done, Executor executor) {
+  if (!done) {
+    done = [](const Told&) {};
+    executor = nullptr;
+  }
+  finish_in_background(
+      [first = std::move(wait), tell = std::move(done)] {
+        return [tell, result = first()] { tell(result); };
+      },
+      std::move(executor));
+}
 
 /// Calls back on a thread of `Workers`, which it may outlive. One thread at a time may call.
 class Timer {
