@@ -68,6 +68,7 @@ class Chunks {
   /// Of new chunks in the open commit, and in all that are not yet durable.
   [[nodiscard]] std::size_t unwritten_bytes() const { return unwritten_bytes_; }
   [[nodiscard]] std::size_t uncommitted_bytes() const { return uncommitted_bytes_; }
+  [[nodiscard]] std::size_t cache_bytes() const { return cache_bytes_; }
 
  private:
   struct Change {

@@ -21,7 +21,7 @@ struct Context {
   Context(const Budgets& limits, std::uint64_t own_epoch, Now start)
       : budgets(limits), epoch(own_epoch), now(start), chunks(journal, budgets, epoch) {}
 
-  const Budgets budgets;
+  Budgets budgets;
   const std::uint64_t epoch;
   Now now;
   /// From 0 to 1, drawn once for each command, so that messages that fail together wait together

@@ -307,6 +307,21 @@ void Core::set_space_low(bool low) {
   parts_->context.space_low = low;
 }
 
+Usage Core::usage() const {
+  const Context& context = parts_->context;
+  return {context.transient.bytes(), context.temporary.bytes(), context.chunks.uncommitted_bytes(),
+          context.chunks.cache_bytes(), context.persistent.bytes()};
+}
+
+void Core::set_allowance(const Usage& most) {
+  Budgets& budgets = parts_->context.budgets;
+  budgets.transient_bytes = most.transient_bytes;
+  budgets.all_temporary_bytes = most.all_temporary_bytes;
+  budgets.uncommitted_bytes = most.uncommitted_bytes;
+  budgets.cache_bytes = most.cache_bytes;
+  budgets.reference_bytes = most.reference_bytes;
+}
+
 std::uint64_t Core::transient_messages() const {
   std::uint64_t count = 0;
   for (const auto& [name, queue] : parts_->catalog.queues()) {

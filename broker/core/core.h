@@ -65,6 +65,10 @@ class Core {
   void committed();
   void set_space_low(bool low);
 
+  [[nodiscard]] Usage usage() const;
+  /// Replaces those five budgets. The next `advance` shrinks what can shrink.
+  void set_allowance(const Usage& most);
+
   /// How many messages would be lost with this core.
   [[nodiscard]] std::uint64_t transient_messages() const;
 

@@ -17,13 +17,13 @@ Result<Peek> Peek::start(CallerId caller, QueueId queue, const v1::PeekRequest& 
   if (!page_size) {
     return pass_on(page_size);
   }
-  if (!v1::State_IsValid(request.state())) {
+  if (!v1::State_IsValid(request.filter().state())) {
     return refuse(v1::INVALID_REQUEST, "state must be READY, LEASED or RETRYING");
   }
   Peek peek;
   peek.caller_ = caller;
   peek.queue_ = queue;
-  peek.state_ = std::max(request.state(), v1::READY);
+  peek.state_ = std::max(request.filter().state(), v1::READY);
   peek.page_size_ = *page_size;
   const std::pair<std::string, std::string> token =
       absl::StrSplit(request.page_token(), absl::MaxSplits('-', 1));

@@ -106,4 +106,13 @@ struct Budgets {
   Duration producer_expiry = std::chrono::minutes(15);
 };
 
+/// How much one core takes of the budgets that all of a broker's cores share.
+struct Usage {
+  std::size_t transient_bytes = 0;
+  std::size_t all_temporary_bytes = 0;
+  std::size_t uncommitted_bytes = 0;
+  std::size_t cache_bytes = 0;
+  std::size_t reference_bytes = 0;
+};
+
 }  // namespace weir::core

@@ -9,8 +9,7 @@
 #include <string>
 #include <string_view>
 
-#include "broker/grpc/requests.h"
-#include "broker/grpc/responses.h"
+#include "broker/grpc/codecs.h"
 #include "broker/runtime/clock.h"
 #include "broker/runtime/namespace.h"
 
@@ -22,16 +21,6 @@ using Tag = std::function<void(bool ok)>;
 
 using UnaryWriter = grpc::ServerAsyncResponseWriter<grpc::ByteBuffer>;
 using FrameStream = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBuffer>;
-
-/// How one method's frames map to commands and back.
-struct Codec {
-  using Decode = Result<Request> (*)(wire::Frame& frame);
-
-  Decode decode = nullptr;
-  Result<Encoded> (*encode)(const core::Reply& reply) = nullptr;
-  /// For a stream's frames after the first. Null for a unary method.
-  Decode decode_later = nullptr;
-};
 
 /// What calls share.
 struct Site {

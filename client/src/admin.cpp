@@ -117,7 +117,7 @@ Result<> Client::delete_queue(std::string_view name) {
 Result<PeekPage> Client::peek(std::string_view queue, const PeekOptions& options) {
   v1::PeekRequest request;
   request.set_queue(std::string(queue));
-  request.set_state(detail::to_proto(options.state));
+  request.mutable_filter()->set_state(detail::to_proto(options.state));
   request.set_page_size(options.page_size);
   request.set_page_token(options.page_token);
   const auto answer = ask(*session_, "Peek", std::move(request));

@@ -21,6 +21,7 @@ absl::StatusCode code_of(v1::Reason reason) {
     case v1::BINDING_NOT_FOUND:
     case v1::CIRCUIT_NOT_FOUND:
     case v1::MESSAGE_NOT_FOUND:
+    case v1::JOB_NOT_FOUND:
       return absl::StatusCode::kNotFound;
     case v1::SETTINGS_DIFFER:
       return absl::StatusCode::kAlreadyExists;
@@ -29,11 +30,14 @@ absl::StatusCode code_of(v1::Reason reason) {
     case v1::LEASE_LOST:
     case v1::REFUSED_EARLIER:
     case v1::CLOSED:
+    case v1::FEATURES_CONFLICT:
+    case v1::TOO_MANY_NAMESPACES:
       return absl::StatusCode::kFailedPrecondition;
     case v1::QUEUE_FULL:
     case v1::TRANSIENT_FULL:
     case v1::DISK_LOW:
     case v1::DISK_BUSY:
+    case v1::TOO_MANY_JOBS:
       return absl::StatusCode::kResourceExhausted;
     case v1::OUT_OF_SEQUENCE:
     case v1::MESSAGE_LEASED:

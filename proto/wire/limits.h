@@ -25,6 +25,9 @@ inline constexpr std::size_t max_frame_bytes = 65 * mib;
 /// Leaves room under the 4 MiB that a stock gRPC client accepts.
 inline constexpr std::size_t stock_frame_bytes = (4 * mib) - (64 * kib);
 
+inline constexpr std::uint32_t max_priority = 9;
+/// Of a delay or a TTL.
+inline constexpr std::chrono::years max_wait{100};
 inline constexpr std::chrono::years max_nack_delay{10};
 inline constexpr std::uint32_t max_prefetch = 65'535;
 inline constexpr std::uint64_t default_prefetch_bytes = 8 * mib;

@@ -23,6 +23,8 @@ constexpr std::array properties{
     Property{v1::Message::kReplyToFieldNumber, "reply_to", &MessageView::reply_to},
     Property{v1::Message::kCorrelationIdFieldNumber, "correlation_id",
              &MessageView::correlation_id},
+    Property{v1::Message::kMessageGroupFieldNumber, "message_group", &MessageView::message_group},
+    Property{v1::Message::kDedupIdFieldNumber, "dedup_id", &MessageView::dedup_id},
 };
 
 auto malformed() {
@@ -89,8 +91,69 @@ Result<> set_property(int number, std::string_view value, MessageView& view) {
   return {};
 }
 
+template <typename Proto>
+auto read_time(std::string_view encoded) {
+  Proto proto;
+  if (!proto.ParseFromArray(encoded.data(), static_cast<int>(encoded.size()))) {
+    throw protozero::exception();
+  }
+  return from_proto(proto);
+}
+
+Result<> set_field(int number, std::string_view value, MessageView& view) {
+  switch (number) {
+    case v1::Message::kHeadersFieldNumber:
+      return add_header(value, view);
+    case v1::Message::kDelayFieldNumber:
+      view.delay = read_time<google::protobuf::Duration>(value);
+      return {};
+    case v1::Message::kDueTimeFieldNumber:
+      view.due_time = read_time<google::protobuf::Timestamp>(value);
+      return {};
+    case v1::Message::kTtlFieldNumber:
+      view.ttl = read_time<google::protobuf::Duration>(value);
+      return {};
+    default:
+      return set_property(number, value, view);
+  }
+}
+
+Result<> take_priority(Reader& reader, std::size_t length_before, MessageView& view) {
+  if (reader.wire_type() != protozero::pbf_wire_type::varint) {
+    return malformed();
+  }
+  const std::uint64_t priority = reader.get_uint64();
+  if (priority > max_priority) {
+    return refuse(v1::INVALID_MESSAGE, "priority is {}; it must be from 0 to {}", priority,
+                  max_priority);
+  }
+  if (length_before - reader.length() != 2) {
+    return malformed();
+  }
+  view.priority = static_cast<std::uint32_t>(priority);
+  return {};
+}
+
+Result<> check_features(const MessageView& view) {
+  if (view.delay && (*view.delay < Duration(0) || *view.delay > max_wait)) {
+    return refuse(v1::INVALID_MESSAGE, "delay must be from 0 to {} years", max_wait.count());
+  }
+  if (view.ttl && (*view.ttl < std::chrono::milliseconds(1) || *view.ttl > max_wait)) {
+    return refuse(v1::INVALID_MESSAGE, "ttl must be from 1 ms to {} years", max_wait.count());
+  }
+  if (view.delay && view.due_time) {
+    return refuse(v1::FEATURES_CONFLICT, "the message has both a delay and a due_time; give one");
+  }
+  if (view.priority != 0 && !view.message_group.empty()) {
+    return refuse(v1::FEATURES_CONFLICT,
+                  "the message has both a message_group and a priority, which would put its group "
+                  "out of order; give one");
+  }
+  return {};
+}
+
 Result<> parse_fields(std::string_view encoded, MessageView& view) {
-  constexpr int last_field = v1::Message::kCorrelationIdFieldNumber;
+  constexpr int last_field = v1::Message::kTtlFieldNumber;
   std::bitset<last_field + 1> seen;
   Reader reader = read(encoded);
   for (std::size_t left = reader.length(); reader.next(); left = reader.length()) {
@@ -99,21 +162,23 @@ Result<> parse_fields(std::string_view encoded, MessageView& view) {
       return refuse(v1::INVALID_MESSAGE,
                     "the message sets field {}, which this version of Weir does not know", number);
     }
-    const auto value = take_plain_field(reader, left);
-    if (!value || (seen[number] && number != v1::Message::kHeadersFieldNumber)) {
+    if (seen[number] && number != v1::Message::kHeadersFieldNumber) {
       return malformed();
     }
     seen[number] = true;
-    if (number == v1::Message::kBodyFieldNumber) {
+    if (number == v1::Message::kPriorityFieldNumber) {
+      if (auto taken = take_priority(reader, left, view); !taken) {
+        return taken;
+      }
+    } else if (const auto value = take_plain_field(reader, left); !value) {
+      return malformed();
+    } else if (number == v1::Message::kBodyFieldNumber) {
       view.body = *value;
-    } else if (auto taken = number == v1::Message::kHeadersFieldNumber
-                                ? add_header(*value, view)
-                                : set_property(number, *value, view);
-               !taken) {
+    } else if (auto taken = set_field(number, *value, view); !taken) {
       return taken;
     }
   }
-  return {};
+  return check_features(view);
 }
 
 std::size_t header_bytes(const MessageView& view) {
@@ -128,7 +193,7 @@ std::size_t header_bytes(const MessageView& view) {
 
 std::size_t MessageView::size() const {
   return body.size() + header_bytes(*this) + routing_key.size() + content_type.size() +
-         reply_to.size() + correlation_id.size();
+         reply_to.size() + correlation_id.size() + message_group.size() + dedup_id.size();
 }
 
 std::optional<std::string_view> MessageView::header(std::string_view name) const {
@@ -143,6 +208,10 @@ std::optional<std::string_view> MessageView::header(std::string_view name) const
 Result<> parse_message(std::string_view encoded, MessageView& view) {
   view.headers.clear();
   view.body = view.routing_key = view.content_type = view.reply_to = view.correlation_id = {};
+  view.message_group = view.dedup_id = {};
+  view.priority = 0;
+  view.delay = view.ttl = std::nullopt;
+  view.due_time.reset();
   try {
     if (auto parsed = parse_fields(encoded, view); !parsed) {
       return parsed;
@@ -156,6 +225,16 @@ Result<> parse_message(std::string_view encoded, MessageView& view) {
                   max_header_bytes);
   }
   return {};
+}
+
+std::string_view field_of(std::string_view encoded, int number) {
+  try {
+    Reader reader = read(encoded);
+    return reader.next(number, protozero::pbf_wire_type::length_delimited) ? take_bytes(reader)
+                                                                           : std::string_view();
+  } catch (const protozero::exception&) {
+    return {};
+  }
 }
 
 }  // namespace weir::wire

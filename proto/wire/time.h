@@ -13,10 +13,14 @@ using Duration = std::chrono::microseconds;
 using WallTime = std::chrono::sys_time<Duration>;
 
 /// Saturates, so that an absurd value fails a range check instead of overflowing.
-[[nodiscard]] inline Duration from_proto(const google::protobuf::Duration& duration) {
+[[nodiscard]] inline Duration from_parts(std::int64_t seconds, std::int32_t nanos) {
   constexpr std::int64_t most_seconds = 1'000'000'000'000;
-  return std::chrono::seconds(std::clamp(duration.seconds(), -most_seconds, most_seconds)) +
-         std::chrono::floor<Duration>(std::chrono::nanoseconds(duration.nanos()));
+  return std::chrono::seconds(std::clamp(seconds, -most_seconds, most_seconds)) +
+         std::chrono::floor<Duration>(std::chrono::nanoseconds(nanos));
+}
+
+[[nodiscard]] inline Duration from_proto(const google::protobuf::Duration& duration) {
+  return from_parts(duration.seconds(), duration.nanos());
 }
 
 [[nodiscard]] inline google::protobuf::Duration to_proto(Duration duration) {
@@ -28,8 +32,7 @@ using WallTime = std::chrono::sys_time<Duration>;
 }
 
 [[nodiscard]] inline WallTime from_proto(const google::protobuf::Timestamp& time) {
-  return WallTime(std::chrono::seconds(time.seconds()) +
-                  std::chrono::floor<Duration>(std::chrono::nanoseconds(time.nanos())));
+  return WallTime(from_parts(time.seconds(), time.nanos()));
 }
 
 [[nodiscard]] inline google::protobuf::Timestamp to_proto(WallTime time) {

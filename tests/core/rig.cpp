@@ -295,7 +295,7 @@ v1::Reason Rig::force(const std::string& circuit, const std::string& how) {
 std::vector<Got> Rig::peek(const std::string& queue, v1::State state, std::uint32_t page_size) {
   v1::PeekRequest request;
   request.set_queue(queue);
-  request.set_state(state);
+  request.mutable_filter()->set_state(state);
   request.set_page_size(page_size);
   std::vector<Got> all;
   do {

@@ -44,7 +44,7 @@ Response Audit::get(const core::Command& command) {
 std::vector<Shown> Audit::peek(const std::string& queue, v1::State state) {
   v1::PeekRequest request;
   request.set_queue(queue);
-  request.set_state(state);
+  request.mutable_filter()->set_state(state);
   request.set_page_size(random_.one_of({3, 20, 1000}));
   std::vector<Shown> shown;
   do {
