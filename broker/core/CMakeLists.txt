@@ -1,10 +1,16 @@
+find_package(OpenSSL REQUIRED)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
+
 add_library(weir_core
-  admin.cpp agenda.cpp arrivals.cpp backlog.cpp breaker.cpp breakers.cpp catalog.cpp checks.cpp
-  chunk.cpp chunks.cpp commands.cpp condition.cpp consumer.cpp consumers.cpp consuming.cpp core.cpp
-  intake.cpp journal.cpp keys.cpp lane.cpp patterns.cpp peek.cpp postponed.cpp producers.cpp
-  queue.cpp receipt.cpp reference.cpp search.cpp settings.cpp stats.cpp topic.cpp)
+  admin.cpp admission.cpp agenda.cpp arrivals.cpp backlog.cpp breaker.cpp breakers.cpp catalog.cpp
+  checks.cpp chunk.cpp chunks.cpp commands.cpp condition.cpp consumer.cpp consumers.cpp
+  consuming.cpp core.cpp errand.cpp errands.cpp expiries.cpp filter.cpp groups.cpp intake.cpp
+  job_records.cpp journal.cpp keys.cpp lane.cpp lineup.cpp originals.cpp parking.cpp patterns.cpp
+  peek.cpp postponed.cpp producers.cpp queue.cpp receipt.cpp redrive.cpp reference.cpp scan.cpp
+  settings.cpp shares.cpp stats.cpp topic.cpp transactions.cpp)
 weir_generate(weir_core cpp ${PROJECT_SOURCE_DIR} broker/core/stored)
 target_link_libraries(weir_core
-  PUBLIC weir_proto weir_storage absl::btree absl::flat_hash_map absl::node_hash_map absl::time)
+  PUBLIC weir_proto weir_storage absl::btree absl::flat_hash_map absl::node_hash_map absl::time
+  PRIVATE OpenSSL::Crypto PkgConfig::xxhash)
 # One translation unit builds in a fraction of the time, and inlines across the parts.
 set_target_properties(weir_core PROPERTIES UNITY_BUILD ${WEIR_UNITY} UNITY_BUILD_BATCH_SIZE 0)

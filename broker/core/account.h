@@ -27,6 +27,10 @@ class Account {
     }
   }
 
+  /// For what is kept beside references.
+  void add(std::size_t bytes) { bytes_ += bytes; }
+  void remove(std::size_t bytes) { bytes_ -= bytes; }
+
   [[nodiscard]] std::size_t bytes() const { return bytes_; }
 
  private:

@@ -9,11 +9,6 @@
 namespace weir::core {
 namespace {
 
-template <typename Proto>
-Response respond(Proto proto = {}) {
-  return std::make_shared<const Proto>(std::move(proto));
-}
-
 auto describe_queue_at(Time now) {
   return [now](const Queue* queue) { return respond(describe(*queue, now, true)); };
 }
@@ -62,8 +57,45 @@ Result<Response> Admin::apply(const v1::ListQueuesRequest& request) {
       });
 }
 
+Result<Response> Admin::apply(const v1::UpdateQueueRequest& request) {
+  return catalog_.lasting_queue(request.name())
+      .and_then([&](Queue* queue) {
+        return catalog_.update_queue(*queue, request.settings()).map([&] { return queue; });
+      })
+      .map(describe_queue_at(context_.now.time));
+}
+
+Result<Response> Admin::apply(const v1::PauseQueueRequest& request) {
+  return set_paused(request.name(), true);
+}
+
+Result<Response> Admin::apply(const v1::ResumeQueueRequest& request) {
+  return set_paused(request.name(), false);
+}
+
+Result<Response> Admin::set_paused(const std::string& name, bool paused) {
+  return catalog_.lasting_queue(name).map([&](Queue* queue) {
+    catalog_.set_paused(*queue, paused);
+    return describe_queue_at(context_.now.time)(queue);
+  });
+}
+
+Result<Response> Admin::apply(const v1::ResumeGroupRequest& request) {
+  if (request.message_group().empty() && !request.all()) {
+    return refuse(v1::INVALID_REQUEST, "give a message_group, or all");
+  }
+  return catalog_.lasting_queue(request.queue()).map([&](const Queue* queue) {
+    Groups& groups = queue->backlog().groups();
+    v1::ResumeGroupResponse response;
+    response.set_resumed(request.all() ? groups.resume_all()
+                                       : groups.resume(group_named(request.message_group())));
+    return respond(std::move(response));
+  });
+}
+
 Result<Response> Admin::apply(const v1::DeleteQueueRequest& request) {
   return catalog_.queue(request.name()).map([&](Queue* queue) {
+    errands_.cancel_all(*queue);
     catalog_.delete_queue(*queue);
     return respond<v1::DeleteQueueResponse>();
   });
@@ -116,6 +148,18 @@ Result<Response> Admin::apply(const v1::ListCircuitsRequest& request) {
 
 Result<Response> Admin::apply(const v1::ForceCircuitRequest& request) {
   return breakers_.force(request).map(describe_circuit);
+}
+
+Result<Response> Admin::apply(const v1::GetJobRequest& request) {
+  return errands_.jobs().find(request.id()).map([](const v1::Job* job) { return respond(*job); });
+}
+
+Result<Response> Admin::apply(const v1::ListJobsRequest& /*request*/) {
+  return respond(errands_.jobs().list());
+}
+
+Result<Response> Admin::apply(const v1::CancelJobRequest& request) {
+  return errands_.cancel(request.id());
 }
 
 }  // namespace weir::core

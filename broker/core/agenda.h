@@ -22,6 +22,11 @@ class Agenda {
     }
   }
 
+  /// For a queue that has more of a long piece of work to do, once all else has had a turn.
+  void wake_next_round(QueueId queue) { next_round_.insert(queue); }
+  void start_round() { awake_.merge(std::exchange(next_round_, {})); }
+  [[nodiscard]] bool needs_another_round() const { return !next_round_.empty() || !awake_.empty(); }
+
   /// Replaces the queue's timer. `never` clears it.
   void wake_at(QueueId queue, Time time);
   /// Wakes it when the commit is durable, and again when it is readable.
@@ -34,6 +39,7 @@ class Agenda {
 
  private:
   absl::btree_set<QueueId> awake_;
+  absl::btree_set<QueueId> next_round_;
   std::optional<QueueId> last_woken_;
   absl::btree_set<std::pair<Time, QueueId>> timers_;
   absl::flat_hash_map<QueueId, Time> timer_of_;

@@ -4,19 +4,23 @@
 
 namespace weir::core {
 
-void Arrivals::restore(const stored::Backlog::Lane& saved) {
-  for (const stored::Backlog::Span& span : saved.arrivals()) {
-    const Time first{Duration(span.first())};
-    spans_.push_back({first, first + Duration(span.length()), span.references()});
+void Arrivals::restore(const stored::Backlog::Arrivals& saved) {
+  const int count = std::min({saved.gaps_size(), saved.lengths_size(), saved.references_size()});
+  Time last;
+  for (int i = 0; i < count; ++i) {
+    const Time first = last + Duration(saved.gaps(i));
+    last = first + Duration(saved.lengths(i));
+    spans_.push_back({first, last, saved.references(i)});
   }
 }
 
-void Arrivals::save(stored::Backlog::Lane& saved) const {
+void Arrivals::save(stored::Backlog::Arrivals& saved) const {
+  Time last;
   for (const Span& span : spans_) {
-    stored::Backlog::Span& kept = *saved.add_arrivals();
-    kept.set_first(span.first.time_since_epoch().count());
-    kept.set_length((span.last - span.first).count());
-    kept.set_references(span.references);
+    saved.add_gaps((span.first - last).count());
+    saved.add_lengths((span.last - span.first).count());
+    saved.add_references(span.references);
+    last = span.last;
   }
 }
 

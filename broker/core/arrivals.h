@@ -8,13 +8,13 @@
 
 namespace weir::core {
 
-/// When the references of a lane arrived in their queue, in bounded space, so that the oldest is
-/// known without reading a lane that is in another order. Times that are close are merged once
-/// there are too many, which can only make the oldest seem older.
+/// When a queue's references arrived in it, in bounded space, so that the oldest is known without
+/// reading lanes that are in another order. Times that are close are merged once there are too
+/// many, which can only make the oldest seem older.
 class Arrivals {
  public:
-  void restore(const stored::Backlog::Lane& saved);
-  void save(stored::Backlog::Lane& saved) const;
+  void restore(const stored::Backlog::Arrivals& saved);
+  void save(stored::Backlog::Arrivals& saved) const;
 
   void add(Time time);
   void remove(Time time);

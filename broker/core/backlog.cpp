@@ -11,12 +11,21 @@ Backlog::Backlog(Context& context, QueueId id, Durability durability)
     : context_(context),
       id_(id),
       durability_(durability),
-      ready_(context, id, LaneKind::ready, durability),
-      retrying_(context, id, LaneKind::retrying, durability) {}
+      lanes_{{{context, id, all_lanes[0], durability, expiries_},
+              {context, id, all_lanes[1], durability, expiries_},
+              {context, id, all_lanes[2], durability, expiries_},
+              {context, id, all_lanes[3], durability, expiries_}}} {}
 
 void Backlog::restore(const stored::Backlog& saved) {
-  ready_.restore(saved.ready());
-  retrying_.restore(saved.retrying());
+  if (std::cmp_not_equal(saved.lanes_size(), lanes_.size())) {
+    keys::throw_damage(keys::backlog(id_), "has the wrong number of lanes");
+  }
+  for (const LaneKind kind : all_lanes) {
+    lane(kind).restore(saved.lanes(static_cast<int>(kind)));
+  }
+  arrivals_.restore(saved.arrivals());
+  expiries_.restore(saved);
+  groups_.restore(saved);
   bytes_ = saved.bytes();
   next_position_ = saved.next_position();
   next_serial_ = saved.next_serial();
@@ -25,8 +34,12 @@ void Backlog::restore(const stored::Backlog& saved) {
 
 void Backlog::write_changes(storage::Batch& batch) {
   stored::Backlog saved;
-  ready_.write_changes(batch, *saved.mutable_ready());
-  retrying_.write_changes(batch, *saved.mutable_retrying());
+  for (Lane& each : lanes_) {
+    each.write_changes(batch, *saved.add_lanes());
+  }
+  arrivals_.save(*saved.mutable_arrivals());
+  expiries_.save(saved);
+  groups_.write_changes(batch, saved);
   saved.set_id(static_cast<std::uint64_t>(id_));
   saved.set_bytes(bytes_);
   saved.set_next_position(next_position_);
@@ -36,225 +49,140 @@ void Backlog::write_changes(storage::Batch& batch) {
   batch.put(keys::backlog(id_), saved.SerializeAsString());
 }
 
-void Backlog::append(Parcel parcel) {
-  const std::uint64_t first = next_position_;
-  for (Entry& entry : parcel.entries) {
-    entry.position = next_position_++;
-  }
+void Backlog::append(Parcel parcel, std::uint32_t priority, Time due) {
+  take_tail(parcel, priority);
+  const bool delayed = due > context_.now.time;
+  const Place where{delayed ? ticks_of(due) : parcel.entries.front().position, enter(parcel)};
+  add(delayed ? LaneKind::delayed : LaneKind::ready, where, std::move(parcel));
+}
+
+void Backlog::append_at(Parcel parcel, std::uint64_t position) {
+  parcel.entries.front().position = position;
+  const Place where{position, enter(parcel)};
+  add(LaneKind::ready, where, std::move(parcel));
+}
+
+std::uint64_t Backlog::enter(Parcel& parcel) {
   parcel.arrived = context_.now.time;
   appended_.add(context_.now.time, parcel.entries.size());
-  index(add(ready_, first, std::move(parcel)));
+  return parcel.entered = last_entered_ = next_serial_++;
+}
+
+void Backlog::take_tail(Parcel& parcel, std::uint32_t priority) {
+  for (Entry& entry : parcel.entries) {
+    entry.position = first_position(priority) + next_position_++;
+  }
 }
 
 void Backlog::retry(Parcel parcel, Time due) {
   std::ranges::sort(parcel.entries, {}, &Entry::position);
-  add(retrying_, order_of(due), std::move(parcel));
+  add(LaneKind::retrying, {ticks_of(due), next_serial_++}, std::move(parcel));
 }
 
-Reference& Backlog::add(Lane& lane, std::uint64_t order, Parcel parcel) {
+void Backlog::add(LaneKind kind, Place where, Parcel parcel) {
   if (parcel.stored) {
     context_.chunks.add_holders(*parcel.stored, 1);
   } else {
-    parcel.shed_others();
+    parcel.repack(context_.chunks);
   }
   auto reference = std::make_unique<Reference>(std::move(parcel));
-  reference->place = {order, next_serial_++};
+  reference->place = where;
   reference->visible = context_.journal.dependency();
   bytes_ += reference->payload_bytes;
+  if (kind != LaneKind::delayed) {
+    arrivals_.add(reference->arrived);
+  }
   context_.agenda.wake(id_);
-  return lane.insert(std::move(reference));
+  place(kind, std::move(reference));
 }
 
-void Backlog::fall_due() {
-  while (overdue()) {
-    if (retrying_.head() == retrying_.frontier()) {
-      // Or a mass of retries would all be in memory at once.
-      if (!retrying_.far_ahead_of_disk()) {
-        retrying_.load_more();
-      }
+void Backlog::place(LaneKind kind, std::unique_ptr<Reference> reference) {
+  Reference& held = lane(kind).insert(std::move(reference));
+  if (kind == LaneKind::ready) {
+    lineup_.index(held);
+  }
+  for (Follower* follower : followers_) {
+    follower->placed(held);
+  }
+}
+
+void Backlog::fall_due(absl::FunctionRef<void(MessageId)> delay_over) {
+  while (Reference* due = first_due(LaneKind::retrying)) {
+    make_ready(*due);
+  }
+  std::size_t messages = 0;
+  while (Reference* due = first_due(LaneKind::delayed)) {
+    if (messages >= context_.budgets.step_messages) {
+      context_.agenda.wake_next_round(id_);
       return;
     }
-    auto reference = retrying_.extract(*retrying_.in_memory().begin()->second);
-    // It is delivered before this move is stored. If a crash undoes the move, the next core must
-    // choose the same place, which the receipts name.
-    reference->place.order =
-        std::ranges::find(reference->entries, Entry::State::waiting, &Entry::state)->position;
-    index(ready_.insert(std::move(reference)));
+    messages += due->live;
+    for (const Entry& entry : due->entries) {
+      if (entry.unheld()) {
+        delay_over(due->id_of(entry));
+      }
+    }
+    make_ready(*due);
   }
+}
+
+Reference* Backlog::first_due(LaneKind kind) {
+  if (!overdue(kind)) {
+    return nullptr;
+  }
+  Reference* first = lane(kind).first();
+  // Or a mass of them would all be in memory at once.
+  if (first == nullptr && !lane(kind).far_ahead_of_disk()) {
+    lane(kind).load_more();
+  }
+  return first;
+}
+
+void Backlog::make_ready(Reference& reference) {
+  const LaneKind from = reference.lane;
+  std::unique_ptr<Reference> moving = lane(from).extract(reference);
+  if (from == LaneKind::delayed) {
+    take_tail(reference, priority_at(reference.entries.front().position));
+    arrivals_.add(reference.arrived = context_.now.time);
+  }
+  reference.find_waiting();
+  reference.place.order = reference.entries[reference.next].position;
+  // Receipts name the new place. A retry is delivered before its move is stored, because the next
+  // core would choose the same one if a crash undid the move. The others must wait.
+  if (from != LaneKind::retrying) {
+    reference.place.serial = next_serial_++;
+    reference.visible = std::max(reference.visible, reference.stored ? context_.journal.open() : 0);
+  }
+  place(LaneKind::ready, std::move(moving));
 }
 
 Time Backlog::next_due() const {
-  if (overdue() || retrying_.head() == end_of_lane) {
-    return never;
-  }
-  return Time(Duration(retrying_.head().order));
-}
-
-bool Backlog::head_in_memory() const {
-  return !waiting_.empty() && waiting_.begin()->first < ready_.frontier().order;
-}
-
-bool Backlog::find_head() {
-  if (ready() == 0 || overdue()) {
-    return false;
-  }
-  if (!head_in_memory()) {
-    ready_.load_more();
-    return false;
-  }
-  return true;
-}
-
-Reference* Backlog::deliverable() {
-  if (!find_head()) {
-    return nullptr;
-  }
-  Reference* first = waiting_.begin()->second;
-  if (!first->chunk()) {
-    read_ahead();
-    return nullptr;
-  }
-  return is_visible(*first) ? first : nullptr;
-}
-
-bool Backlog::is_visible(const Reference& reference) {
-  if (reference.visible > context_.journal.durable()) {
-    context_.agenda.wake_after(id_, reference.visible);
-    return false;
-  }
-  return true;
-}
-
-bool Backlog::next_is_suspect() const {
-  if (overdue() || !head_in_memory()) {
-    return false;
-  }
-  const Reference& first = *waiting_.begin()->second;
-  return first.entries[first.next].suspect();
-}
-
-bool Backlog::offer(absl::FunctionRef<bool(Located)> accept) {
-  bool wanted = true;
-  bool moved_on = false;
-  while (Reference* reference = wanted ? deliverable() : nullptr) {
-    unindex(*reference);
-    const std::uint64_t end = std::min(
-        ready_.frontier().order, waiting_.empty() ? end_of_lane.order : waiting_.begin()->first);
-    for (; reference->has_waiting(); ++reference->next) {
-      Entry& entry = reference->entries[reference->next];
-      if (entry.state != Entry::State::waiting) {
-        continue;
-      }
-      if (entry.position >= end) {
-        break;
-      }
-      wanted = accept({*reference, entry});
-      if (!wanted) {
-        break;
-      }
-      ready_.mark_delivered_from(*reference);
-      entry.state = Entry::State::leased;
-      ++leased_;
-    }
-    index(*reference);
-    moved_on = moved_on || !reference->has_waiting();
-  }
-  if (moved_on && durability_ == Durability::persistent) {
-    read_ahead();
-  }
-  return !wanted;
-}
-
-std::optional<Located> Backlog::least_failed() const {
-  if (!head_in_memory()) {
-    return std::nullopt;
-  }
-  Reference* best = waiting_.begin()->second;
-  Entry* least = &best->entries[best->next];
-  const auto rank = [](const Entry& entry) { return std::pair(entry.failures(), entry.position); };
-  const std::uint64_t end = ready_.frontier().order;
-  for (const auto& [position, reference] : waiting_) {
-    if (position >= end || rank(*least) <= std::pair(0U, position)) {
-      break;
-    }
-    for (Entry& entry : reference->entries) {
-      if (entry.state == Entry::State::waiting && entry.position < end &&
-          rank(entry) < rank(*least)) {
-        best = reference;
-        least = &entry;
-      }
+  Time next = never;
+  for (const LaneKind kind : {LaneKind::delayed, LaneKind::retrying}) {
+    if (const Place head = lane(kind).head(); head != end_of_lane && !overdue(kind)) {
+      next = std::min(next, time_at(head.order));
     }
   }
-  return Located{*best, *least};
+  return next;
 }
 
-bool Backlog::offer_least_failed(absl::FunctionRef<bool(Located)> accept) {
-  if (!find_head()) {
-    return false;
+bool Backlog::recalled(Place where) {
+  const Reference* held = lane(LaneKind::ready).find(where);
+  if (held == nullptr) {
+    return !lane(LaneKind::ready).is_recalling(where);
   }
-  const Located best = *least_failed();
-  if (!best.reference.chunk()) {
-    context_.chunks.load({best.reference.stored.get()}, true, id_);
-    return false;
+  if (!held->counted()) {
+    context_.chunks.load({held->stored.get()}, false, id_);
   }
-  if (!is_visible(best.reference) || !accept(best)) {
-    return false;
-  }
-  lease(best);
-  return true;
-}
-
-void Backlog::lease(Located message) {
-  auto& [reference, entry] = message;
-  unindex(reference);
-  entry.state = Entry::State::leased;
-  index(reference);
-  ready_.mark_delivered_from(reference);
-  ++leased_;
-}
-
-void Backlog::read_ahead() {
-  // Bounds the number of chunks read, each of which may be much larger than its reference says.
-  constexpr std::size_t least_weight = 32 * wire::kib;
-  const std::size_t goal = context_.budgets.read_ahead_bytes;
-  std::vector<Chunks::Known*> missing;
-  std::size_t ahead = 0;
-  for (const auto& [position, reference] : waiting_) {
-    // Reading only when half is used up makes for few, large reads.
-    if (ahead > (missing.empty() ? goal / 2 : goal) || position >= ready_.frontier().order) {
-      break;
-    }
-    if (!reference->chunk()) {
-      missing.push_back(reference->stored.get());
-    }
-    ahead += std::max(reference->payload_bytes, least_weight);
-  }
-  context_.chunks.load(missing, true, id_);
-  if (ahead <= goal / 2) {
-    ready_.load_more();
-  }
-}
-
-bool Backlog::recalled(LaneKind kind, Place place) {
-  const Lane& lane = lane_of(kind);
-  const auto held = lane.in_memory().find(place);
-  if (held == lane.in_memory().end()) {
-    return !lane.is_recalling(place);
-  }
-  Chunks::Known* chunk = held->second->stored.get();
-  if (chunk != nullptr && !chunk->holders) {
-    context_.chunks.load({chunk}, false, id_);
-    return false;
-  }
-  return true;
+  return held->counted();
 }
 
 std::optional<Located> Backlog::find(const Receipt& receipt) const {
-  const auto held = ready_.in_memory().find(receipt.reference);
-  if (held == ready_.in_memory().end()) {
+  Reference* held = lane(LaneKind::ready).find(receipt.reference);
+  if (held == nullptr) {
     return std::nullopt;
   }
-  Reference& reference = *held->second;
+  Reference& reference = *held;
   std::vector<Entry>& entries = reference.entries;
   if (receipt.epoch == context_.epoch) {
     if (receipt.index >= entries.size() || entries[receipt.index].turn != receipt.turn) {
@@ -273,111 +201,142 @@ std::optional<Located> Backlog::find(const Receipt& receipt) const {
   return Located{reference, *entry};
 }
 
+std::optional<Located> Backlog::find_oldest() {
+  Reference* oldest = nullptr;
+  bool known = true;
+  for (const LaneKind kind : {LaneKind::retrying, LaneKind::delayed, LaneKind::ready}) {
+    if ((kind == LaneKind::ready ? lineup_.waiting() : lane(kind).messages()) == 0) {
+      continue;
+    }
+    const std::optional<Located> head = kind == LaneKind::ready ? lineup_.head() : std::nullopt;
+    Reference* first = head ? &head->reference : nullptr;
+    first = kind == LaneKind::ready ? first : lane(kind).first();
+    if (first == nullptr) {
+      lane(kind).load_more();
+      known = false;
+    } else if (oldest == nullptr || first->entered < oldest->entered) {
+      oldest = first;
+    }
+  }
+  if (!known || oldest == nullptr) {
+    return std::nullopt;
+  }
+  if (!oldest->counted()) {
+    lane(oldest->lane).count_holders_from(oldest->place);
+    return std::nullopt;
+  }
+  oldest->find_waiting();
+  return Located{*oldest, oldest->entries[oldest->next]};
+}
+
 void Backlog::put_back(Located message) {
-  auto& [reference, entry] = message;
-  unindex(reference);
-  entry.state = Entry::State::waiting;
-  reference.next = std::min<std::uint32_t>(reference.next, reference.index_of(entry));
-  index(reference);
-  --leased_;
+  lineup_.change(message, Entry::State::waiting);
+  expiries_.watch(message);
 }
 
 void Backlog::rewrite_history(Located message, HistoryPtr history) {
   message.entry.history = std::move(history);
-  ready_.change(message.reference);
+  lane(LaneKind::ready).change(message.reference);
   message.reference.visible = std::max(message.reference.visible, message.reference.written);
 }
 
-void Backlog::remove(Located message, LaneKind kind) {
-  auto& [reference, entry] = message;
-  if (entry.state == Entry::State::waiting && kind == LaneKind::ready) {
-    unindex(reference);
-    entry.state = Entry::State::gone;
-    index(reference);
+void Backlog::remove(Located message, Exit exit) {
+  if (message.entry.group != GroupId::none) {
+    groups_.leave(message, exit);
   }
-  leased_ -= entry.state == Entry::State::leased ? 1 : 0;
+  take_out(message);
+}
+
+void Backlog::take_out(Located message) {
+  auto& [reference, entry] = message;
+  if (reference.lane == LaneKind::ready) {
+    lineup_.change(message, Entry::State::gone);
+  }
   entry.state = Entry::State::gone;
   entry.turn = Entry::no_turn;
   entry.history.reset();
   bytes_ -= entry.size;
-  lane_of(kind).count_out(reference);
+  lane(reference.lane).count_out(reference);
   if (reference.live == 0) {
-    discard(lane_of(kind), reference);
-  } else if (kind == LaneKind::retrying) {
+    discard(reference);
+  } else if (reference.lane == LaneKind::retrying) {
     // What is left decides its place when it falls due.
     reference.visible = std::max(reference.visible, reference.written);
   }
 }
 
-void Backlog::discard(Lane& lane, Reference& reference) {
+void Backlog::discard(Reference& reference) {
   if (reference.stored) {
     context_.chunks.add_holders(*reference.stored, -1);
   }
-  lane.extract(reference);
+  if (reference.lane != LaneKind::delayed) {
+    arrivals_.remove(reference.arrived);
+  }
+  lane(reference.lane).extract(reference);
 }
 
-std::uint64_t Backlog::drop_oldest(std::size_t memory_bytes) {
-  const std::uint64_t before = messages();
-  while (ready_.memory() + retrying_.memory() > memory_bytes) {
-    if (retrying() != 0) {
-      Reference& oldest = *retrying_.in_memory().begin()->second;
-      bytes_ -= oldest.payload_bytes;
-      discard(retrying_, oldest);
-    } else if (waiting_.size() > 1) {
-      Reference& oldest = *waiting_.begin()->second;
-      remove({oldest, oldest.entries[oldest.next]});
-    } else {
-      break;
-    }
+void Backlog::adopt(LaneKind kind, const storage::Record& record) {
+  if (Reference* fresh = lane(kind).adopt(record); fresh != nullptr && kind == LaneKind::ready) {
+    lineup_.index(*fresh);
   }
-  return before - messages();
 }
 
 void Backlog::loaded(const ForLane& purpose, const storage::ReadResult& result) {
-  if (purpose.lane == LaneKind::retrying) {
-    retrying_.loaded(purpose.from, result);
-    return;
+  for (const storage::Record& record : result.page) {
+    adopt(purpose.lane, record);
   }
-  for (Reference* reference : ready_.loaded(purpose.from, result)) {
-    index(*reference);
-  }
+  lane(purpose.lane).loaded(purpose.from, result);
 }
 
 void Backlog::loaded(const ForReference& purpose, const storage::ReadResult& result) {
-  if (Reference* fresh = lane_of(purpose.lane).recalled(purpose.place, result);
-      fresh != nullptr && purpose.lane == LaneKind::ready) {
-    index(*fresh);
+  if (const std::optional<std::string>& value = result.values.front()) {
+    adopt(LaneKind::ready, {keys::reference(id_, LaneKind::ready, purpose.place), *value});
   }
+  lane(LaneKind::ready).recalled(purpose.place);
 }
 
 void Backlog::shrink(std::size_t window_bytes, bool keep_head) {
-  const Place after_head{keep_head && !waiting_.empty() ? waiting_.begin()->first + 1 : 0, 0};
-  ready_.shrink(window_bytes, after_head, [this](Reference& leaving) { unindex(leaving); });
-  retrying_.shrink(window_bytes, {}, [](Reference&) {});
+  if (durability_ != Durability::persistent) {
+    return;
+  }
+  groups_.park_if_beyond(window_bytes);
+  const auto just_after = [keep_head](std::uint64_t order, std::uint64_t serial) {
+    return keep_head ? Place{order, serial + 1} : Place();
+  };
+  for (const LaneKind kind : {LaneKind::delayed, LaneKind::retrying}) {
+    const Place head = lane(kind).head();
+    lane(kind).shrink(window_bytes, just_after(head.order, head.serial), [](Reference&) {});
+  }
+  lane(LaneKind::parked).shrink(0, {}, [](Reference&) {});
+  const std::optional<Located> head = lineup_.head();
+  lane(LaneKind::ready)
+      .shrink(window_bytes, head ? just_after(head->entry.position, next_serial_) : Place(),
+              [this](Reference& leaving) { lineup_.unindex(leaving); });
 }
 
 bool Backlog::sweep() {
-  waiting_.clear();
-  for (Lane* lane : {&ready_, &retrying_}) {
+  lineup_.clear();
+  groups_.clear();
+  for (Lane& each : lanes_) {
     std::vector<Chunks::Known*> uncounted;
     std::vector<Reference*> counted;
-    for (const auto& [place, reference] : lane->in_memory()) {
-      if (reference->stored && !reference->stored->holders) {
-        uncounted.push_back(reference->stored.get());
-      } else {
+    for (const auto& [where, reference] : each.in_memory()) {
+      if (reference->counted()) {
         counted.push_back(reference.get());
+      } else {
+        uncounted.push_back(reference->stored.get());
       }
     }
     for (Reference* reference : counted) {
-      discard(*lane, *reference);
+      discard(*reference);
     }
     context_.chunks.load(uncounted, false, id_);
-    lane->forget_erased();
-    if (uncounted.empty() && !lane->far_ahead_of_disk()) {
-      lane->load_more();
+    each.forget_erased();
+    if (uncounted.empty() && !each.far_ahead_of_disk()) {
+      each.load_more();
     }
   }
-  if (messages() != 0 || context_.changed.contains(id_)) {
+  if (std::ranges::any_of(lanes_, &Lane::messages) || context_.changed.contains(id_)) {
     return false;
   }
   if (durability_ == Durability::persistent) {
@@ -386,20 +345,12 @@ bool Backlog::sweep() {
   return true;
 }
 
-void Backlog::unindex(const Reference& reference) {
-  if (reference.has_waiting()) {
-    waiting_.erase(reference.entries[reference.next].position);
+std::size_t Backlog::memory() const {
+  std::size_t bytes = 0;
+  for (const Lane& each : lanes_) {
+    bytes += each.memory();
   }
-}
-
-void Backlog::index(Reference& reference) {
-  while (reference.has_waiting() &&
-         reference.entries[reference.next].state != Entry::State::waiting) {
-    ++reference.next;
-  }
-  if (reference.has_waiting()) {
-    waiting_.emplace(reference.entries[reference.next].position, &reference);
-  }
+  return bytes;
 }
 
 }  // namespace weir::core

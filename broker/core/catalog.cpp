@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "broker/core/admission.h"
 #include "broker/core/keys.h"
 #include "broker/core/settings.h"
 #include "proto/wire/text.h"
@@ -18,6 +19,10 @@ tl::unexpected<v1::Error> name_taken(std::string_view name, std::string_view kin
                 kind);
 }
 
+Durability durability_of(const v1::QueueSettings& settings) {
+  return settings.transient() ? Durability::transient : Durability::persistent;
+}
+
 }  // namespace
 
 void Catalog::restore(const storage::Record& record) {
@@ -26,12 +31,16 @@ void Catalog::restore(const storage::Record& record) {
     case keys::Kind::counters:
       next_id_ = keys::parse<stored::Counters>(key, value).next_id();
       return;
-    case keys::Kind::queue:
-      add_queue(keys::parse<stored::Queue>(key, value));
+    case keys::Kind::queue: {
+      const auto saved = keys::parse<stored::Queue>(key, value);
+      add_queue(saved.name(), QueueId{saved.id()}, saved.settings(),
+                durability_of(saved.settings()))
+          .set_paused(saved.paused());
       return;
+    }
     case keys::Kind::topic: {
       const auto saved = keys::parse<stored::Topic>(key, value);
-      topics_.try_emplace(saved.name(), saved.name(), saved.settings());
+      topics_.try_emplace(saved.name(), saved.name(), saved.id(), saved.settings());
       return;
     }
     case keys::Kind::binding: {
@@ -52,6 +61,15 @@ void Catalog::restore(const storage::Record& record) {
         queue->await_reclaims();
       }
       context_.agenda.wake(QueueId{saved.id()});
+      return;
+    }
+    case keys::Kind::group: {
+      const auto saved = keys::parse<stored::Group>(key, value);
+      Backlog* backlog = find_backlog(QueueId{saved.queue()});
+      if (backlog == nullptr) {
+        keys::throw_damage(key, "is a group of a queue that does not exist");
+      }
+      backlog->groups().restore(saved);
       return;
     }
     default:
@@ -77,6 +95,28 @@ Result<Queue*> Catalog::create_queue(const std::string& name, const v1::QueueSet
   return check_dead_letter(name, *completed)
       .and_then([&] { return completed->transient() ? check_not_needed(name, false) : Result<>(); })
       .map([&] { return &define_queue(name, *completed); });
+}
+
+Result<> Catalog::update_queue(Queue& queue, const v1::QueueSettings& changes) {
+  const std::string& name = queue.name();
+  const std::string old_target = queue.settings().dead_letter();
+  auto settings = updated(name, queue.settings(), changes);
+  if (!settings) {
+    return pass_on(settings);
+  }
+  const Result<> fitting =
+      settings->dead_letter() == old_target ? Result<>() : check_dead_letter(name, *settings);
+  return fitting.map([&] {
+    dead_letter_sources_.erase({old_target, name});
+    dead_letter_sources_.emplace(settings->dead_letter(), name);
+    queue.update(std::move(*settings));
+    save(queue);
+  });
+}
+
+void Catalog::set_paused(Queue& queue, bool paused) {
+  queue.set_paused(paused);
+  save(queue);
 }
 
 Result<> Catalog::check_dead_letter(const std::string& name, const v1::QueueSettings& settings) {
@@ -131,7 +171,7 @@ Result<Queue*> Catalog::create_listener(Topic& topic, v1::Binding binding) {
   if (!route) {
     return pass_on(route);
   }
-  v1::QueueSettings settings = complete(binding.queue(), {}).value();
+  v1::QueueSettings settings = complete(binding.queue(), v1::QueueSettings()).value();
   settings.set_transient(true);
   settings.set_max_message_bytes(wire::largest_message_bytes);
   settings.clear_dead_letter();
@@ -159,6 +199,21 @@ void Catalog::delete_queue(Queue& queue) {
   dead_letter_sources_.erase({queue.settings().dead_letter(), name});
   queue_of_.erase(queue.id());
   queues_.erase(name);
+}
+
+void Catalog::finish_moves(Queue& queue) {
+  for (Parcel& parcel : queue.finish_moves()) {
+    const Queue& target = dead_letter_queue(queue);
+    if (target.persistent() && !parcel.stored) {
+      parcel.stored = context_.chunks.store(std::move(parcel.in_memory));
+    }
+    // Dead letters stand in order of arrival. Their own TTL and group act again after a redrive.
+    for (Entry& entry : parcel.entries) {
+      entry.expires = expiry_in(target, context_.now.time);
+      entry.group = GroupId::none;
+    }
+    target.backlog().append(std::move(parcel));
+  }
 }
 
 Queue& Catalog::dead_letter_queue(const Queue& source) {
@@ -201,9 +256,10 @@ Result<Topic*> Catalog::create_topic(const std::string& name, const v1::TopicSet
   }
   stored::Topic saved;
   saved.set_name(name);
+  saved.set_id(take_id());
   *saved.mutable_settings() = *completed;
   context_.journal.redefine().put(keys::topic(name), saved.SerializeAsString());
-  return &topics_.try_emplace(name, name, *completed).first->second;
+  return &topics_.try_emplace(name, name, saved.id(), *completed).first->second;
 }
 
 void Catalog::delete_topic(Topic& topic) {
@@ -310,6 +366,20 @@ Topic* Catalog::find_topic(std::string_view name) {
   return found == topics_.end() ? nullptr : &found->second;
 }
 
+Destination Catalog::find_destination(std::string_view name) {
+  const auto rule = [](std::uint64_t id, const auto& settings, bool persistent) {
+    return DedupRule{id, wire::from_proto(settings.dedup_window()), settings.dedup_by_content(),
+                     persistent};
+  };
+  if (Queue* queue = find_queue(name)) {
+    return {queue, nullptr,
+            rule(static_cast<std::uint64_t>(queue->id()), queue->settings(), queue->persistent())};
+  }
+  Topic* topic = find_topic(name);
+  return {nullptr, topic,
+          topic == nullptr ? DedupRule() : rule(topic->id(), topic->settings(), true)};
+}
+
 Backlog* Catalog::find_backlog(QueueId id) const {
   const auto found = backlogs_.find(id);
   return found == backlogs_.end() ? nullptr : found->second.get();
@@ -340,18 +410,19 @@ Queue& Catalog::add_queue(const std::string& name, QueueId id, const v1::QueueSe
   return queue;
 }
 
-Queue& Catalog::add_queue(const stored::Queue& saved) {
-  return add_queue(saved.name(), QueueId{saved.id()}, saved.settings(),
-                   saved.settings().transient() ? Durability::transient : Durability::persistent);
+Queue& Catalog::define_queue(const std::string& name, const v1::QueueSettings& settings) {
+  Queue& queue = add_queue(name, QueueId{take_id()}, settings, durability_of(settings));
+  save(queue);
+  return queue;
 }
 
-Queue& Catalog::define_queue(const std::string& name, const v1::QueueSettings& settings) {
+void Catalog::save(const Queue& queue) {
   stored::Queue saved;
-  saved.set_name(name);
-  saved.set_id(take_id());
-  *saved.mutable_settings() = settings;
-  context_.journal.redefine().put(keys::queue(name), saved.SerializeAsString());
-  return add_queue(saved);
+  saved.set_name(queue.name());
+  saved.set_id(static_cast<std::uint64_t>(queue.id()));
+  *saved.mutable_settings() = queue.settings();
+  saved.set_paused(queue.paused());
+  context_.journal.redefine().put(keys::queue(queue.name()), saved.SerializeAsString());
 }
 
 }  // namespace weir::core

@@ -12,10 +12,20 @@
 
 #include "broker/core/backlog.h"
 #include "broker/core/context.h"
+#include "broker/core/originals.h"
 #include "broker/core/queue.h"
 #include "broker/core/topic.h"
 
 namespace weir::core {
+
+/// What a publish names. At most one of the two is set.
+struct Destination {
+  Queue* queue = nullptr;
+  Topic* topic = nullptr;
+  DedupRule dedup;
+
+  explicit operator bool() const { return queue != nullptr || topic != nullptr; }
+};
 
 /// Which queues, topics and bindings exist, and the rules between them.
 class Catalog {
@@ -30,11 +40,13 @@ class Catalog {
 
   [[nodiscard]] Result<Queue*> create_queue(const std::string& name,
                                             const v1::QueueSettings& settings);
+  [[nodiscard]] Result<> update_queue(Queue& queue, const v1::QueueSettings& changes);
+  void set_paused(Queue& queue, bool paused);
   /// A temporary queue for one listener to the topic.
   [[nodiscard]] Result<Queue*> create_listener(Topic& topic, v1::Binding binding);
   void delete_queue(Queue& queue);
-  /// Makes it if need be.
-  [[nodiscard]] Queue& dead_letter_queue(const Queue& source);
+  /// Completes the moves that the queue has gathered, into its dead-letter queue too.
+  void finish_moves(Queue& queue);
 
   [[nodiscard]] Result<Topic*> create_topic(const std::string& name,
                                             const v1::TopicSettings& settings);
@@ -53,6 +65,7 @@ class Catalog {
   [[nodiscard]] Queue* find_queue(std::string_view name);
   [[nodiscard]] Queue* find_queue(QueueId id) const;
   [[nodiscard]] Topic* find_topic(std::string_view name);
+  [[nodiscard]] Destination find_destination(std::string_view name);
   /// Also finds that of a deleted queue, until `forget_backlog`.
   [[nodiscard]] Backlog* find_backlog(QueueId id) const;
   void forget_backlog(QueueId id) { backlogs_.erase(id); }
@@ -65,8 +78,10 @@ class Catalog {
   Backlog& add_backlog(QueueId id, Durability durability);
   Queue& add_queue(const std::string& name, QueueId id, const v1::QueueSettings& settings,
                    Durability durability);
-  Queue& add_queue(const stored::Queue& saved);
   Queue& define_queue(const std::string& name, const v1::QueueSettings& settings);
+  void save(const Queue& queue);
+  /// Makes it if need be.
+  [[nodiscard]] Queue& dead_letter_queue(const Queue& source);
   void remove_route(Topic& topic, const Route& route);
   [[nodiscard]] Result<> check_dead_letter(const std::string& name,
                                            const v1::QueueSettings& settings);

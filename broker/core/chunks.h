@@ -28,6 +28,8 @@ class Chunks {
     /// Empty until read.
     std::optional<std::uint32_t> holders;
 
+    [[nodiscard]] bool being_read() const { return !waiting_.empty(); }
+
    private:
     friend Chunks;
     std::uint32_t pins_ = 0;

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -36,11 +37,26 @@ struct Subscribe {
   std::string address;
 };
 
+struct Publication {
+  std::string_view destination;
+  /// An encoded `v1::Message`, not yet checked.
+  std::string_view message;
+};
+
+/// Answered by `Published`.
+struct Transact {
+  std::vector<std::string_view> acks;
+  std::vector<Publication> publications;
+  std::optional<v1::Producer> producer;
+};
+
 struct Settlement {
   std::string_view receipt;
   v1::Action action = v1::ACTION_UNSPECIFIED;
-  /// The whole settlement, if it has more than those two fields.
+  /// Its error, delay and lease, if it has any.
   std::shared_ptr<const v1::Settlement> details;
+  /// How many of the command's publications are its own.
+  std::uint32_t publications = 0;
 };
 
 /// Answered by `Settled`.
@@ -48,6 +64,9 @@ struct Settle {
   std::vector<Settlement> settlements;
   /// From a subscriber only.
   std::optional<std::uint32_t> prefetch;
+  /// Of all its settlements, in order.
+  std::vector<Publication> publications;
+  std::optional<v1::Producer> producer;
 };
 
 /// The caller of a `Subscribe` or `v1::ReceiveRequest` has gone. Not answered.
@@ -58,20 +77,25 @@ struct Leave {
 
 /// `v1::ReceiveRequest` and `v1::PeekRequest` are answered by `Delivered`, and the other requests
 /// by a `Response`. Any command may be answered by a `v1::Error` instead, which ends its call.
-using Command = std::variant<Publish, Subscribe, Settle, Leave, v1::ReceiveRequest, v1::PeekRequest,
-                             v1::CreateQueueRequest, v1::GetQueueRequest, v1::ListQueuesRequest,
-                             v1::DeleteQueueRequest, v1::CreateTopicRequest, v1::GetTopicRequest,
-                             v1::ListTopicsRequest, v1::DeleteTopicRequest, v1::BindRequest,
-                             v1::UnbindRequest, v1::DeadLetterMessageRequest, v1::GetCircuitRequest,
-                             v1::ListCircuitsRequest, v1::ForceCircuitRequest>;
+using Command = std::variant<
+    Publish, Transact, Subscribe, Settle, Leave, v1::ReceiveRequest, v1::PeekRequest,
+    v1::CreateQueueRequest, v1::GetQueueRequest, v1::ListQueuesRequest, v1::DeleteQueueRequest,
+    v1::CreateTopicRequest, v1::GetTopicRequest, v1::ListTopicsRequest, v1::DeleteTopicRequest,
+    v1::BindRequest, v1::UnbindRequest, v1::DeadLetterMessageRequest, v1::GetCircuitRequest,
+    v1::ListCircuitsRequest, v1::ForceCircuitRequest, v1::UpdateQueueRequest, v1::PauseQueueRequest,
+    v1::ResumeQueueRequest, v1::ResumeGroupRequest, v1::CountMessagesRequest, v1::PurgeRequest,
+    v1::RedriveRequest, v1::GetJobRequest, v1::ListJobsRequest, v1::CancelJobRequest>;
 
 struct Published {
   /// Consecutive messages with consecutive ids, or with the same error.
   struct Run {
     std::uint32_t count = 0;
     Result<MessageId> first;
+    bool duplicate = false;
   };
   std::vector<Run> runs;
+
+  void add(const Result<Accepted>& result);
 };
 
 struct Settled {
@@ -79,9 +103,16 @@ struct Settled {
     std::uint32_t index = 0;
     v1::Error error;
   };
+  struct Publication {
+    /// Of its settlement.
+    std::uint32_t index = 0;
+    Accepted accepted;
+  };
   std::uint32_t count = 0;
   /// In order. All other settlements succeeded.
   std::vector<Refusal> refusals;
+  /// Of those that succeeded, in order.
+  std::vector<Publication> publications;
 };
 
 using HistoryPtr = std::shared_ptr<const stored::History>;
@@ -95,6 +126,13 @@ struct Delivery {
   Receipt receipt;
 };
 
+/// What only a peek tells of a message. Times are wall times.
+struct Sighting {
+  v1::State state = v1::STATE_UNSPECIFIED;
+  Time ready = never;
+  Time expires = never;
+};
+
 /// As many messages as fit one frame.
 struct Delivered {
   std::vector<Delivery> deliveries;
@@ -102,7 +140,8 @@ struct Delivered {
   std::vector<ChunkPtr> chunks;
   /// No less than the deliveries take on the wire.
   std::size_t wire_bytes = 0;
-  /// In a peek.
+  /// In a peek: one for each delivery, and where the next page starts.
+  std::vector<Sighting> sightings;
   std::string next_page_token;
 
   /// Adds the message unless that would pass `limit_bytes`. The first always fits.
@@ -116,6 +155,11 @@ struct Dropped {
 
 /// The response message that the API gives for the request.
 using Response = std::shared_ptr<const google::protobuf::Message>;
+
+template <typename Proto>
+[[nodiscard]] Response respond(Proto proto = {}) {
+  return std::make_shared<const Proto>(std::move(proto));
+}
 
 using Reply = std::variant<v1::Error, Published, Settled, Delivered, Dropped, v1::Subscribed,
                            v1::Breaker, Response>;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <optional>
 
+#include "broker/core/checks.h"
 #include "proto/wire/text.h"
 
 namespace weir::core {
@@ -145,6 +146,25 @@ bool Condition::holds_for(const wire::MessageView& message) const {
       return number() >= number_;
   }
   return false;
+}
+
+Result<std::vector<Condition>> Condition::parse_all(
+    const google::protobuf::RepeatedPtrField<std::string>& texts) {
+  constexpr int max_conditions = 32;
+  Checks checks(v1::INVALID_SETTING);
+  checks.number("the number of conditions", texts.size(), 0, max_conditions);
+  std::vector<Condition> conditions;
+  conditions.reserve(std::min(texts.size(), max_conditions));
+  for (int i = 0; i < std::min(texts.size(), max_conditions); ++i) {
+    conditions.push_back(checks.take(parse(texts[i])));
+  }
+  std::ranges::sort(conditions);
+  return checks.give(std::move(conditions));
+}
+
+bool all_hold(const std::vector<Condition>& conditions, const wire::MessageView& message) {
+  return std::ranges::all_of(conditions,
+                             [&](const Condition& each) { return each.holds_for(message); });
 }
 
 }  // namespace weir::core

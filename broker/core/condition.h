@@ -18,6 +18,9 @@ namespace weir::core {
 class Condition {
  public:
   [[nodiscard]] static Result<Condition> parse(std::string_view text);
+  /// Sorted.
+  [[nodiscard]] static Result<std::vector<Condition>> parse_all(
+      const google::protobuf::RepeatedPtrField<std::string>& texts);
 
   [[nodiscard]] bool holds_for(const wire::MessageView& message) const;
 
@@ -35,5 +38,8 @@ class Condition {
   std::vector<std::string> values_;
   long double number_ = 0;
 };
+
+[[nodiscard]] bool all_hold(const std::vector<Condition>& conditions,
+                            const wire::MessageView& message);
 
 }  // namespace weir::core

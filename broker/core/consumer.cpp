@@ -14,7 +14,7 @@ Result<Terms> with_shared_terms(const Request& request, Terms terms, Checks chec
   }
   terms.subscriber_id = checks.text("subscriber_id", request.subscriber_id(), max_id_bytes);
   if (request.has_breaker()) {
-    terms.breaker = checks.take(complete(request.breaker()));
+    terms.own_breaker = checks.take(complete(request.breaker()));
   }
   return checks.give(std::move(terms));
 }
@@ -24,6 +24,14 @@ Result<Terms> with_shared_terms(const Request& request, Terms terms, Checks chec
 Result<> check_prefetch(std::uint32_t prefetch) {
   return check_number(v1::INVALID_REQUEST, "prefetch", prefetch, 0, wire::max_prefetch)
       .map([](std::uint64_t) {});
+}
+
+std::optional<v1::BreakerSettings> breaker_for(const Terms& terms,
+                                               const v1::QueueSettings& settings) {
+  const auto& own = terms.own_breaker;
+  const bool names_queues_circuit =
+      own && only_names_circuit(*own) && own->circuit() == settings.breaker().circuit();
+  return settings.has_breaker() && (!own || names_queues_circuit) ? settings.breaker() : own;
 }
 
 Result<Terms> terms_of(const Subscribe& command) {

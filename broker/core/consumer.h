@@ -22,8 +22,10 @@ class Consumers;
 struct Terms {
   std::uint32_t prefetch = 1;
   std::uint64_t prefetch_bytes = wire::default_prefetch_bytes;
-  /// Until the queue is known, these two may be zero and empty, for the queue's own.
+  /// Until the queue is known, it may be zero, for the queue's own.
   Duration lease{};
+  /// What it asked for, and what that comes to in its queue.
+  std::optional<v1::BreakerSettings> own_breaker;
   std::optional<v1::BreakerSettings> breaker;
   Duration handler_timeout = wire::default_handler_timeout;
   /// Set for a receive, which is answered once, at this time if not before.
@@ -35,6 +37,8 @@ struct Terms {
 
 [[nodiscard]] Result<Terms> terms_of(const Subscribe& command);
 [[nodiscard]] Result<Terms> terms_of(const v1::ReceiveRequest& request, Time now);
+[[nodiscard]] std::optional<v1::BreakerSettings> breaker_for(const Terms& terms,
+                                                             const v1::QueueSettings& settings);
 [[nodiscard]] Result<> check_prefetch(std::uint32_t prefetch);
 
 struct Consumer {

@@ -4,6 +4,49 @@
 
 namespace weir::core {
 
+void Consumers::configure(const v1::QueueSettings& settings, std::string_view queue_name) {
+  limiter_.set_rate(settings.rate_limit().count(),
+                    wire::from_proto(settings.rate_limit().period()));
+  single_active_ = settings.single_active();
+  active_ = single_active_ ? active_ : nullptr;
+  const auto text = [](const std::optional<v1::BreakerSettings>& breaker) {
+    return breaker ? std::optional(breaker->SerializeAsString()) : std::nullopt;
+  };
+  for (auto& [id, consumer] : consumers_) {
+    if (auto breaker = breaker_for(consumer.terms, settings);
+        consumer.listens() && text(breaker) != text(consumer.terms.breaker)) {
+      change_breaker(consumer, std::move(breaker), queue_name);
+    }
+  }
+}
+
+void Consumers::change_breaker(Consumer& consumer, std::optional<v1::BreakerSettings> settings,
+                               std::string_view queue_name) {
+  leave_breaker(consumer);
+  consumer.terms.breaker = std::move(settings);
+  breakers_.attach(consumer, backlog_.id(), queue_name);
+  reconsider(consumer);
+  if (consumer.is_subscribed()) {
+    v1::Breaker none;
+    none.set_state(v1::Breaker::CLOSED);
+    none.mutable_settings()->set_threshold(0);
+    context_.journal.answer_now(consumer.id,
+                                consumer.breaker != nullptr ? consumer.breaker->describe() : none);
+  }
+}
+
+void Consumers::leave_breaker(Consumer& consumer) {
+  if (consumer.breaker == nullptr) {
+    return;
+  }
+  // A circuit that others share must not wait for a probe that is gone.
+  for (const Located& message : held_by(consumer)) {
+    consumer.breaker->lease_ended(message.entry.turn);
+  }
+  probers_.erase({consumer.breaker->serial(), consumer.id});
+  breakers_.detach(consumer);
+}
+
 Consumer& Consumers::add(CallerId id, Terms terms, std::string_view queue_name) {
   Consumer& consumer = consumers_[id];
   consumer.id = id;
@@ -34,12 +77,9 @@ Consumer* Consumers::find_subscriber(const std::string& subscriber_id) const {
 
 void Consumers::remove(Consumer& consumer) {
   const CallerId id = consumer.id;
+  leave_breaker(consumer);
   unsubscribe(consumer);
   set_timer(consumer, never);
-  if (consumer.breaker != nullptr) {
-    probers_.erase({consumer.breaker->serial(), id});
-  }
-  breakers_.detach(consumer);
   out_of_time_.erase(id);
   consumers_.erase(id);
 }
@@ -59,6 +99,7 @@ void Consumers::cut_off(Consumer& consumer, Duration grace) {
 void Consumers::unsubscribe(Consumer& consumer) {
   leave_line(consumer);
   context_.consuming.erase(consumer.id);
+  active_ = active_ == &consumer ? nullptr : active_;
   if (consumer.is_subscribed()) {
     --subscribers_;
     by_subscriber_id_.erase(consumer.terms.subscriber_id);
@@ -70,12 +111,6 @@ void Consumers::dismiss(const v1::Error& error) {
     Consumer& consumer = consumers_.begin()->second;
     if (consumer.listens()) {
       context_.journal.answer(consumer.id, error);
-    }
-    // A circuit that other queues share must not wait for a probe that is gone.
-    if (consumer.breaker != nullptr) {
-      for (const Located& message : held_by(consumer)) {
-        consumer.breaker->lease_ended(message.entry.turn);
-      }
     }
     remove(consumer);
   }
@@ -105,21 +140,46 @@ void Consumers::reconsider(Consumer& consumer) {
 }
 
 bool Consumers::on_hold() const {
-  return context_.now.time < held_until_ || context_.recalling.contains(backlog_.id());
+  return stopped_ || context_.now.time < held_until_ ||
+         context_.recalling.contains(backlog_.id()) || rate_limited();
+}
+
+void Consumers::choose_active() {
+  for (auto next = consumers_.begin();
+       single_active_ && active_ == nullptr && next != consumers_.end(); ++next) {
+    Consumer& consumer = next->second;
+    active_ = consumer.is_subscribed() && !consumer.silent ? &consumer : nullptr;
+  }
+}
+
+Consumer* Consumers::next_in_line() const {
+  if (line_.empty() || on_hold()) {
+    return nullptr;
+  }
+  if (single_active_) {
+    return active_ != nullptr && active_->in_line && !handing_over() ? active_ : nullptr;
+  }
+  return line_.front();
 }
 
 void Consumers::dispatch(std::uint64_t& dropped) {
+  choose_active();
   send_probes(dropped);
-  if (!line_.empty() && !on_hold()) {
-    const std::uint64_t share = std::max<std::uint64_t>(1, backlog_.ready() / line_.size());
+  if (next_in_line() != nullptr) {
+    const Lineup& lineup = backlog_.lineup();
+    const std::uint64_t supply = std::min(lineup.waiting(), limiter_.allowance(context_.now.time));
+    const std::uint64_t share =
+        std::max<std::uint64_t>(1, supply / (single_active_ ? 1 : line_.size()));
     // A suspect goes round the line in search of a consumer that holds nothing.
     for (std::size_t passed = 0; passed < line_.size();) {
-      const std::uint64_t ready = backlog_.ready();
-      const Served served = serve(*line_.front(), share, false, dropped);
+      Consumer* next = next_in_line();
+      const std::uint64_t leased = lineup.leased();
+      const Served served =
+          next == nullptr ? Served::all_there_was : serve(*next, share, false, dropped);
       if (served == Served::all_there_was) {
         break;
       }
-      passed = served == Served::up_to_a_suspect && backlog_.ready() == ready ? passed + 1 : 0;
+      passed = served == Served::up_to_a_suspect && lineup.leased() == leased ? passed + 1 : 0;
     }
     // What the line took may have stood in the way of a probe.
     send_probes(dropped);
@@ -128,10 +188,11 @@ void Consumers::dispatch(std::uint64_t& dropped) {
 }
 
 bool Consumers::could_serve(const Consumer& consumer) const {
-  if (!consumer.has_credit() || backlog_.ready() == 0 || on_hold()) {
+  if (!consumer.has_credit() || !backlog_.lineup().has_prospects() || on_hold() ||
+      on_standby(consumer) || handing_over()) {
     return false;
   }
-  const auto probe = consumer.held == 0 ? std::nullopt : backlog_.least_failed();
+  const auto probe = consumer.held == 0 ? std::nullopt : backlog_.lineup().least_failed();
   return !probe ||
          (!consumer.lacks_bytes_for(probe->entry) && !consumer.must_be_idle_for(probe->entry));
 }
@@ -145,6 +206,11 @@ void Consumers::send_probes(std::uint64_t& dropped) {
     }
     if (Consumer* prober = breaker.next_prober(); prober != nullptr && prober->peers == this) {
       serve(*prober, 1, true, dropped);
+      // Its messages may all have turned out to wait for their groups.
+      if (breaker.wants_probe() && breaker.next_prober() != prober) {
+        next = probers_.lower_bound({breaker.serial(), CallerId{}});
+        continue;
+      }
     } else if (prober != nullptr) {
       prober->peers->reconsider(*prober);
     }
@@ -154,8 +220,9 @@ void Consumers::send_probes(std::uint64_t& dropped) {
 
 Consumers::Served Consumers::serve(Consumer& consumer, std::uint64_t share, bool probe,
                                    std::uint64_t& dropped) {
+  Lineup& lineup = backlog_.lineup();
   // Checked first, or the suspect's payload would be read on every turn for as long as it waits.
-  if (!probe && consumer.held != 0 && backlog_.next_is_suspect()) {
+  if (!probe && consumer.held != 0 && lineup.next_is_suspect()) {
     leave_line(consumer);
     join_line(consumer);
     return Served::up_to_a_suspect;
@@ -163,7 +230,8 @@ Consumers::Served Consumers::serve(Consumer& consumer, std::uint64_t share, bool
   const Terms& terms = consumer.terms;
   const std::size_t frame_bytes =
       consumer.is_receive() ? wire::stock_frame_bytes : context_.budgets.frame_bytes;
-  const std::uint64_t most = std::min<std::uint64_t>(share, terms.prefetch - consumer.held);
+  const std::uint64_t most = std::min<std::uint64_t>(
+      {share, terms.prefetch - consumer.held, limiter_.allowance(context_.now.time)});
   const std::uint64_t turn = ++context_.last_turn;
   bool out_of_bytes = false;
   bool met_suspect = false;
@@ -173,7 +241,7 @@ Consumers::Served Consumers::serve(Consumer& consumer, std::uint64_t share, bool
     auto& [reference, entry] = message;
     out_of_bytes = consumer.lacks_bytes_for(entry);
     met_suspect = consumer.must_be_idle_for(entry);
-    if (out_of_bytes || met_suspect || consumer.holds_suspect || frame.deliveries.size() == most) {
+    if (out_of_bytes || met_suspect || consumer.holds_suspect) {
       return false;
     }
     if (frame.deliveries.empty()) {
@@ -188,7 +256,7 @@ Consumers::Served Consumers::serve(Consumer& consumer, std::uint64_t share, bool
     grant(consumer, message, turn);
     return true;
   };
-  const bool more = probe ? backlog_.offer_least_failed(accept) : backlog_.offer(accept);
+  const bool more = probe ? lineup.offer_least_failed(accept) : lineup.offer(most, accept);
   if (frame.deliveries.empty() && (probe || !more)) {
     return Served::all_there_was;
   }
@@ -206,6 +274,7 @@ Consumers::Served Consumers::serve(Consumer& consumer, std::uint64_t share, bool
   }
   if (!frame.deliveries.empty()) {
     set_timer(consumer, std::min(consumer.timer, context_.now.time + terms.lease));
+    limiter_.spend(context_.now.time, frame.deliveries.size());
     traffic_.delivered.add(context_.now.time, frame.deliveries.size());
     consumer.traffic.delivered.add(context_.now.time, frame.deliveries.size());
     if (dropped != 0) {
@@ -220,7 +289,12 @@ Consumers::Served Consumers::serve(Consumer& consumer, std::uint64_t share, bool
 }
 
 void Consumers::give_up_waiting() {
-  const bool more_to_come = !on_hold() && (backlog_.ready() != 0 || backlog_.overdue());
+  if (out_of_time_.empty()) {
+    return;
+  }
+  const bool more_to_come = !on_hold() && !single_active_ &&
+                            (backlog_.lineup().has_prospects() || backlog_.overdue() ||
+                             backlog_.overdue(LaneKind::delayed));
   for (const CallerId id : std::vector(out_of_time_.begin(), out_of_time_.end())) {
     if (Consumer& consumer = consumers_.at(id); !more_to_come || !consumer.in_line) {
       context_.journal.answer_now(id, Delivered{});
@@ -246,10 +320,12 @@ void Consumers::extend(Entry& entry, Duration lease) {
   set_timer(holder, std::min(holder.timer, entry.lease_ends));
 }
 
-void Consumers::reclaim(Consumer& consumer, Located message, std::uint64_t turn) {
+bool Consumers::reclaim(Consumer& consumer, Located message, std::uint64_t turn) {
   const Consumer* holder = message.entry.holder;
   if (holder == nullptr) {
-    backlog_.lease(message);
+    if (!backlog_.lineup().lease(message)) {
+      return false;
+    }
   } else if (holder->breaker == consumer.breaker) {
     // If it is a probe, it still is.
     take_back(message);
@@ -261,6 +337,7 @@ void Consumers::reclaim(Consumer& consumer, Located message, std::uint64_t turn)
   if (!consumer.has_credit()) {
     leave_line(consumer);
   }
+  return true;
 }
 
 void Consumers::end_lease(Located message) {
@@ -318,6 +395,11 @@ std::optional<Consumers::Expired> Consumers::next_expired() {
     }
     set_timer(consumer, next);
     if (!expired.messages.empty()) {
+      // The next subscriber takes over everything, or the two would work side by side.
+      if (active_ == &consumer) {
+        active_ = nullptr;
+        expired.messages = held_by(consumer);
+      }
       expired.alone = consumer.broke_holding_one.value_or(consumer.held == 1 && !consumer.silent);
       consumer.silent = true;
       leave_line(consumer);
@@ -328,7 +410,9 @@ std::optional<Consumers::Expired> Consumers::next_expired() {
 }
 
 Time Consumers::next_timer() const {
-  return std::min(next_consumer_timer(), context_.now.time < held_until_ ? held_until_ : never);
+  const Time now = context_.now.time;
+  return std::min({next_consumer_timer(), now < held_until_ ? held_until_ : never,
+                   limiter_.next_allowance(now)});
 }
 
 void Consumers::join_line(Consumer& consumer) {

@@ -17,6 +17,7 @@
 #include "broker/core/breakers.h"
 #include "broker/core/consumer.h"
 #include "broker/core/context.h"
+#include "broker/core/limiter.h"
 #include "broker/core/types.h"
 
 namespace weir::core {
@@ -30,6 +31,8 @@ class Consumers {
   Consumers(Context& context, Breakers& breakers, Backlog& backlog)
       : context_(context), breakers_(breakers), backlog_(backlog) {}
 
+  /// Takes on the queue's settings, for the consumers that it has too.
+  void configure(const v1::QueueSettings& settings, std::string_view queue_name);
   Consumer& add(CallerId id, Terms terms, std::string_view queue_name);
   [[nodiscard]] Consumer* find(CallerId id);
   [[nodiscard]] Consumer* find_subscriber(const std::string& subscriber_id) const;
@@ -46,7 +49,19 @@ class Consumers {
 
   /// Delivers nothing before `time`.
   void hold_until(Time time) { held_until_ = time; }
+  /// Delivers nothing while it is stopped.
+  void set_stopped(bool stopped) { stopped_ = stopped; }
+  /// Whether it delivers nothing just now, for either reason, for its rate limit, or for claims.
   [[nodiscard]] bool on_hold() const;
+  [[nodiscard]] bool rate_limited() const { return limiter_.allowance(context_.now.time) == 0; }
+  /// Whether the queue is single active, and another consumer is the active one.
+  [[nodiscard]] bool on_standby(const Consumer& consumer) const {
+    return single_active_ && &consumer != active_;
+  }
+  /// Whether the active subscriber waits for others to let go of messages.
+  [[nodiscard]] bool handing_over() const {
+    return active_ != nullptr && active_->held != backlog_.leased();
+  }
   /// Shares the ready messages among those with credit, and answers receives whose wait is over.
   /// `dropped` is reported, and reset, with the first delivery.
   void dispatch(std::uint64_t& dropped);
@@ -55,7 +70,8 @@ class Consumers {
 
   void extend(Entry& entry, Duration lease);
   /// Leases the message to `consumer` under `turn`, whether it is ready or another holds it.
-  void reclaim(Consumer& consumer, Located message, std::uint64_t turn);
+  /// Fails if it is not its group's turn.
+  [[nodiscard]] bool reclaim(Consumer& consumer, Located message, std::uint64_t turn);
   /// The message no longer counts against its holder. A receive, or a consumer that was cut off, is
   /// forgotten with its last one.
   void end_lease(Located message);
@@ -82,6 +98,12 @@ class Consumers {
  private:
   enum class Served : std::uint8_t { all_there_was, all_it_can_take, up_to_a_suspect };
 
+  void choose_active();
+  void change_breaker(Consumer& consumer, std::optional<v1::BreakerSettings> settings,
+                      std::string_view queue_name);
+  void leave_breaker(Consumer& consumer);
+  /// Null if nobody can be served.
+  [[nodiscard]] Consumer* next_in_line() const;
   void send_probes(std::uint64_t& dropped);
   Served serve(Consumer& consumer, std::uint64_t share, bool probe, std::uint64_t& dropped);
   void give_up_waiting();
@@ -109,6 +131,10 @@ class Consumers {
   /// Receives whose wait is over, but which may yet get a message that storage is holding up.
   absl::btree_set<CallerId> out_of_time_;
   Time held_until_;
+  bool stopped_ = false;
+  bool single_active_ = false;
+  Consumer* active_ = nullptr;
+  Limiter limiter_;
   Traffic traffic_;
 };
 

@@ -2,13 +2,12 @@
 
 #include <utility>
 
-#include "broker/core/settings.h"
 #include "proto/wire/text.h"
 
 namespace weir::core {
 namespace {
 
-Result<Receipt> check_settlement(const Settlement& settlement, bool on_stream) {
+Result<> check_settlement(const Settlement& settlement, bool on_stream) {
   constexpr v1::Reason invalid = v1::INVALID_REQUEST;
   const v1::Action action = settlement.action;
   if (action < v1::ACK || action > v1::RECLAIM) {
@@ -18,19 +17,26 @@ Result<Receipt> check_settlement(const Settlement& settlement, bool on_stream) {
   if (action == v1::RECLAIM && !on_stream) {
     return refuse(invalid, "RECLAIM needs a stream to hold the lease; send it on a subscription");
   }
-  if (const auto& details = settlement.details;
-      details && ((details->has_error() && action != v1::NACK && action != v1::REJECT) ||
-                  (details->has_delay() && action != v1::NACK) ||
-                  (details->has_lease() && action != v1::EXTEND))) {
-    return refuse(invalid,
-                  "the settlement has a field that {} does not take: error goes with NACK or "
-                  "REJECT, delay with NACK, and lease with EXTEND",
-                  v1::Action_Name(action));
+  const auto& details = settlement.details;
+  if ((settlement.publications != 0 && action != v1::ACK) ||
+      (details && ((details->has_error() && action != v1::NACK && action != v1::REJECT) ||
+                   (details->has_delay() && action != v1::NACK) ||
+                   (details->has_lease() && action != v1::EXTEND)))) {
+    return refuse(
+        invalid,
+        "the settlement has a field that {} does not take: publishes goes with ACK, error "
+        "with NACK or REJECT, delay with NACK, and lease with EXTEND",
+        v1::Action_Name(action));
   }
-  if (const auto receipt = parse_receipt(settlement.receipt)) {
-    return *receipt;
+  return {};
+}
+
+Consumer& add_consumer(Queue& queue, CallerId caller, Terms terms) {
+  if (terms.lease == Duration(0)) {
+    terms.lease = wire::from_proto(queue.settings().lease());
   }
-  return refuse(v1::INVALID_RECEIPT, "that is not a receipt; send the delivery's own, unchanged");
+  terms.breaker = breaker_for(terms, queue.settings());
+  return queue.consumers().add(caller, std::move(terms), queue.name());
 }
 
 }  // namespace
@@ -82,24 +88,23 @@ Result<Queue*> Consuming::source_of(const v1::SubscribeStart& start) {
 Result<> Consuming::receive(CallerId caller, const v1::ReceiveRequest& request) {
   const auto terms = terms_of(request, context_.now.time);
   return terms.and_then([&](const Terms&) { return catalog_.lasting_queue(request.queue()); })
-      .map([&](Queue* queue) { add_consumer(*queue, caller, *terms); });
-}
-
-Consumer& Consuming::add_consumer(Queue& queue, CallerId caller, Terms terms) {
-  const v1::QueueSettings& settings = queue.settings();
-  if (terms.lease == Duration(0)) {
-    terms.lease = wire::from_proto(settings.lease());
-  }
-  const bool names_queues_circuit = terms.breaker && only_names_circuit(*terms.breaker) &&
-                                    terms.breaker->circuit() == settings.breaker().circuit();
-  if (settings.has_breaker() && (!terms.breaker || names_queues_circuit)) {
-    terms.breaker = settings.breaker();
-  }
-  return queue.consumers().add(caller, std::move(terms), queue.name());
+      .and_then([&](Queue* queue) -> Result<> {
+        if (queue->settings().single_active()) {
+          return refuse(v1::FEATURES_CONFLICT,
+                        "queue {} is single_active, so only a subscriber may take from it; "
+                        "subscribe instead",
+                        wire::quote(queue->name()));
+        }
+        add_consumer(*queue, caller, *terms);
+        return {};
+      });
 }
 
 Result<Settled> Consuming::settle(CallerId caller, const Settle& command) {
-  if (const auto checked = check_prefetch(command.prefetch.value_or(0)); !checked) {
+  if (const auto checked = check_prefetch(command.prefetch.value_or(0)).and_then([&] {
+        return transactions_.begin(command.producer);
+      });
+      !checked) {
     return pass_on(checked);
   }
   Queue* own = queue_of(caller);
@@ -116,38 +121,50 @@ Result<Settled> Consuming::settle(CallerId caller, const Settle& command) {
   Queue* queue = nullptr;
   const auto turn_to = [&](Queue* next) {
     if (queue != nullptr && queue != next) {
-      finish_moves(*queue);
+      catalog_.finish_moves(*queue);
     }
     return queue = next;
   };
+  const auto settle_alone = [&](const Settlement& settlement) -> Result<> {
+    if (Result<> checked = check_settlement(settlement, subscriber != nullptr); !checked) {
+      return checked;
+    }
+    const std::optional<Receipt> receipt = parse_receipt(settlement.receipt);
+    if (!receipt) {
+      return not_a_receipt();
+    }
+    if (!turn_to(catalog_.find_queue(receipt->queue))) {
+      return lease_lost();
+    }
+    return queue->settle(*receipt, settlement, queue == own ? subscriber : nullptr);
+  };
+  std::span<const Publication> publications = command.publications;
+  settled.publications.reserve(publications.size());
   for (const Settlement& settlement : command.settlements) {
     Result<> result =
-        check_settlement(settlement, subscriber != nullptr)
-            .and_then([&](const Receipt& receipt) -> Result<> {
-              if (receipt.epoch > context_.epoch || !turn_to(catalog_.find_queue(receipt.queue))) {
-                return lease_lost();
-              }
-              return queue->settle(receipt, settlement, queue == own ? subscriber : nullptr);
-            });
+        settlement.publications == 0
+            ? settle_alone(settlement)
+            : transact(settlement, publications.first(settlement.publications), settled);
+    publications = publications.subspan(settlement.publications);
     if (!result) {
       settled.refusals.push_back({settled.count, std::move(result.error())});
     }
     ++settled.count;
   }
   turn_to(nullptr);
+  transactions_.end();
   return settled;
 }
 
-Result<Response> Consuming::eject(Queue& queue, const Search::Outcome& found) {
-  if (!found) {
-    return refuse(v1::MESSAGE_NOT_FOUND,
-                  "queue {} has no message with that id; it may have been acked or dead-lettered",
-                  wire::quote(queue.name()));
-  }
-  return queue.eject(found->message, found->lane).map([&]() -> Response {
-    finish_moves(queue);
-    return std::make_shared<v1::DeadLetterMessageResponse>();
-  });
+Result<> Consuming::transact(const Settlement& settlement,
+                             std::span<const Publication> publications, Settled& settled) {
+  return transactions_
+      .run({&settlement.receipt, 1}, publications, check_settlement(settlement, true))
+      .map([&](std::span<const Accepted> results) {
+        for (const Accepted& accepted : results) {
+          settled.publications.push_back({settled.count, accepted});
+        }
+      });
 }
 
 void Consuming::leave(CallerId caller, const Leave& command) {
@@ -156,20 +173,9 @@ void Consuming::leave(CallerId caller, const Leave& command) {
     return;
   }
   queue->leave(*queue->consumers().find(caller), command.abandoning);
-  finish_moves(*queue);
+  catalog_.finish_moves(*queue);
   if (queue->temporary()) {
     catalog_.delete_queue(*queue);
-  }
-}
-
-void Consuming::finish_moves(Queue& queue) {
-  for (Parcel& parcel : queue.finish_moves()) {
-    const Queue& target = catalog_.dead_letter_queue(queue);
-    if (target.persistent() && !parcel.stored) {
-      parcel.shed_others();
-      parcel.stored = context_.chunks.store(std::move(parcel.in_memory));
-    }
-    target.backlog().append(std::move(parcel));
   }
 }
 

@@ -6,11 +6,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <string>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "broker/core/account.h"
 #include "broker/core/agenda.h"
 #include "broker/core/chunks.h"
+#include "broker/core/events.h"
 #include "broker/core/journal.h"
 #include "broker/core/types.h"
 
@@ -20,6 +23,20 @@ namespace weir::core {
 struct Context {
   Context(const Budgets& limits, std::uint64_t own_epoch, Now start)
       : budgets(limits), epoch(own_epoch), now(start), chunks(journal, budgets, epoch) {}
+
+  void note(decltype(Event::what) what) { events.push_back({std::move(what), journal.answers()}); }
+
+  void note(Moved::Cause cause, const std::string& queue, MessageId id) {
+    auto* last = events.empty() || events.back().answers_before != journal.answers()
+                     ? nullptr
+                     : std::get_if<Moved>(&events.back().what);
+    if (last != nullptr && last->cause == cause && last->first + last->count == id &&
+        last->queue == queue) {
+      ++last->count;
+    } else {
+      note(Moved{cause, queue, id, 1});
+    }
+  }
 
   Budgets budgets;
   const std::uint64_t epoch;
@@ -32,6 +49,7 @@ struct Context {
   std::uint64_t last_turn = 0;
   /// Lines for the broker's log.
   std::vector<std::string> log;
+  std::vector<Event> events;
 
   Journal journal;
   Chunks chunks;
@@ -43,6 +61,10 @@ struct Context {
   absl::flat_hash_map<CallerId, QueueId> consuming;
   /// Queues that deliver nothing, because so many commands wait to claim messages from them.
   absl::flat_hash_map<QueueId, std::size_t> recalling;
+
+  /// The message groups that are under way, and the queues that wait for there to be fewer.
+  std::size_t groups = 0;
+  absl::btree_set<QueueId> short_of_groups;
 
   /// The references in memory of each kind of queue.
   Account persistent;

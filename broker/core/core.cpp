@@ -1,6 +1,5 @@
 #include "broker/core/core.h"
 
-#include <iterator>
 #include <map>
 #include <random>
 #include <utility>
@@ -9,23 +8,15 @@
 #include "broker/core/catalog.h"
 #include "broker/core/consuming.h"
 #include "broker/core/context.h"
-#include "broker/core/id_text.h"
+#include "broker/core/errands.h"
 #include "broker/core/intake.h"
 #include "broker/core/keys.h"
 #include "broker/core/peek.h"
 #include "broker/core/postponed.h"
 #include "broker/core/producers.h"
-#include "broker/core/search.h"
-#include "proto/wire/text.h"
+#include "broker/core/transactions.h"
 
 namespace weir::core {
-namespace {
-
-v1::Error queue_deleted() {
-  return wire::make_error(v1::NAME_NOT_FOUND, "the queue was deleted");
-}
-
-}  // namespace
 
 class Core::Parts {
  public:
@@ -39,6 +30,10 @@ class Core::Parts {
 
   void apply(CallerId caller, const Publish& command) { answer(caller, intake.publish(command)); }
 
+  void apply(CallerId caller, const Transact& command) {
+    answer(caller, transactions.transact(command));
+  }
+
   void apply(CallerId caller, const Subscribe& command) {
     if (auto subscribed = consuming.subscribe(caller, command)) {
       // It must come before the first delivery, and a subscription is nothing that is stored.
@@ -48,10 +43,15 @@ class Core::Parts {
     }
   }
 
-  void apply(CallerId caller, const v1::ReceiveRequest& request) {
-    if (auto waiting = consuming.receive(caller, request); !waiting) {
-      journal.answer(caller, std::move(waiting.error()));
+  /// For a command that is answered elsewhere once it has started.
+  void answer_if_refused(CallerId caller, Result<> started) {
+    if (!started) {
+      journal.answer(caller, std::move(started.error()));
     }
+  }
+
+  void apply(CallerId caller, const v1::ReceiveRequest& request) {
+    answer_if_refused(caller, consuming.receive(caller, request));
   }
 
   void apply(CallerId caller, const Settle& command) {
@@ -61,37 +61,28 @@ class Core::Parts {
   void apply(CallerId caller, const Leave& command) { consuming.leave(caller, command); }
 
   void apply(CallerId caller, const v1::PeekRequest& request) {
+    if (!request.filter().id().empty()) {
+      answer_if_refused(caller, errands.start(caller, request));
+      return;
+    }
     auto peek = catalog.queue(request.queue()).and_then([&](const Queue* queue) {
-      return Peek::start(caller, queue->id(), request);
+      return Peek::start(caller, queue->id(), request, context.now);
     });
-    if (peek) {
-      peeks.emplace(caller, std::move(*peek));
+    answer_if_refused(caller, std::move(peek).map([&](Peek started) {
+      peeks.emplace(caller, std::move(started));
       step_peek(caller, std::nullopt);
-    } else {
-      journal.answer(caller, std::move(peek.error()));
-    }
-  }
-
-  void apply(CallerId caller, const v1::DeadLetterMessageRequest& request) {
-    const Result<Queue*> queue = catalog.lasting_queue(request.queue());
-    const std::optional<MessageId> id = IdText::parse(request.id());
-    if (!queue) {
-      journal.answer(caller, queue.error());
-    } else if (!id) {
-      journal.answer(caller, wire::make_error(v1::INVALID_REQUEST,
-                                              fmt::format("{} is not a message's id; copy it whole",
-                                                          wire::quote(request.id()))));
-    } else {
-      ejections.try_emplace(caller, caller, (*queue)->id(), *id);
-      note_wait(caller, false);
-    }
+    }));
   }
 
   template <typename Request>
   void apply(CallerId caller, const Request& request) {
-    auto response = admin.apply(request);
-    journal.depend_on_everything();
-    answer(caller, std::move(response));
+    if constexpr (requires { errands.start(caller, request); }) {
+      answer_if_refused(caller, errands.start(caller, request));
+    } else {
+      auto response = admin.apply(request);
+      journal.depend_on_everything();
+      answer(caller, std::move(response));
+    }
   }
 
   void run(CallerId caller, const Command& command) {
@@ -100,9 +91,7 @@ class Core::Parts {
     std::visit([&](const auto& each) { apply(caller, each); }, command);
   }
 
-  void note_wait(CallerId caller, bool over) { waits.push_back({caller, over, journal.answers()}); }
-
-  /// For a lane or a reference.
+  /// For a lane, a reference, a group or expiries.
   template <typename ForBacklog>
   void finish(const ForBacklog& purpose, const storage::ReadResult& result) {
     if (Backlog* backlog = catalog.find_backlog(purpose.queue)) {
@@ -121,30 +110,16 @@ class Core::Parts {
     step_peek(purpose.caller, std::move(result));
   }
 
-  void finish(const ForSearch& purpose, const storage::ReadResult& result) {
-    if (const auto search = ejections.find(purpose.caller); search != ejections.end()) {
-      if (const Queue* queue = catalog.find_queue(search->second.queue())) {
-        search->second.take_page(queue->backlog(), result);
-      }
-    }
+  void finish(const ForScan& purpose, const storage::ReadResult& result) {
+    errands.take_page(purpose, result);
   }
 
-  /// Returns whether it is answered.
-  bool step_ejection(CallerId caller, Search& search) {
-    journal.start_command();
-    journal.depend_on_everything();
-    Queue* queue = catalog.find_queue(search.queue());
-    if (queue == nullptr) {
-      note_wait(caller, true);
-      journal.answer(caller, queue_deleted());
-      return true;
-    }
-    const std::optional<Search::Outcome> outcome = search.step(context, queue->backlog());
-    if (outcome) {
-      note_wait(caller, true);
-      answer(caller, consuming.eject(*queue, *outcome));
-    }
-    return outcome.has_value();
+  void finish(const ForOriginals& purpose, const storage::ReadResult& result) {
+    originals.loaded(purpose, result);
+  }
+
+  void finish(const ForSweep& /*purpose*/, const storage::ReadResult& result) {
+    originals.swept(result);
   }
 
   void step_peek(CallerId caller, std::optional<storage::ReadResult> result) {
@@ -164,15 +139,8 @@ class Core::Parts {
   void catch_up() {
     take_turns();
     while (const auto kept = postponed.take_ready()) {
-      note_wait(kept->caller, true);
+      context.note(Waited{kept->caller, true});
       run(kept->caller, kept->command);
-      take_turns();
-    }
-    const std::size_t searches = ejections.size();
-    for (auto next = ejections.begin(); next != ejections.end();) {
-      next = step_ejection(next->first, next->second) ? ejections.erase(next) : std::next(next);
-    }
-    if (ejections.size() != searches) {
       take_turns();
     }
   }
@@ -184,7 +152,7 @@ class Core::Parts {
       journal.start_command();
       if (Queue* queue = catalog.find_queue(*id)) {
         queue->expire();
-        consuming.finish_moves(*queue);
+        catalog.finish_moves(*queue);
         queue->take_turn();
       } else if (Backlog* left = catalog.find_backlog(*id); left != nullptr && left->sweep()) {
         catalog.forget_backlog(*id);
@@ -216,15 +184,15 @@ class Core::Parts {
   Journal& journal = context.journal;
   Breakers breakers{context};
   Catalog catalog{context, breakers};
-  Admin admin{context, catalog, breakers};
-  Postponed postponed{context, catalog};
+  Errands errands{context, catalog};
+  Admin admin{context, catalog, breakers, errands};
+  Originals originals{context};
+  Postponed postponed{context, catalog, originals};
   Producers producers{context};
-  Intake intake{context, catalog, producers};
-  Consuming consuming{context, catalog};
+  Intake intake{context, catalog, producers, originals};
+  Transactions transactions{context, catalog, producers, intake};
+  Consuming consuming{context, catalog, transactions};
   std::map<CallerId, Peek> peeks;
-  /// Searches for messages to dead-letter.
-  std::map<CallerId, Search> ejections;
-  std::vector<Wait> waits;
   std::minstd_rand random;
   std::size_t shrink_above;
 };
@@ -237,13 +205,22 @@ Core::Core(const Budgets& budgets, std::uint64_t epoch, const std::vector<storag
            Now now)
     : parts_(std::make_unique<Parts>(budgets, epoch, now)) {
   for (const storage::Record& record : records) {
-    if (const keys::Kind kind = keys::kind_of(record.key);
-        kind == keys::Kind::producer || kind == keys::Kind::evictions) {
-      parts_->producers.restore(record);
-    } else if (kind == keys::Kind::circuit) {
-      parts_->breakers.restore(record);
-    } else {
-      parts_->catalog.restore(record);
+    switch (keys::kind_of(record.key)) {
+      case keys::Kind::producer:
+      case keys::Kind::evictions:
+        parts_->producers.restore(record);
+        break;
+      case keys::Kind::circuit:
+        parts_->breakers.restore(record);
+        break;
+      case keys::Kind::job:
+        parts_->errands.restore(record);
+        break;
+      case keys::Kind::originals:
+        parts_->originals.restore(record);
+        break;
+      default:
+        parts_->catalog.restore(record);
     }
   }
 }
@@ -256,7 +233,7 @@ void Core::apply(CallerId caller, const Command& command, Now now) {
   parts.context.now = now;
   parts.catch_up();
   if (parts.postponed.keep(caller, command)) {
-    parts.note_wait(caller, false);
+    parts.context.note(Waited{caller, false});
   } else {
     parts.run(caller, command);
   }
@@ -270,14 +247,19 @@ void Core::finish_read(ReadId id, storage::ReadResult result) {
 Effects Core::advance(Now now) {
   Parts& parts = *parts_;
   parts.context.now = now;
+  Agenda& agenda = parts.context.agenda;
+  agenda.start_round();
+  parts.catch_up();
+  const Time next_step = parts.errands.step();
   parts.catch_up();
   parts.shrink_windows();
   parts.context.chunks.tidy();
-  const Time next_expiry = parts.producers.expire();
+  const Time next_timer = std::min({next_step, parts.producers.expire(), parts.originals.tidy(),
+                                    parts.breakers.next_timer(),
+                                    agenda.needs_another_round() ? now.time : agenda.next_timer()});
   return {parts.journal.take_answers(), parts.journal.take_reads(),
-          std::exchange(parts.context.log, {}),
-          std::min({next_expiry, parts.breakers.next_timer(), parts.context.agenda.next_timer()}),
-          std::exchange(parts.waits, {})};
+          std::exchange(parts.context.log, {}), next_timer,
+          std::exchange(parts.context.events, {})};
 }
 
 std::optional<storage::Batch> Core::take_batch() {
@@ -292,6 +274,7 @@ std::optional<storage::Batch> Core::take_batch() {
     parts.context.agenda.wake_after(queue, parts.journal.open());
   }
   parts.producers.write_changes(batch);
+  parts.originals.write_changes(batch);
   return parts.journal.seal();
 }
 

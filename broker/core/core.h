@@ -8,20 +8,12 @@
 #include <vector>
 
 #include "broker/core/commands.h"
+#include "broker/core/events.h"
 #include "broker/core/journal.h"
 #include "broker/core/types.h"
 #include "storage/batch.h"
 
 namespace weir::core {
-
-/// A command has begun to wait for reads, or has ceased to and taken effect. Its answer does not
-/// show when that was, since it waits for a commit too.
-struct Wait {
-  CallerId caller{};
-  bool over = false;
-  /// How many of the answers came before it.
-  std::size_t answers_before = 0;
-};
 
 /// What a core wants done.
 struct Effects {
@@ -31,10 +23,11 @@ struct Effects {
   std::vector<ReadRequest> reads;
   /// Lines for the broker's log.
   std::vector<std::string> log;
-  /// When to `advance` again if nothing else happens.
+  /// When to `advance` again if nothing else happens. If that is now, a long piece of work has more
+  /// steps, and other calls should have their turn first.
   Time next_timer = never;
-  /// In order. They ask for nothing, but let a watcher tell in which order things happened.
-  std::vector<Wait> waits;
+  /// In order.
+  std::vector<Event> events;
 };
 
 /// All the rules of one namespace, as a deterministic state machine: commands, time and finished

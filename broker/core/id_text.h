@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "broker/core/types.h"
+#include "proto/wire/text.h"
 
 namespace weir::core {
 
@@ -50,5 +51,9 @@ class IdText {
   MessageId id_;
   std::array<char, digits> text_;
 };
+
+[[nodiscard]] inline tl::unexpected<v1::Error> not_an_id(std::string_view text) {
+  return refuse(v1::INVALID_REQUEST, "{} is not a message's id; copy it whole", wire::quote(text));
+}
 
 }  // namespace weir::core

@@ -3,43 +3,28 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/core/admission.h"
 #include "broker/core/settings.h"
 #include "proto/wire/text.h"
 
 namespace weir::core {
-namespace {
 
 using wire::quote;
 
-void add_result(Published& published, Result<MessageId> result) {
-  if (!published.runs.empty()) {
-    Published::Run& last = published.runs.back();
-    if (result ? last.first && *last.first + last.count == *result
-               : !last.first && last.first.error().message() == result.error().message()) {
-      ++last.count;
-      return;
-    }
-  }
-  published.runs.push_back({1, std::move(result)});
-}
-
-}  // namespace
-
-Intake::Intake(Context& context, Catalog& catalog, Producers& producers)
-    : context_(context), catalog_(catalog), producers_(producers), next_id_{context.epoch, 0} {}
+Intake::Intake(Context& context, Catalog& catalog, Producers& producers, Originals& originals)
+    : context_(context),
+      catalog_(catalog),
+      producers_(producers),
+      originals_(originals),
+      next_id_{context.epoch, 0} {}
 
 Result<Published> Intake::publish(const Publish& command) {
-  destination_ = command.destination;
-  queue_ = catalog_.find_queue(destination_);
-  topic_ = catalog_.find_topic(destination_);
-  remaining_ = command.messages.size();
-  stored_any_ = false;
+  aim(command.destination);
   const auto count = static_cast<std::uint32_t>(command.messages.size());
 
   Result<Producer*> producer = nullptr;
   if (command.producer) {
-    producer =
-        producers_.use(destination_, *command.producer, queue_ != nullptr || topic_ != nullptr);
+    producer = producers_.use(name_, *command.producer, static_cast<bool>(destination_));
   }
   if (!producer) {
     if (producer.error().reason() == v1::INVALID_REQUEST) {
@@ -49,130 +34,166 @@ Result<Published> Intake::publish(const Publish& command) {
   }
 
   Published published;
-  for (std::uint32_t i = 0; i < count; ++i, --remaining_) {
+  for (std::uint32_t i = 0; i < count; ++i) {
     const std::string_view encoded = command.messages[i];
+    remaining_ = count - i;
     if (*producer == nullptr) {
-      add_result(published, take(encoded));
+      published.add(take(encoded));
     } else if (const std::uint64_t sequence = command.producer->sequence() + i;
                sequence <= (*producer)->next()) {
-      add_result(published, take_in_sequence(encoded, **producer, sequence));
+      published.add(take_in_sequence(encoded, **producer, sequence));
     } else {
       published.runs.push_back({count - i, out_of_sequence((*producer)->next())});
       break;
     }
   }
-  seal_chunk();
-  if (*producer != nullptr && stored_any_) {
+  if (seal() && *producer != nullptr) {
     producers_.change(**producer);
   }
   return published;
 }
 
-Result<MessageId> Intake::take_in_sequence(std::string_view encoded, Producer& producer,
-                                           std::uint64_t sequence) {
+void Intake::aim(std::string_view name) {
+  name_ = name;
+  destination_ = catalog_.find_destination(name);
+  remaining_ = 0;
+}
+
+Result<Accepted> Intake::take_in_sequence(std::string_view encoded, Producer& producer,
+                                          std::uint64_t sequence) {
   if (sequence == producer.next()) {
-    Result<MessageId> id = take(encoded);
-    if (id) {
-      producer.accept_next(*id);
-    } else if (!id.error().retryable()) {
+    Result<Accepted> accepted = take(encoded);
+    if (accepted) {
+      producer.accept_next(*accepted);
+    } else if (!accepted.error().retryable()) {
       producer.refuse_next();
     }
-    return id;
+    return accepted;
   }
-  if (!producer.remembers(sequence)) {
-    return refuse(v1::OUTCOME_UNKNOWN,
-                  "the answer to this message is no longer known, and it was not stored again");
-  }
-  if (const auto id = producer.id_of(sequence)) {
-    return *id;
-  }
+  Result<Accepted> earlier = producer.answer_to(sequence);
   // Refusals are not stored. The cause is most likely still there to be found.
-  if (const Result<> checked = check(encoded); !checked && !checked.error().retryable()) {
-    return pass_on(checked);
-  }
-  return refuse(v1::REFUSED_EARLIER,
-                "this message was refused when it was first sent; publish it afresh");
-}
-
-Result<MessageId> Intake::take(std::string_view encoded) {
-  if (bytes_ + encoded.size() > context_.budgets.chunk_bytes ||
-      messages_.size() == context_.budgets.chunk_messages) {
-    seal_chunk();
-  }
-  if (const Result<> checked = check(encoded); !checked) {
-    return pass_on(checked);
-  }
-  const auto size = static_cast<std::uint32_t>(view_.size());
-  bool counted = false;
-  for (Queue* queue : targets_) {
-    Share& share = shares_[queue->id()];
-    if (share.queue == nullptr) {
-      share.queue = queue;
-      // Exact for a queue's messages of one size, and so worth guessing for it alone.
-      share.entries.reserve(
-          queue != queue_ ? 0
-                          : std::min({remaining_, context_.budgets.chunk_messages,
-                                      1 + (context_.budgets.chunk_bytes / (encoded.size() + 1))}));
-    }
-    share.entries.push_back({.size = size, .slot = static_cast<std::uint16_t>(messages_.size())});
-    share.bytes += size;
-    if (queue->persistent()) {
-      persistent_entry_bytes_ += sizeof(Entry);
-    } else if (!queue->temporary()) {
-      transient_bytes_ += sizeof(Entry) + (std::exchange(counted, true) ? 0 : size);
+  if (!earlier && earlier.error().reason() == v1::REFUSED_EARLIER) {
+    if (const Result<> checked = read(encoded).and_then([this] { return check_room(); });
+        !checked && !checked.error().retryable()) {
+      return pass_on(checked);
     }
   }
-  // A message that goes nowhere still has an id, and so a slot.
-  messages_.push_back(targets_.empty() ? "" : encoded);
-  bytes_ += messages_.back().size();
-  return next_id_ + (messages_.size() - 1);
+  return earlier;
 }
 
-Result<> Intake::check(std::string_view encoded) {
+Result<Accepted> Intake::take(std::string_view encoded) {
+  if (const Result<> well_formed = read(encoded); !well_formed) {
+    return pass_on(well_formed);
+  }
+  if (const Result<> room = check_room(); !room) {
+    return pass_on(room);
+  }
+  return gather(encoded);
+}
+
+Result<bool> Intake::rehearse(std::span<const Publication> publications,
+                              std::span<const Leaving> leaving) {
+  for (const auto& [queue, size] : leaving) {
+    planned_[queue->id()].net += {-1, -std::int64_t{size}};
+    planned_transient_bytes_ -= queue->persistent() || queue->temporary() ? 0 : size;
+  }
+  Result<> verdict;
+  bool stores = false;
+  for (const auto& [name, encoded] : publications) {
+    aim(name);
+    Result<> planned = read(encoded).and_then([&] { return plan(!leaving.empty()); });
+    stores = stores || std::ranges::any_of(targets_, &Queue::persistent) ||
+             (!dedup_key_.empty() && destination_.dedup.persistent);
+    if (!planned) {
+      verdict = std::move(planned);
+      // A lasting refusal goes first, or the caller would wait for room in vain.
+      if (!verdict.error().retryable()) {
+        break;
+      }
+    }
+  }
+  planned_.clear();
+  planned_transient_bytes_ = 0;
+  return verdict.map([stores] { return stores; });
+}
+
+Result<> Intake::plan(bool acking) {
+  Result<> room = check_room(acking);
+  bool transient = false;
+  for (const Queue* queue : targets_) {
+    Planned& planned = planned_[queue->id()];
+    planned.net += {1, size_};
+    if (Result<> fits = check_fits_at_all(*queue, planned.coming += {1, size_});
+        !fits && (room || room.error().retryable())) {
+      return fits;
+    }
+    transient = transient || (!queue->persistent() && !queue->temporary());
+  }
+  planned_transient_bytes_ += transient ? size_ : 0;
+  return room;
+}
+
+Accepted Intake::take_rehearsed(const Publication& publication) {
+  aim(publication.destination);
+  ensure(read(publication.message));
+  return gather(publication.message);
+}
+
+Result<> Intake::read(std::string_view encoded) {
+  targets_.clear();
+  dedup_key_.clear();
+  original_.reset();
   if (Result<> parsed = wire::parse_message(encoded, view_); !parsed) {
     return parsed;
   }
-  if (Result<> routed = route(); !routed) {
-    return routed;
+  if (view_.due_time && *view_.due_time > context_.now.wall + Duration(wire::max_wait)) {
+    return refuse(v1::INVALID_MESSAGE, "due_time is more than {} years away",
+                  wire::max_wait.count());
   }
-  return check_room(view_.size());
+  size_ = static_cast<std::uint32_t>(view_.size());
+  if (destination_ && destination_.dedup.applies(view_.dedup_id)) {
+    dedup_key_ = destination_.dedup.key(view_.dedup_id, view_.body);
+    original_ = originals_.find(dedup_key_);
+  }
+  return original_ ? Result<>() : route();
 }
 
 Result<> Intake::route() {
-  if (queue_ != nullptr) {
-    targets_.assign(1, queue_);
+  if (destination_.queue != nullptr) {
+    targets_.assign(1, destination_.queue);
     return {};
   }
-  if (topic_ == nullptr) {
-    return Catalog::not_found("queue or topic", destination_);
+  Topic* topic = destination_.topic;
+  if (topic == nullptr) {
+    return Catalog::not_found("queue or topic", name_);
   }
-  topic_->match(view_, targets_);
+  topic->match(view_, targets_);
   if (!std::ranges::all_of(targets_, &Queue::temporary)) {
     return {};
   }
-  const v1::TopicSettings& settings = topic_->settings();
+  const v1::TopicSettings& settings = topic->settings();
   if (settings.unrouted() == v1::TopicSettings::DROP ||
-      (!targets_.empty() && !topic_->has_lasting_bindings())) {
+      (!targets_.empty() && !topic->has_lasting_bindings())) {
     return {};
   }
   if (!settings.has_unrouted_queue()) {
     return refuse(v1::UNROUTED,
                   "no binding of topic {} matches routing key {} and the message's headers; bind "
                   "a queue that takes it",
-                  quote(destination_), quote(view_.routing_key));
+                  quote(name_), quote(view_.routing_key));
   }
   Queue* fallback = catalog_.find_queue(settings.unrouted_queue());
   if (fallback == nullptr) {
     return refuse(v1::UNROUTED,
                   "no binding of topic {} matches, and its unrouted_queue {} has been deleted; "
                   "create that again",
-                  quote(destination_), quote(settings.unrouted_queue()));
+                  quote(name_), quote(settings.unrouted_queue()));
   }
   targets_.push_back(fallback);
   return {};
 }
 
-Result<> Intake::check_room(std::uint64_t size) const {
+Result<> Intake::check_room(bool acking) const {
   Result<> verdict;
   bool transient = false;
   bool persistent = false;
@@ -180,67 +201,99 @@ Result<> Intake::check_room(std::uint64_t size) const {
     if (queue->temporary()) {
       continue;
     }
-    const auto share = shares_.find(queue->id());
-    Result<> room = share == shares_.end() ? queue->check_room(size, 0, 0)
-                                           : queue->check_room(size, share->second.entries.size(),
-                                                               share->second.bytes);
-    // A lasting refusal goes first, or the publisher would wait for room in vain.
-    if (!room && !room.error().retryable()) {
-      return room;
+    Amount coming = shares_.of(*queue);
+    if (const auto planned = planned_.empty() ? planned_.end() : planned_.find(queue->id());
+        planned != planned_.end()) {
+      coming += planned->second.net;
     }
-    if (!room) {
+    if (Result<> room = check_admission(*queue, view_, size_, coming); !room) {
+      // A lasting refusal goes first, or the publisher would wait for room in vain.
+      if (!room.error().retryable()) {
+        return room;
+      }
       verdict = std::move(room);
     }
     persistent = persistent || queue->persistent();
     transient = transient || !queue->persistent();
   }
   const Budgets& budgets = context_.budgets;
-  if (!persistent && !transient && size > default_max_message_bytes) {
+  if (!original_ && !persistent && !transient && size_ > default_max_message_bytes) {
     return refuse(v1::MESSAGE_TOO_LARGE,
                   "the message is {} bytes, and the limit is {} unless it goes to a queue that has "
                   "raised max_message_bytes",
-                  size, default_max_message_bytes);
+                  size_, default_max_message_bytes);
   }
   // The first message always fits, or one larger than the budget would be retried for ever.
+  const std::int64_t growth = planned_transient_bytes_ + size_;
   if (const std::size_t held = context_.transient.bytes() + transient_bytes_;
-      transient && held != 0 && held + size > budgets.transient_bytes) {
+      transient && held != 0 && (!acking || growth > 0) &&
+      held + growth > budgets.transient_bytes) {
     return refuse(v1::TRANSIENT_FULL,
-                  "transient queues have used up their {} bytes of memory; consume from them, or "
-                  "use a persistent queue",
-                  budgets.transient_bytes);
+                  "transient queues have used up their memory; consume from them, or use a "
+                  "persistent queue");
   }
-  if (persistent && context_.space_low) {
+  persistent = persistent || (!original_ && !dedup_key_.empty() && destination_.dedup.persistent);
+  // Consumers must be able to work a backlog off.
+  if (persistent && context_.space_low && !acking) {
     return refuse(v1::DISK_LOW, "the broker's disk is nearly full; consume messages or free space");
   }
-  if (persistent &&
-      context_.chunks.uncommitted_bytes() + persistent_entry_bytes_ > budgets.uncommitted_bytes) {
+  if (persistent && context_.chunks.uncommitted_bytes() + shares_.persistent_bytes() >
+                        budgets.uncommitted_bytes) {
     return refuse(v1::DISK_BUSY, "the broker's disk is far behind its publishers; try again soon");
   }
   return verdict;
 }
 
-void Intake::seal_chunk() {
-  const MessageId first = std::exchange(next_id_, next_id_ + messages_.size());
-  if (!shares_.empty()) {
-    const ChunkPtr chunk = Chunk::make(first, context_.now.wall, messages_);
-    // It is stored before any queue gets it, so that the transient ones wait for the commit too.
-    Chunks::Pin stored;
-    if (std::ranges::any_of(shares_, [](auto& each) { return each.second.queue->persistent(); })) {
-      stored = context_.chunks.store(chunk, persistent_entry_bytes_);
-      stored_any_ = true;
+Accepted Intake::gather(std::string_view encoded) {
+  if (original_) {
+    if (destination_.queue != nullptr) {
+      destination_.queue->meters().duplicates.add(context_.now.time);
     }
-    for (auto& [id, share] : shares_) {
-      const bool persistent = share.queue->persistent();
-      share.queue->backlog().append({persistent ? context_.chunks.pin(stored->id) : Chunks::Pin(),
-                                     persistent ? nullptr : chunk, std::move(share.entries),
-                                     first});
+    return {*original_, true};
+  }
+  const Budgets& budgets = context_.budgets;
+  if (bytes_ + encoded.size() > budgets.chunk_bytes || messages_.size() == budgets.chunk_messages ||
+      shares_.most_references() >= budgets.chunk_references) {
+    seal_chunk();
+  }
+  const auto slot = static_cast<std::uint16_t>(messages_.size());
+  // Exact for a queue's messages of one size, and so worth guessing for it alone.
+  const std::size_t expected = slot != 0 || destination_.queue == nullptr
+                                   ? 0
+                                   : std::min({remaining_, budgets.chunk_messages,
+                                               1 + (budgets.chunk_bytes / (encoded.size() + 1))});
+  bool counted = false;
+  for (Queue* queue : targets_) {
+    shares_.add(*queue, placement_in(*queue, view_, context_.now), size_, slot, expected);
+    if (!queue->persistent() && !queue->temporary()) {
+      transient_bytes_ += sizeof(Entry) + (std::exchange(counted, true) ? 0 : size_);
     }
   }
-  shares_.clear();
+  // A message that goes nowhere still has an id, and so a slot.
+  messages_.push_back(targets_.empty() ? "" : encoded);
+  bytes_ += messages_.back().size();
+  const MessageId id = next_id_ + slot;
+  if (!dedup_key_.empty()) {
+    originals_.record(std::move(dedup_key_), id, destination_.dedup);
+    stored_any_ = stored_any_ || destination_.dedup.persistent;
+  }
+  return {id, false};
+}
+
+bool Intake::seal() {
+  seal_chunk();
+  return std::exchange(stored_any_, false);
+}
+
+void Intake::seal_chunk() {
+  const MessageId first = std::exchange(next_id_, next_id_ + messages_.size());
+  if (!shares_.empty() &&
+      shares_.hand_out(context_, Chunk::make(first, context_.now.wall, messages_))) {
+    stored_any_ = true;
+  }
   messages_.clear();
   bytes_ = 0;
   transient_bytes_ = 0;
-  persistent_entry_bytes_ = 0;
 }
 
 }  // namespace weir::core

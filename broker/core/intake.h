@@ -1,15 +1,20 @@
 #pragma once
 
-#include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include "broker/core/catalog.h"
 #include "broker/core/commands.h"
 #include "broker/core/context.h"
+#include "broker/core/originals.h"
 #include "broker/core/producers.h"
+#include "broker/core/shares.h"
 #include "proto/wire/message.h"
 
 namespace weir::core {
@@ -18,49 +23,74 @@ namespace weir::core {
 /// queue that they reach a reference to the one copy.
 class Intake {
  public:
-  Intake(Context& context, Catalog& catalog, Producers& producers);
+  /// A message that a transaction acks.
+  struct Leaving {
+    Queue* queue = nullptr;
+    std::uint32_t size = 0;
+  };
+
+  Intake(Context& context, Catalog& catalog, Producers& producers, Originals& originals);
 
   [[nodiscard]] Result<Published> publish(const Publish& command);
 
+  /// Refuses, changing nothing, unless every message can be taken once the others have left.
+  /// Returns whether any of them would be stored.
+  [[nodiscard]] Result<bool> rehearse(std::span<const Publication> publications,
+                                      std::span<const Leaving> leaving);
+  /// For each of those in turn. They are gathered until `seal`.
+  [[nodiscard]] Accepted take_rehearsed(const Publication& publication);
+  /// Hands out what has been gathered. Returns whether anything was stored since the last call.
+  bool seal();
+
  private:
-  /// What one queue gets of the chunk that is being gathered.
-  struct Share {
-    Queue* queue = nullptr;
-    std::vector<Entry> entries;
-    std::uint64_t bytes = 0;
+  /// What a transaction that is being rehearsed does to one queue.
+  struct Planned {
+    Amount coming;
+    Amount net;
   };
 
-  [[nodiscard]] Result<MessageId> take(std::string_view encoded);
-  [[nodiscard]] Result<MessageId> take_in_sequence(std::string_view encoded, Producer& producer,
-                                                   std::uint64_t sequence);
-  /// Leaves the message in `view_` and its queues in `targets_`.
-  [[nodiscard]] Result<> check(std::string_view encoded);
+  void aim(std::string_view name);
+  [[nodiscard]] Result<Accepted> take(std::string_view encoded);
+  [[nodiscard]] Result<Accepted> take_in_sequence(std::string_view encoded, Producer& producer,
+                                                  std::uint64_t sequence);
+  /// Leaves the message in `view_` and either its original in `original_` or its queues in
+  /// `targets_`.
+  [[nodiscard]] Result<> read(std::string_view encoded);
   [[nodiscard]] Result<> route();
-  [[nodiscard]] Result<> check_room(std::uint64_t size) const;
+  [[nodiscard]] Result<> check_room(bool acking = false) const;
+  [[nodiscard]] Result<> plan(bool acking);
+  [[nodiscard]] Accepted gather(std::string_view encoded);
   void seal_chunk();
 
   Context& context_;
   Catalog& catalog_;
   Producers& producers_;
+  Originals& originals_;
   MessageId next_id_;
 
   // About the current command.
-  std::string_view destination_;
-  Queue* queue_ = nullptr;
-  Topic* topic_ = nullptr;
+  std::string_view name_;
+  Destination destination_;
   std::size_t remaining_ = 0;
   bool stored_any_ = false;
 
+  // About the current rehearsal.
+  absl::flat_hash_map<QueueId, Planned> planned_;
+  std::int64_t planned_transient_bytes_ = 0;
+
   // About the current message. Members, so that their memory is reused.
   wire::MessageView view_;
+  std::uint32_t size_ = 0;
+  /// Empty if it cannot be a duplicate.
+  std::string dedup_key_;
+  std::optional<MessageId> original_;
   std::vector<Queue*> targets_;
 
   // The chunk being gathered.
   std::vector<std::string_view> messages_;
   std::size_t bytes_ = 0;
   std::size_t transient_bytes_ = 0;
-  std::size_t persistent_entry_bytes_ = 0;
-  absl::btree_map<QueueId, Share> shares_;
+  Shares shares_;
 };
 
 }  // namespace weir::core

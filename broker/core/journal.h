@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "broker/core/commands.h"
+#include "broker/core/keys.h"
 #include "broker/core/types.h"
 #include "storage/batch.h"
 
@@ -31,8 +32,16 @@ struct ForLane {
 };
 struct ForReference {
   QueueId queue{};
-  LaneKind lane{};
   Place place;
+};
+struct ForGroup {
+  QueueId queue{};
+  GroupId group{};
+};
+struct ForExpiries {
+  QueueId queue{};
+  /// The references that are read, or none if it is a page of expiry records.
+  std::vector<keys::Expiry> references;
 };
 struct ForChunks {
   std::vector<ChunkId> chunks;
@@ -41,10 +50,15 @@ struct ForChunks {
 struct ForPeek {
   CallerId caller{};
 };
-struct ForSearch {
-  CallerId caller{};
+struct ForScan {
+  std::uint64_t scan = 0;
 };
-using Purpose = std::variant<ForLane, ForReference, ForChunks, ForPeek, ForSearch>;
+struct ForOriginals {
+  std::uint64_t lookup = 0;
+};
+struct ForSweep {};
+using Purpose = std::variant<ForLane, ForReference, ForGroup, ForExpiries, ForChunks, ForPeek,
+                             ForScan, ForOriginals, ForSweep>;
 
 /// Orders a core against its store: which commit a change belongs to, which answers must wait for
 /// it, and what the reads in flight can be trusted to see.
@@ -65,8 +79,10 @@ class Journal {
   /// For a change to which queues, topics and bindings exist. Every later answer depends on that.
   storage::Batch& redefine() {
     definitions_ = open_;
+    ++redefinitions_;
     return batch();
   }
+  [[nodiscard]] std::uint64_t redefinitions() const { return redefinitions_; }
 
   void start_command() { dependency_ = definitions_; }
   void depend_on(Commit commit) { dependency_ = std::max(dependency_, commit); }
@@ -108,6 +124,7 @@ class Journal {
   Commit open_ = 1;
   Commit durable_ = 0;
   Commit definitions_ = 0;
+  std::uint64_t redefinitions_ = 0;
   Commit dependency_ = 0;
   bool touched_ = false;
   storage::Batch batch_;

@@ -30,7 +30,9 @@ void append(std::string& key, Kind kind) {
 
 template <typename... Parts>
 std::string join(Parts... parts) {
+  constexpr std::size_t usual_bytes = 47;
   std::string key;
+  key.reserve(usual_bytes);
   (append(key, parts), ...);
   return key;
 }
@@ -39,6 +41,14 @@ std::uint64_t number_at(std::string_view key, std::size_t offset) {
   std::uint64_t big_endian = 0;
   std::memcpy(&big_endian, key.data() + offset, number_bytes);
   return be64toh(big_endian);
+}
+
+Place place_in(std::string_view key, std::size_t key_bytes) {
+  if (key.size() != key_bytes) {
+    throw_damage(key, "has a key of the wrong length");
+  }
+  return {number_at(key, key.size() - (2 * number_bytes)),
+          number_at(key, key.size() - number_bytes)};
 }
 
 }  // namespace
@@ -71,6 +81,18 @@ std::string backlog(QueueId queue) {
   return join(Kind::backlog, static_cast<std::uint64_t>(queue));
 }
 
+std::string group(QueueId queue, GroupId group) {
+  return join(Kind::group, static_cast<std::uint64_t>(queue), static_cast<std::uint64_t>(group));
+}
+
+std::string job(std::string_view id) {
+  return join(Kind::job, id);
+}
+
+std::string originals() {
+  return join(Kind::originals);
+}
+
 std::string producer(std::string_view destination, std::string_view id) {
   // The length, not a separator, since neither part is checked against one.
   return join(Kind::producer, std::uint64_t{id.size()}, id, destination);
@@ -90,15 +112,33 @@ std::string reference(QueueId queue, LaneKind lane, Place place) {
 }
 
 Place place_of_reference(std::string_view key) {
-  if (key.size() != reference_key_bytes) {
-    throw_damage(key, "has a key of the wrong length");
-  }
-  return {number_at(key, key.size() - (2 * number_bytes)),
-          number_at(key, key.size() - number_bytes)};
+  return place_in(key, reference_key_bytes);
 }
 
 std::string holders(ChunkId chunk) {
   return join(Kind::holders, chunk.epoch, chunk.number);
+}
+
+std::string expiry(QueueId queue, const Expiry& expiry) {
+  return join(Kind::expiry, static_cast<std::uint64_t>(queue), ticks_of(expiry.time),
+              static_cast<char>(expiry.lane), expiry.place.order, expiry.place.serial);
+}
+
+Expiry expiry_of(std::string_view key) {
+  const Place place = place_in(key, reference_key_bytes + number_bytes);
+  const auto lane = static_cast<LaneKind>(key[1 + (2 * number_bytes)]);
+  if (lane > all_lanes.back()) {
+    throw_damage(key, "names no lane");
+  }
+  return {time_at(number_at(key, 1 + number_bytes)), lane, place};
+}
+
+std::string original(std::uint64_t destination, bool by_content, std::string_view identity) {
+  return join(Kind::original, destination, static_cast<char>(by_content), identity);
+}
+
+storage::Range all_originals() {
+  return {join(Kind::original), join(Kind::original, std::uint64_t{UINT64_MAX})};
 }
 
 std::string chunk(ChunkId chunk) {

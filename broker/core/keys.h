@@ -18,12 +18,26 @@ enum class Kind : char {
   topic,
   binding,
   backlog,
+  group,
+  job,
+  originals,
   producer,
   evictions,
   circuit,
   // These are read when needed.
   reference = 64,
   holders,
+  expiry,
+  original,
+};
+
+/// When a reference has a message that expires.
+struct Expiry {
+  Time time = never;
+  LaneKind lane{};
+  Place place;
+
+  friend auto operator<=>(const Expiry&, const Expiry&) = default;
 };
 
 [[nodiscard]] storage::Range read_at_start();
@@ -34,12 +48,21 @@ enum class Kind : char {
 [[nodiscard]] std::string topic(std::string_view name);
 [[nodiscard]] std::string binding(std::uint64_t id);
 [[nodiscard]] std::string backlog(QueueId queue);
+[[nodiscard]] std::string group(QueueId queue, GroupId group);
+[[nodiscard]] std::string job(std::string_view id);
+[[nodiscard]] std::string originals();
 [[nodiscard]] std::string producer(std::string_view destination, std::string_view id);
 [[nodiscard]] std::string evictions();
 [[nodiscard]] std::string circuit(std::string_view name);
 [[nodiscard]] std::string reference(QueueId queue, LaneKind lane, Place place);
 [[nodiscard]] Place place_of_reference(std::string_view key);
 [[nodiscard]] std::string holders(ChunkId chunk);
+[[nodiscard]] std::string expiry(QueueId queue, const Expiry& expiry);
+[[nodiscard]] Expiry expiry_of(std::string_view key);
+/// `identity` is a dedup id, or else the hash of a body.
+[[nodiscard]] std::string original(std::uint64_t destination, bool by_content,
+                                   std::string_view identity);
+[[nodiscard]] storage::Range all_originals();
 /// In the table of payloads.
 [[nodiscard]] std::string chunk(ChunkId chunk);
 

@@ -15,31 +15,23 @@ Account& account_for(Context& context, Durability durability) {
 }
 
 std::size_t weight_of(const Reference& reference) {
-  return reference.delivered_from ? 0 : reference.memory + reference.payload_bytes;
-}
-
-Place place_after(const storage::ReadResult& result) {
-  if (!result.more) {
-    return end_of_lane;
-  }
-  const Place last = keys::place_of_reference(result.page.back().key);
-  return {last.order, last.serial + 1};
+  return reference.pinned ? 0 : reference.memory + reference.payload_bytes;
 }
 
 }  // namespace
 
-Lane::Lane(Context& context, QueueId queue, LaneKind kind, Durability durability)
+Lane::Lane(Context& context, QueueId queue, LaneKind kind, Durability durability,
+           Expiries& expiries)
     : context_(context),
       queue_(queue),
       kind_(kind),
       persistent_(durability == Durability::persistent),
-      all_lanes_(account_for(context, durability)) {}
+      all_lanes_(account_for(context, durability)),
+      expiries_(expiries) {}
 
 void Lane::restore(const stored::Backlog::Lane& saved) {
   messages_ = saved.messages();
   frontier_ = messages_ == 0 ? end_of_lane : Place{saved.head(), 0};
-  head_arrived_ = Time(Duration(saved.head_arrived()));
-  retry_arrivals_.restore(saved);
 }
 
 void Lane::write_changes(storage::Batch& batch, stored::Backlog::Lane& saved) {
@@ -48,6 +40,7 @@ void Lane::write_changes(storage::Batch& batch, stored::Backlog::Lane& saved) {
     if (const auto held = references_.find(place); held != references_.end()) {
       batch.put(std::move(key), held->second->serialize());
       held->second->on_disk = true;
+      expiries_.write(*held->second, batch);
     } else {
       batch.erase(std::move(key));
     }
@@ -56,17 +49,13 @@ void Lane::write_changes(storage::Batch& batch, stored::Backlog::Lane& saved) {
   if (messages_ != 0) {
     saved.set_messages(messages_);
     saved.set_head(head().order);
-    saved.set_head_arrived(oldest_arrival().time_since_epoch().count());
-    retry_arrivals_.save(saved);
   }
 }
 
 Reference& Lane::insert(std::unique_ptr<Reference> reference) {
   messages_ += reference->live;
-  if (kind_ == LaneKind::retrying) {
-    retry_arrivals_.add(reference->arrived);
-  }
-  reference->on_disk = false;
+  reference->lane = kind_;
+  reference->on_disk = erased_.contains(reference->place);
   reference->written = 0;
   Reference& held = hold(std::move(reference));
   change(held);
@@ -83,9 +72,7 @@ std::unique_ptr<Reference> Lane::extract(Reference& reference) {
     changed_.erase(reference.place);
   }
   messages_ -= reference.live;
-  if (kind_ == LaneKind::retrying) {
-    retry_arrivals_.remove(reference.arrived);
-  }
+  expiries_.erase(reference);
   if (messages_ == 0) {
     frontier_ = end_of_lane;
   }
@@ -109,9 +96,9 @@ void Lane::count_out(Reference& reference) {
   change(reference);
 }
 
-void Lane::mark_delivered_from(Reference& reference) {
+void Lane::pin(Reference& reference) {
   weight_ -= weight_of(reference);
-  reference.delivered_from = true;
+  reference.pinned = true;
 }
 
 void Lane::load_more() {
@@ -120,43 +107,48 @@ void Lane::load_more() {
   }
 }
 
-std::vector<Reference*> Lane::loaded(Place from, const storage::ReadResult& result) {
+void Lane::loaded(Place from, const storage::ReadResult& result) {
   loading_ = false;
-  std::vector<Reference*> fresh;
   // If the window shrank meanwhile, the page no longer joins on to it.
-  if (from > frontier_) {
-    return fresh;
+  if (from <= frontier_) {
+    frontier_ = std::max(frontier_, place_after(result));
   }
-  for (const storage::Record& record : result.page) {
-    if (!superseded(keys::place_of_reference(record.key))) {
-      fresh.push_back(&hold(Reference::parse(record, context_.chunks)));
-    }
+}
+
+Reference* Lane::adopt(const storage::Record& record) {
+  if (superseded(keys::place_of_reference(record.key))) {
+    return nullptr;
   }
-  frontier_ = std::max(frontier_, place_after(result));
-  return fresh;
+  auto reference = Reference::parse(record, kind_, context_.chunks);
+  expiries_.restore(*reference);
+  return &hold(std::move(reference));
 }
 
 void Lane::recall(Place place) {
-  if (const auto held = references_.find(place); held != references_.end()) {
-    mark_delivered_from(*held->second);
+  if (Reference* held = find(place)) {
+    pin(*held);
   } else if (persistent_ && place >= frontier_ && recalling_.insert(place).second) {
     context_.journal.read(
         {.keys = {{storage::Table::records, keys::reference(queue_, kind_, place)}}},
-        ForReference{queue_, kind_, place});
+        ForReference{queue_, place});
   }
 }
 
-Reference* Lane::recalled(Place place, const storage::ReadResult& result) {
+void Lane::recalled(Place place) {
   recalling_.erase(place);
-  Reference* fresh = nullptr;
-  if (const auto& value = result.values.front(); value && !superseded(place)) {
-    fresh =
-        &hold(Reference::parse({keys::reference(queue_, kind_, place), *value}, context_.chunks));
+  if (Reference* held = find(place)) {
+    pin(*held);
   }
-  if (const auto held = references_.find(place); held != references_.end()) {
-    mark_delivered_from(*held->second);
+}
+
+void Lane::count_holders_from(Place place) {
+  constexpr std::size_t most = 256;
+  std::vector<Chunks::Known*> chunks;
+  for (auto held = references_.lower_bound(place);
+       held != references_.end() && chunks.size() < most; ++held) {
+    chunks.push_back(held->second->stored.get());
   }
-  return fresh;
+  context_.chunks.load(chunks, false, queue_);
 }
 
 void Lane::shrink(std::size_t window_bytes, Place keep_before,
@@ -171,13 +163,15 @@ void Lane::shrink(std::size_t window_bytes, Place keep_before,
       break;
     }
     weight -= weight_of(reference);
-    if (!reference.delivered_from && reference.written <= readable) {
+    if (!reference.pinned && reference.written <= readable && !kept_.contains(reference.place) &&
+        !expiries_.is_due(reference)) {
       spare.push_back(&reference);
     }
   }
   for (Reference* reference : spare) {
     frontier_ = std::min(frontier_, reference->place);
     leaving(*reference);
+    expiries_.evict(*reference);
     let_go(*reference);
   }
 }
@@ -185,14 +179,21 @@ void Lane::shrink(std::size_t window_bytes, Place keep_before,
 void Lane::forget_erased() {
   const Commit readable = context_.journal.readable();
   for (; !erasures_.empty() && erasures_.front().commit <= readable; erasures_.pop_front()) {
-    erased_.erase(erasures_.front().place);
+    erased_.erase(erased_.find(erasures_.front().place));
   }
 }
 
-storage::Read Lane::page_from(Place from) const {
+storage::Read Lane::page(Place from, Place to, std::size_t bytes) const {
   return {.range = storage::Range{keys::reference(queue_, kind_, from),
-                                  keys::reference(queue_, kind_, end_of_lane),
-                                  context_.budgets.page_bytes}};
+                                  keys::reference(queue_, kind_, to), bytes}};
+}
+
+Place Lane::place_after(const storage::ReadResult& result) {
+  if (!result.more) {
+    return end_of_lane;
+  }
+  const Place last = keys::place_of_reference(result.page.back().key);
+  return {last.order, last.serial + 1};
 }
 
 Place Lane::visit_page(Place from, const storage::ReadResult& result,
@@ -209,7 +210,7 @@ Place Lane::visit_page(Place from, const storage::ReadResult& result,
   for (const storage::Record& record : result.page) {
     const Place place = keys::place_of_reference(record.key);
     if (!visit_held_before(place) ||
-        (!superseded(place) && !visit(*Reference::parse(record, context_.chunks)))) {
+        (!superseded(place) && !visit(*Reference::parse(record, kind_, context_.chunks)))) {
       return end_of_lane;
     }
   }
@@ -221,11 +222,9 @@ Place Lane::head() const {
   return references_.empty() ? frontier_ : std::min(frontier_, references_.begin()->first);
 }
 
-Time Lane::oldest_arrival() const {
-  if (messages_ == 0 || kind_ == LaneKind::retrying) {
-    return retry_arrivals_.oldest();
-  }
-  return head() < frontier_ ? references_.begin()->second->arrived : head_arrived_;
+Reference* Lane::find(Place place) const {
+  const auto held = references_.find(place);
+  return held == references_.end() ? nullptr : held->second.get();
 }
 
 bool Lane::far_ahead_of_disk() const {
@@ -239,14 +238,13 @@ Reference& Lane::hold(std::unique_ptr<Reference> reference) {
   own_.add(*reference);
   all_lanes_.add(*reference);
   weight_ += weight_of(*reference);
+  expiries_.arm(*reference);
   const Place place = reference->place;
   return *references_.emplace(place, std::move(reference)).first->second;
 }
 
 std::unique_ptr<Reference> Lane::let_go(Reference& reference) {
-  if (reference.place == head()) {
-    head_arrived_ = reference.arrived;
-  }
+  expiries_.disarm(reference);
   own_.remove(reference);
   all_lanes_.remove(reference);
   weight_ -= weight_of(reference);

@@ -11,8 +11,8 @@
 #include <utility>
 #include <vector>
 
-#include "broker/core/arrivals.h"
 #include "broker/core/context.h"
+#include "broker/core/expiries.h"
 #include "broker/core/reference.h"
 #include "broker/core/types.h"
 
@@ -22,14 +22,14 @@ enum class Durability : std::uint8_t { persistent, transient, temporary };
 
 /// One ordered run of a queue's references, of which memory holds a window.
 ///
-/// Every reference before the frontier is in memory. So is every reference that was delivered from,
+/// Every reference before the frontier is in memory. So is every reference that is pinned or kept,
 /// or whose last change a read might not see yet. A lane that is not persistent is all in memory
 /// and writes nothing.
 class Lane {
  public:
   using References = absl::btree_map<Place, std::unique_ptr<Reference>>;
 
-  Lane(Context& context, QueueId queue, LaneKind kind, Durability durability);
+  Lane(Context& context, QueueId queue, LaneKind kind, Durability durability, Expiries& expiries);
   Lane(const Lane&) = delete;
   Lane& operator=(const Lane&) = delete;
 
@@ -42,17 +42,24 @@ class Lane {
   void change(Reference& reference);
   /// One of its entries has become gone.
   void count_out(Reference& reference);
-  void mark_delivered_from(Reference& reference);
+  /// Keeps it in memory for as long as it is in the lane.
+  void pin(Reference& reference);
+  /// Keeps whichever reference is in that place in memory, between the two calls.
+  void keep(Place place) { kept_.insert(place); }
+  void unkeep(Place place) { kept_.erase(kept_.find(place)); }
 
   /// Asks for the next page, unless there is none or it has been asked for.
   void load_more();
-  /// Returns the references that were not in memory before.
-  std::vector<Reference*> loaded(Place from, const storage::ReadResult& result);
-  /// Has the reference in that place, if there is one, read and then kept in memory.
+  /// Its records must be adopted first.
+  void loaded(Place from, const storage::ReadResult& result);
+  /// Brings a reference that was just read into memory. Null if memory knows better.
+  Reference* adopt(const storage::Record& record);
+  /// Has the reference in that place, if there is one, read and then pinned.
   void recall(Place place);
   [[nodiscard]] bool is_recalling(Place place) const { return recalling_.contains(place); }
-  /// Returns the reference, if it was not in memory before.
-  Reference* recalled(Place place, const storage::ReadResult& result);
+  void recalled(Place place);
+  /// Reads the holders of this reference's chunk, and of those after it.
+  void count_holders_from(Place place);
   /// Shrinks the window from its far end until it weighs at most `window_bytes`. It keeps whatever
   /// is before `keep_before`, and tells `leaving` of each reference that it lets go.
   void shrink(std::size_t window_bytes, Place keep_before,
@@ -61,19 +68,29 @@ class Lane {
   void forget_erased();
 
   /// For reading the lane without changing its window: a page that starts at `from`...
-  [[nodiscard]] storage::Read page_from(Place from) const;
+  [[nodiscard]] storage::Read page_from(Place from) const {
+    return page(from, end_of_lane, context_.budgets.page_bytes);
+  }
   /// ...and then the references that it covers as they are now, in order, until `visit` returns
   /// false. Returns where the next page starts, or `end_of_lane` if there is no need of one.
   Place visit_page(Place from, const storage::ReadResult& result,
                    absl::FunctionRef<bool(const Reference&)> visit) const;
 
+  [[nodiscard]] storage::Read page(Place from, Place to, std::size_t bytes) const;
+  /// Where the page after this one starts, or `end_of_lane`.
+  [[nodiscard]] static Place place_after(const storage::ReadResult& result);
+
   [[nodiscard]] const References& in_memory() const { return references_; }
+  /// Null if it is not in memory.
+  [[nodiscard]] Reference* find(Place place) const;
+  /// Null if the lane is empty, or its first reference has yet to be read.
+  [[nodiscard]] Reference* first() const {
+    return head() == frontier_ ? nullptr : references_.begin()->second.get();
+  }
   [[nodiscard]] Place frontier() const { return frontier_; }
   /// No reference is before this.
   [[nodiscard]] Place head() const;
   [[nodiscard]] std::uint64_t messages() const { return messages_; }
-  /// When its oldest reference came into the queue, or a little before. `never` if it is empty.
-  [[nodiscard]] Time oldest_arrival() const;
   [[nodiscard]] std::size_t memory() const { return own_.bytes(); }
   /// Whether so much has left it, in commits that are not yet durable, that more should wait.
   [[nodiscard]] bool far_ahead_of_disk() const;
@@ -94,23 +111,23 @@ class Lane {
   const LaneKind kind_;
   const bool persistent_;
   Account& all_lanes_;
+  Expiries& expiries_;
 
   References references_;
   Place frontier_ = end_of_lane;
   bool loading_ = false;
   absl::btree_set<Place> recalling_;
+  absl::btree_multiset<Place> kept_;
   std::uint64_t messages_ = 0;
-  /// The ready lane is in order of arrival, so it need only remember its head's.
-  Time head_arrived_;
-  Arrivals retry_arrivals_;
   Account own_;
   /// Memory and payload bytes of the references that could be let go.
   std::size_t weight_ = 0;
 
   /// To be put, or erased if no longer in memory, by the open commit.
   absl::btree_set<Place> changed_;
-  /// Erased references that a read may still return, and the same in order of commit.
-  absl::btree_set<Place> erased_;
+  /// Erased references that a read may still return, and the same in order of commit. A parked
+  /// reference's place can be filled and erased again meanwhile.
+  absl::btree_multiset<Place> erased_;
   std::deque<Erasure> erasures_;
   /// Of all that it has ever erased.
   std::uint64_t erased_memory_ = 0;

@@ -1,38 +1,72 @@
 #include "broker/core/postponed.h"
 
+#include <absl/functional/function_ref.h>
+
 #include <algorithm>
+#include <span>
+
+#include "proto/wire/message.h"
 
 namespace weir::core {
 namespace {
 
-void copy_receipts(Settle& command, std::string& bytes) {
-  for (const Settlement& settlement : command.settlements) {
-    bytes += settlement.receipt;
+void for_each_view(Command& command, absl::FunctionRef<void(std::string_view&)> visit) {
+  std::span<Publication> publications;
+  if (auto* publish = std::get_if<Publish>(&command)) {
+    visit(publish->destination);
+    std::ranges::for_each(publish->messages, visit);
+  } else if (auto* transact = std::get_if<Transact>(&command)) {
+    std::ranges::for_each(transact->acks, visit);
+    publications = transact->publications;
+  } else if (auto* settle = std::get_if<Settle>(&command)) {
+    std::ranges::for_each(settle->settlements, visit, &Settlement::receipt);
+    publications = settle->publications;
   }
-  std::string_view rest = bytes;
-  for (Settlement& settlement : command.settlements) {
-    settlement.receipt = rest.substr(0, settlement.receipt.size());
-    rest.remove_prefix(settlement.receipt.size());
+  for (auto& [destination, message] : publications) {
+    visit(destination);
+    visit(message);
   }
+}
+
+/// Makes the command point into the bytes that it returns.
+std::unique_ptr<std::string> copy_views(Command& command) {
+  std::size_t size = 0;
+  for_each_view(command, [&](std::string_view& view) { size += view.size(); });
+  auto bytes = std::make_unique<std::string>();
+  bytes->reserve(size);
+  for_each_view(command, [&](std::string_view& view) {
+    bytes->append(view);
+    view = std::string_view(*bytes).substr(bytes->size() - view.size());
+  });
+  return bytes;
+}
+
+std::span<const Publication> publications_of(const Command& command) {
+  if (const auto* settle = std::get_if<Settle>(&command)) {
+    return settle->publications;
+  }
+  const auto* transact = std::get_if<Transact>(&command);
+  return transact != nullptr ? transact->publications : std::span<const Publication>();
 }
 
 }  // namespace
 
-Postponed::Postponed(Context& context, Catalog& catalog)
-    : context_(context), catalog_(catalog), own_prefix_(receipt_prefix(context.epoch)) {}
+Postponed::Postponed(Context& context, Catalog& catalog, Originals& originals)
+    : context_(context),
+      catalog_(catalog),
+      originals_(originals),
+      own_prefix_(receipt_prefix(context.epoch)) {}
 
 bool Postponed::keep(CallerId caller, const Command& command) {
-  Kept kept{.caller = caller, .needs = needs_of(command)};
-  if (!kept_.contains(caller) && ready(kept)) {
+  Kept kept{.caller = caller};
+  note_references(command, kept);
+  load_originals(command, kept);
+  if (!kept_.contains(caller) && ready(command, kept)) {
     return false;
   }
-  // A caller that settles sends nothing else that points into its frame.
   kept.command = command;
-  if (auto* settle = std::get_if<Settle>(&kept.command)) {
-    kept.bytes = std::make_unique<std::string>();
-    copy_receipts(*settle, *kept.bytes);
-  }
-  for (const auto& [place, asked] : kept.needs) {
+  kept.bytes = copy_views(kept.command);
+  for (const auto& [place, asked] : kept.references) {
     const QueueId queue = place.first;
     ++context_.recalling[queue];
   }
@@ -41,8 +75,9 @@ bool Postponed::keep(CallerId caller, const Command& command) {
 }
 
 std::optional<Postponed::Kept> Postponed::take_ready() {
-  const auto found =
-      std::ranges::find_if(kept_, [this](auto& each) { return ready(each.second.front()); });
+  const auto found = std::ranges::find_if(kept_, [this](auto& each) {
+    return ready(each.second.front().command, each.second.front());
+  });
   if (found == kept_.end()) {
     return std::nullopt;
   }
@@ -51,7 +86,7 @@ std::optional<Postponed::Kept> Postponed::take_ready() {
   if (found->second.empty()) {
     kept_.erase(found);
   }
-  for (const auto& [place, asked] : kept.needs) {
+  for (const auto& [place, asked] : kept.references) {
     const QueueId queue = place.first;
     if (--context_.recalling[queue] == 0) {
       context_.recalling.erase(queue);
@@ -61,28 +96,63 @@ std::optional<Postponed::Kept> Postponed::take_ready() {
   return kept;
 }
 
-decltype(Postponed::Kept::needs) Postponed::needs_of(const Command& command) {
-  decltype(Kept::needs) needs;
-  const auto* settle = std::get_if<Settle>(&command);
-  if (settle == nullptr) {
-    return needs;
-  }
-  for (const auto& [bytes, action, details] : settle->settlements) {
-    if (bytes.starts_with(own_prefix_) || (action != v1::ACK && action != v1::RECLAIM)) {
-      continue;
-    }
-    const std::optional<Receipt> receipt = parse_receipt(bytes);
+void Postponed::note_references(const Command& command, Kept& kept) {
+  const auto note = [&](std::string_view bytes) {
+    const std::optional<Receipt> receipt =
+        bytes.starts_with(own_prefix_) ? std::nullopt : parse_receipt(bytes);
     if (receipt && catalog_.find_queue(receipt->queue) != nullptr) {
-      needs.try_emplace({receipt->queue, receipt->reference}, false);
+      kept.references.try_emplace({receipt->queue, receipt->reference}, false);
+    }
+  };
+  if (const auto* transact = std::get_if<Transact>(&command)) {
+    std::ranges::for_each(transact->acks, note);
+  } else if (const auto* settle = std::get_if<Settle>(&command)) {
+    for (const Settlement& settlement : settle->settlements) {
+      if (settlement.action == v1::ACK || settlement.action == v1::RECLAIM) {
+        note(settlement.receipt);
+      }
     }
   }
-  return needs;
 }
 
-bool Postponed::ready(Kept& kept) {
-  bool all = true;
+void Postponed::load_originals(const Command& command, Kept& kept) {
+  std::vector<Originals::Pin> pins;
+  const auto pin = [&](const DedupRule& rule, std::string_view message) {
+    if (!rule.persistent) {
+      return;
+    }
+    if (const std::string_view id = wire::field_of(message, v1::Message::kDedupIdFieldNumber);
+        rule.applies(id) && id.size() <= wire::max_property_bytes) {
+      pins.push_back(
+          originals_.pin(rule.key(id, wire::field_of(message, v1::Message::kBodyFieldNumber))));
+    }
+  };
+  if (const auto* publish = std::get_if<Publish>(&command)) {
+    const DedupRule rule = catalog_.find_destination(publish->destination).dedup;
+    for (const std::string_view message : publish->messages) {
+      pin(rule, message);
+    }
+  }
+  for (const auto& [destination, message] : publications_of(command)) {
+    pin(catalog_.find_destination(destination).dedup, message);
+  }
+  originals_.load(pins);
+  kept.originals = std::move(pins);
+  kept.originals_loaded = 0;
+  kept.redefinitions = context_.journal.redefinitions();
+}
+
+bool Postponed::ready(const Command& command, Kept& kept) {
+  if (kept.redefinitions != context_.journal.redefinitions()) {
+    load_originals(command, kept);
+  }
+  while (kept.originals_loaded < kept.originals.size() &&
+         kept.originals[kept.originals_loaded]->second.loaded) {
+    ++kept.originals_loaded;
+  }
+  bool all = kept.originals_loaded == kept.originals.size();
   // Asking is what starts the next read, so all are asked.
-  for (auto& [need, asked] : kept.needs) {
+  for (auto& [need, asked] : kept.references) {
     const auto& [id, place] = need;
     const Queue* queue = catalog_.find_queue(id);
     if (queue == nullptr) {
@@ -91,10 +161,10 @@ bool Postponed::ready(Kept& kept) {
     // A retry that is due may have been delivered, and have yet to regain the place that is named.
     Backlog& backlog = queue->backlog();
     if (!asked && !backlog.overdue()) {
-      backlog.recall(LaneKind::ready, place);
+      backlog.recall(place);
       asked = true;
     }
-    all = asked && backlog.recalled(LaneKind::ready, place) && all;
+    all = asked && backlog.recalled(place) && all;
   }
   return all;
 }

@@ -2,20 +2,26 @@
 
 #include <absl/container/btree_map.h>
 
+#include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
+#include <vector>
 
 #include "broker/core/catalog.h"
 #include "broker/core/commands.h"
 #include "broker/core/context.h"
+#include "broker/core/originals.h"
 
 namespace weir::core {
 
-/// Commands that wait for records to be read, and those of the same callers behind them. A receipt
-/// from before a restart is what needs this: it names a reference that may not be in memory.
+/// Commands that wait for records to be read, and those of the same callers behind them. Two things
+/// need this: a receipt from before a restart, which names a reference that may not be in memory,
+/// and a message that may be a duplicate.
 class Postponed {
  public:
   /// A command with its own copy of what it points to.
@@ -24,10 +30,15 @@ class Postponed {
     Command command;
     std::unique_ptr<std::string> bytes;
     /// The references that it names, and whether each has been asked for.
-    absl::btree_map<std::pair<QueueId, Place>, bool> needs;
+    absl::btree_map<std::pair<QueueId, Place>, bool> references;
+    /// The records of its messages' originals, and how many of those are known to be loaded.
+    std::vector<Originals::Pin> originals;
+    std::size_t originals_loaded = 0;
+    /// Which those are depends on the definitions.
+    std::uint64_t redefinitions = 0;
   };
 
-  Postponed(Context& context, Catalog& catalog);
+  Postponed(Context& context, Catalog& catalog, Originals& originals);
 
   /// Keeps the command, and returns true, if it cannot be applied yet.
   [[nodiscard]] bool keep(CallerId caller, const Command& command);
@@ -35,11 +46,13 @@ class Postponed {
   [[nodiscard]] std::optional<Kept> take_ready();
 
  private:
-  [[nodiscard]] decltype(Kept::needs) needs_of(const Command& command);
-  [[nodiscard]] bool ready(Kept& kept);
+  void note_references(const Command& command, Kept& kept);
+  void load_originals(const Command& command, Kept& kept);
+  [[nodiscard]] bool ready(const Command& command, Kept& kept);
 
   Context& context_;
   Catalog& catalog_;
+  Originals& originals_;
   /// How the receipts of this core start.
   const std::string own_prefix_;
   absl::btree_map<CallerId, std::deque<Kept>> kept_;

@@ -14,21 +14,29 @@ tl::unexpected<v1::Error> out_of_sequence(std::uint64_t next) {
                 next);
 }
 
-std::optional<MessageId> Producer::id_of(std::uint64_t sequence) const {
+Result<Accepted> Producer::answer_to(std::uint64_t sequence) const {
+  if (sequence < saved_.remembered_from()) {
+    return refuse(v1::OUTCOME_UNKNOWN,
+                  "the answer to this message is no longer known, and it was not stored again");
+  }
   const auto& runs = saved_.runs();
   const auto run = std::partition_point(runs.begin(), runs.end(), [&](const Run& each) {
     return each.sequence() + each.count() <= sequence;
   });
   if (run == runs.end() || run->sequence() > sequence) {
-    return std::nullopt;
+    return refuse(v1::REFUSED_EARLIER,
+                  "this message was refused when it was first sent; publish it afresh");
   }
-  return MessageId{run->epoch(), run->number()} + (sequence - run->sequence());
+  return Accepted{MessageId{run->epoch(), run->number()} + (sequence - run->sequence()),
+                  run->duplicate()};
 }
 
-void Producer::accept_next(MessageId id) {
+void Producer::accept_next(Accepted accepted) {
+  const auto& [id, duplicate] = accepted;
   Run* last = saved_.runs().empty() ? nullptr : &*saved_.mutable_runs()->rbegin();
   if (last == nullptr || last->sequence() + last->count() != next() ||
-      MessageId{last->epoch(), last->number()} + last->count() != id) {
+      MessageId{last->epoch(), last->number()} + last->count() != id ||
+      last->duplicate() != duplicate) {
     // Bounds a producer that never says what it has settled.
     constexpr int max_runs = 16'384;
     if (saved_.runs_size() == max_runs) {
@@ -38,6 +46,7 @@ void Producer::accept_next(MessageId id) {
     last->set_sequence(next());
     last->set_epoch(id.epoch);
     last->set_number(id.number);
+    last->set_duplicate(duplicate);
   }
   last->set_count(last->count() + 1);
   saved_.set_next_sequence(next() + 1);

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <list>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,15 +18,11 @@ class Producer {
  public:
   /// The only sequence that may be stored now.
   [[nodiscard]] std::uint64_t next() const { return saved_.next_sequence(); }
-  /// Whether the answer to this earlier sequence is still known.
-  [[nodiscard]] bool remembers(std::uint64_t sequence) const {
-    return sequence >= saved_.remembered_from();
-  }
-  /// The id of a sequence that it remembers, or nothing if that was refused.
-  [[nodiscard]] std::optional<MessageId> id_of(std::uint64_t sequence) const;
+  /// The answer to an earlier sequence. REFUSED_EARLIER stands for any refusal.
+  [[nodiscard]] Result<Accepted> answer_to(std::uint64_t sequence) const;
 
-  void accept_next(MessageId id);
-  void refuse_next() { saved_.set_next_sequence(next() + 1); }
+  void accept_next(Accepted accepted);
+  void refuse_next(std::uint64_t count = 1) { saved_.set_next_sequence(next() + count); }
   void forget_below(std::uint64_t sequence);
 
  private:

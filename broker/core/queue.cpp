@@ -1,5 +1,7 @@
 #include "broker/core/queue.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "broker/core/settings.h"
@@ -24,8 +26,12 @@ v1::Failure mended(const v1::Failure& error) {
 
 tl::unexpected<v1::Error> lease_lost() {
   return refuse(v1::LEASE_LOST,
-                "the lease is lost: it ran out, was already settled, or ended with its queue or "
-                "with a broker restart; unless it was settled, the message comes again");
+                "the lease is lost: it ran out, was already settled, or ended with its queue, a "
+                "purge or a broker restart; unless it was settled, the message comes again");
+}
+
+tl::unexpected<v1::Error> not_a_receipt() {
+  return refuse(v1::INVALID_RECEIPT, "that is not a receipt; send the delivery's own, unchanged");
 }
 
 Queue::Queue(Context& context, Breakers& breakers, std::string name, v1::QueueSettings settings,
@@ -34,32 +40,41 @@ Queue::Queue(Context& context, Breakers& breakers, std::string name, v1::QueueSe
       name_(std::move(name)),
       settings_(std::move(settings)),
       backlog_(backlog),
-      consumers_(context, breakers, backlog) {}
+      consumers_(context, breakers, backlog) {
+  consumers_.configure(settings_, name_);
+}
 
-Result<> Queue::check_room(std::uint64_t size, std::uint64_t coming_messages,
-                           std::uint64_t coming_bytes) const {
-  const auto too_large = [&](std::string_view setting, std::uint64_t limit) {
-    return refuse(v1::MESSAGE_TOO_LARGE,
-                  "the message is {} bytes, and {} of queue {} is {}; send less, or use a queue "
-                  "that allows more",
-                  size, setting, wire::quote(name_), limit);
-  };
-  const auto full = [&](std::string_view setting, std::uint64_t limit) {
-    return refuse(v1::QUEUE_FULL, "queue {} is at its {} of {}; try again once it is consumed from",
-                  wire::quote(name_), setting, limit);
-  };
-  if (size > settings_.max_message_bytes()) {
-    return too_large("max_message_bytes", settings_.max_message_bytes());
+void Queue::update(v1::QueueSettings settings) {
+  settings_ = std::move(settings);
+  consumers_.configure(settings_, name_);
+  if (settings_.on_dead_letter() != v1::QueueSettings::HOLD_GROUP) {
+    backlog_.groups().resume_all();
   }
-  if (const std::uint64_t limit = settings_.max_bytes();
-      limit != 0 && backlog_.bytes() + coming_bytes + size > limit) {
-    return size > limit ? too_large("max_bytes", limit) : full("max_bytes", limit);
+  context_.agenda.wake(id());
+}
+
+void Queue::set_paused(bool paused) {
+  paused_ = paused;
+  context_.agenda.wake(id());
+  consumers_.set_stopped(paused_ || purging());
+}
+
+void Queue::begin_purge() {
+  ++purges_;
+  set_paused(paused_);
+  std::vector<Located> leased;
+  for (const auto& [caller, consumer] : consumers_.all()) {
+    std::ranges::copy(Consumers::held_by(consumer), std::back_inserter(leased));
   }
-  if (const std::uint64_t limit = settings_.max_messages();
-      limit != 0 && backlog_.messages() + coming_messages >= limit) {
-    return full("max_messages", limit);
+  for (const Located& message : leased) {
+    release(message);
   }
-  return {};
+  backlog_.groups().resume_all();
+}
+
+void Queue::end_purge() {
+  --purges_;
+  set_paused(paused_);
 }
 
 Result<> Queue::settle(const Receipt& receipt, const Settlement& settlement, Consumer* subscriber) {
@@ -71,14 +86,14 @@ Result<> Queue::settle(const Receipt& receipt, const Settlement& settlement, Con
     holder->unseen_turn = receipt.turn + 1;
     consumers_.heard_from(*holder);
   }
-  const std::optional<Located> message = backlog_.find(receipt);
+  const std::optional<Located> message = find(receipt);
   if (message && settlement.action == v1::ACK) {
     backlog_.note_ack(receipt);
     ack(*message);
     return {};
   }
-  if (message && settlement.action == v1::RECLAIM && subscriber != nullptr) {
-    consumers_.reclaim(*subscriber, *message, receipt.turn_in(context_.epoch));
+  if (message && settlement.action == v1::RECLAIM && subscriber != nullptr &&
+      consumers_.reclaim(*subscriber, *message, receipt.turn_in(context_.epoch))) {
     return {};
   }
   if (!message || message->entry.state != Entry::State::leased) {
@@ -114,7 +129,7 @@ void Queue::ack(Located message) {
   }
   consumers_.traffic().acked.add(now);
   stuck_.reset();
-  backlog_.remove(message);
+  backlog_.remove(message, Exit::settled);
 }
 
 Result<> Queue::nack(Located message, const v1::Settlement& details) {
@@ -138,7 +153,7 @@ Result<> Queue::nack(Located message, const v1::Settlement& details) {
       details.has_delay()
           ? *delay
           : backoff_after(settings_, history.attempts() + history.excused(), context_.jitter);
-  move(message, std::move(history), context_.now.time + wait);
+  move(message, std::move(history), context_.now.time + wait, Exit::retrying);
   return {};
 }
 
@@ -155,13 +170,25 @@ void Queue::release(Located message) {
   backlog_.put_back(message);
 }
 
-Result<> Queue::eject(Located message, LaneKind lane) {
+Result<> Queue::eject(Located message) {
   if (message.entry.state == Entry::State::leased) {
     return refuse(v1::MESSAGE_LEASED, "a consumer holds the message; try again once it lets go");
   }
   context_.agenda.wake(id());
-  dead_letter(message, history_of(message.entry), v1::DeadLetter::OPERATOR, lane);
+  dead_letter(message, history_of(message.entry), v1::DeadLetter::OPERATOR);
   return {};
+}
+
+void Queue::discard(Located message, Moved::Cause cause) {
+  context_.note(cause, name_, message.id());
+  forget_if_stuck(message);
+  backlog_.remove(message, Exit::discarded);
+}
+
+void Queue::forget_if_stuck(Located message) {
+  if (stuck_ && stuck_->id == message.id()) {
+    stuck_.reset();
+  }
 }
 
 void Queue::await_reclaims() {
@@ -189,6 +216,20 @@ void Queue::leave(Consumer& consumer, bool abandoning) {
 void Queue::expire() {
   while (const auto expired = consumers_.next_expired()) {
     abandon(*expired);
+  }
+  backlog_.fall_due([this](MessageId due) { context_.note(Moved::Cause::delay_over, name_, due); });
+  if (!purging()) {
+    backlog_.expiries().expire([this](Located message) { end_ttl(message); });
+  }
+}
+
+void Queue::end_ttl(Located message) {
+  meters_.expired.add(context_.now.time);
+  if (temporary() || settings_.on_expiry() == v1::QueueSettings::DROP) {
+    discard(message, Moved::Cause::expired);
+  } else {
+    context_.note(Moved::Cause::expired, name_, message.id());
+    dead_letter(message, history_of(message.entry), v1::DeadLetter::EXPIRED);
   }
 }
 
@@ -252,12 +293,9 @@ bool Queue::used_up(const stored::History& history) const {
   return settings_.max_attempts() != 0 && history.attempts() >= settings_.max_attempts();
 }
 
-void Queue::dead_letter(Located message, stored::History history, v1::DeadLetter::Cause cause,
-                        LaneKind lane) {
-  dead_lettered_.add(context_.now.time);
-  if (stuck_ && stuck_->id == message.reference.id_of(message.entry)) {
-    stuck_.reset();
-  }
+void Queue::dead_letter(Located message, stored::History history, v1::DeadLetter::Cause cause) {
+  meters_.dead_lettered.add(context_.now.time);
+  forget_if_stuck(message);
   v1::DeadLetter& letter = *history.mutable_dead_letter();
   letter.set_source(name_);
   letter.set_reason(cause);
@@ -267,51 +305,97 @@ void Queue::dead_letter(Located message, stored::History history, v1::DeadLetter
   history.clear_excused();
   history.clear_failed_after();
   history.clear_abandonments();
-  move(message, std::move(history), std::nullopt, lane);
+  Exit exit = cause == v1::DeadLetter::EXPIRED ? Exit::discarded : Exit::settled;
+  if (message.entry.state == Entry::State::leased &&
+      settings_.on_dead_letter() == v1::QueueSettings::HOLD_GROUP) {
+    exit = Exit::holding;
+  }
+  move(message, std::move(history), std::nullopt, exit);
 }
 
-void Queue::move(Located message, stored::History history, std::optional<Time> due, LaneKind lane) {
+void Queue::move(Located message, stored::History history, std::optional<Time> due, Exit exit) {
   // A reference is written whole each time that it changes, so long error texts split it.
   constexpr std::size_t most_history_bytes = 32 * wire::kib;
   const auto& [reference, entry] = message;
-  if (moves_.empty() || moves_.back().from != reference.place || moves_.back().due != due ||
+  const std::pair from(reference.lane, reference.place);
+  if (moves_.empty() || moves_.back().from != from || moves_.back().due != due ||
       moves_.back().history_bytes > most_history_bytes) {
-    moves_.push_back({reference.place, due, reference.same_chunk(context_.chunks)});
+    moves_.push_back({from, due, reference.same_chunk(context_.chunks)});
   }
-  moves_.back().history_bytes += history.ByteSizeLong();
-  moves_.back().parcel.entries.push_back(
-      {.position = entry.position,
-       .size = entry.size,
-       .slot = entry.slot,
-       .history = std::make_shared<stored::History>(std::move(history))});
+  Move& together = moves_.back();
+  Entry moved = entry.stored_part();
+  if (std::string encoded = history.SerializeAsString(); encoded == together.last_history) {
+    moved.history = together.parcel.entries.back().history;
+  } else {
+    moved.history = std::make_shared<stored::History>(std::move(history));
+    together.history_bytes += encoded.size();
+    together.last_history = std::move(encoded);
+  }
+  together.parcel.entries.push_back(std::move(moved));
   if (entry.holder != nullptr) {
     consumers_.end_lease(message);
   }
-  backlog_.remove(message, lane);
+  backlog_.remove(message, exit);
 }
 
 std::vector<Parcel> Queue::finish_moves() {
   std::vector<Parcel> dead_letters;
   for (Move& move : std::exchange(moves_, {})) {
+    if (!move.due && temporary()) {
+      continue;
+    }
+    // They may outstay the rest of their chunk by far.
+    move.parcel.repack(context_.chunks);
     if (move.due) {
       backlog_.retry(std::move(move.parcel), *move.due);
-    } else if (!temporary()) {
+    } else {
       dead_letters.push_back(std::move(move.parcel));
     }
   }
   return dead_letters;
 }
 
-void Queue::take_turn() {
-  backlog_.fall_due();
-  consumers_.dispatch(dropped_);
+bool Queue::overflows() const {
   if (temporary()) {
     // Once all listeners together hold too much, each that gains a message keeps only its newest.
     const bool crowded = context_.temporary.bytes() > context_.budgets.all_temporary_bytes;
-    dropped_ += backlog_.drop_oldest(crowded ? 0 : context_.budgets.temporary_bytes);
+    return backlog_.memory() > (crowded ? 0 : context_.budgets.temporary_bytes);
+  }
+  const auto exceeds = [](std::uint64_t amount, std::uint64_t limit) {
+    return limit != 0 && amount > limit;
+  };
+  return settings_.when_full() == v1::QueueSettings::DROP_OLDEST && !purging() &&
+         backlog_.messages() - backlog_.leased() > 1 &&
+         (exceeds(backlog_.messages(), settings_.max_messages()) ||
+          exceeds(backlog_.bytes(), settings_.max_bytes()));
+}
+
+void Queue::drop_overflow() {
+  for (std::size_t count = 0; overflows(); ++count) {
+    if (count == context_.budgets.step_messages) {
+      context_.agenda.wake_next_round(id());
+      return;
+    }
+    const std::optional<Located> oldest = backlog_.find_oldest();
+    if (!oldest || (temporary() && backlog_.is_newest(oldest->reference))) {
+      return;
+    }
+    meters_.dropped.add(context_.now.time);
+    dropped_ += temporary() ? 1 : 0;
+    discard(*oldest, Moved::Cause::dropped);
+  }
+}
+
+void Queue::take_turn() {
+  backlog_.groups().catch_up();
+  consumers_.dispatch(dropped_);
+  drop_overflow();
+  if (backlog_.lineup().short_of_groups()) {
+    context_.short_of_groups.insert(id());
   }
   backlog_.shrink(context_.budgets.window_bytes, true);
-  context_.agenda.wake_at(id(), std::min(backlog_.next_due(), consumers_.next_timer()));
+  context_.agenda.wake_at(id(), std::min({backlog_.next_due(), backlog_.expiries().next_due(),
+                                          consumers_.next_timer()}));
 }
 
 }  // namespace weir::core

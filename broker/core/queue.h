@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "broker/core/backlog.h"
@@ -23,24 +24,38 @@ class Queue {
     v1::Failure last_error;
   };
 
+  struct Meters {
+    Meter dead_lettered;
+    Meter expired;
+    Meter dropped;
+    Meter duplicates;
+  };
+
   Queue(Context& context, Breakers& breakers, std::string name, v1::QueueSettings settings,
         Backlog& backlog);
 
-  /// Refuses if the queue could not take one more message of this size on top of those that are
-  /// about to be appended.
-  [[nodiscard]] Result<> check_room(std::uint64_t size, std::uint64_t coming_messages,
-                                    std::uint64_t coming_bytes) const;
+  void update(v1::QueueSettings settings);
+  void set_paused(bool paused);
+  /// While a purge of everything goes on, there are no leases, and nothing else takes messages out.
+  void begin_purge();
+  void end_purge();
 
+  /// The message that the receipt is good for, if any.
+  [[nodiscard]] std::optional<Located> find(const Receipt& receipt) const {
+    return purging() || receipt.epoch > context_.epoch ? std::nullopt : backlog_.find(receipt);
+  }
   /// `subscriber` is the one whose stream the settlement came on, if it is of this queue.
   [[nodiscard]] Result<> settle(const Receipt& receipt, const Settlement& settlement,
                                 Consumer* subscriber);
   /// Dead-letters a message that nobody holds.
-  [[nodiscard]] Result<> eject(Located message, LaneKind lane);
+  [[nodiscard]] Result<> eject(Located message);
+  /// Takes out a message that nobody holds.
+  void discard(Located message, Moved::Cause cause);
   /// The broker has started, and consumers may be running some of the queue's messages.
   void await_reclaims();
   void leave(Consumer& consumer, bool abandoning);
 
-  /// Ends the leases that have run out.
+  /// Ends the leases, waits and TTLs that have run out.
   void expire();
   /// Does all else that time or a change has made possible, and sets the queue's timer.
   void take_turn();
@@ -52,7 +67,10 @@ class Queue {
   [[nodiscard]] Backlog& backlog() const { return backlog_; }
   [[nodiscard]] Consumers& consumers() { return consumers_; }
   [[nodiscard]] const Consumers& consumers() const { return consumers_; }
-  [[nodiscard]] const Meter& dead_lettered() const { return dead_lettered_; }
+  [[nodiscard]] Meters& meters() { return meters_; }
+  [[nodiscard]] const Meters& meters() const { return meters_; }
+  [[nodiscard]] bool paused() const { return paused_; }
+  [[nodiscard]] bool purging() const { return purges_ != 0; }
   [[nodiscard]] const std::optional<Stuck>& stuck() const { return stuck_; }
   [[nodiscard]] QueueId id() const { return backlog_.id(); }
   [[nodiscard]] bool persistent() const { return backlog_.durability() == Durability::persistent; }
@@ -61,11 +79,13 @@ class Queue {
  private:
   /// Messages of one reference that are going the same way.
   struct Move {
-    Place from;
+    std::pair<LaneKind, Place> from;
     /// When they are retried, or nothing for dead letters.
     std::optional<Time> due;
     Parcel parcel;
     std::size_t history_bytes = 0;
+    /// That of its last message, encoded.
+    std::string last_history;
   };
 
   void ack(Located message);
@@ -79,23 +99,28 @@ class Queue {
   [[nodiscard]] stored::History after_failure(Located message, const v1::Failure& error,
                                               bool against_breaker);
   [[nodiscard]] bool used_up(const stored::History& history) const;
-  void dead_letter(Located message, stored::History history, v1::DeadLetter::Cause cause,
-                   LaneKind lane = LaneKind::ready);
-  void move(Located message, stored::History history, std::optional<Time> due,
-            LaneKind lane = LaneKind::ready);
+  void dead_letter(Located message, stored::History history, v1::DeadLetter::Cause cause);
+  void move(Located message, stored::History history, std::optional<Time> due, Exit exit);
+  void end_ttl(Located message);
+  [[nodiscard]] bool overflows() const;
+  void drop_overflow();
+  void forget_if_stuck(Located message);
 
   Context& context_;
   const std::string name_;
-  const v1::QueueSettings settings_;
+  v1::QueueSettings settings_;
   Backlog& backlog_;
   Consumers consumers_;
   std::vector<Move> moves_;
-  Meter dead_lettered_;
+  Meters meters_;
+  bool paused_ = false;
+  std::size_t purges_ = 0;
   std::optional<Stuck> stuck_;
   /// By a temporary queue, and not yet reported.
   std::uint64_t dropped_ = 0;
 };
 
 [[nodiscard]] tl::unexpected<v1::Error> lease_lost();
+[[nodiscard]] tl::unexpected<v1::Error> not_a_receipt();
 
 }  // namespace weir::core

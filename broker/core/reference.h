@@ -18,7 +18,8 @@ struct Consumer;
 
 /// One message in one queue.
 struct Entry {
-  enum class State : std::uint8_t { waiting, leased, gone };
+  /// One that is blocked stands in its group's line.
+  enum class State : std::uint8_t { waiting, blocked, leased, gone };
   static constexpr std::uint64_t no_turn = UINT64_MAX;
 
   /// Its rank in the queue's order of delivery.
@@ -28,6 +29,8 @@ struct Entry {
   State state = State::waiting;
   /// Null if nothing has happened to it.
   HistoryPtr history;
+  Time expires = never;
+  GroupId group = GroupId::none;
 
   // The rest is never stored.
   /// That of its latest receipt, `no_turn` if no receipt is good for it, or zero if this core has
@@ -36,6 +39,11 @@ struct Entry {
   Consumer* holder = nullptr;
   Time lease_ends;
 
+  /// For another reference.
+  [[nodiscard]] Entry stored_part() const {
+    return {position, size, slot, State::waiting, history, expires, group};
+  }
+  [[nodiscard]] bool unheld() const { return state == State::waiting || state == State::blocked; }
   [[nodiscard]] std::uint32_t attempts() const { return history ? history->attempts() : 0; }
   [[nodiscard]] std::uint32_t failures() const {
     return history ? history->attempts() + history->excused() : 0;
@@ -54,22 +62,29 @@ struct Parcel {
   MessageId first_id;
   /// When the messages came into their queue.
   Time arrived;
+  /// The serial with which they came into it, which they keep as they move between its lanes.
+  std::uint64_t entered = 0;
 
   [[nodiscard]] MessageId id_of(const Entry& entry) const { return first_id + entry.slot; }
   /// Null if it must be read first.
   [[nodiscard]] const ChunkPtr& chunk() const { return stored ? stored->payload : in_memory; }
   /// The same chunk, with no entries.
   [[nodiscard]] Parcel same_chunk(Chunks& chunks) const;
-  /// Swaps `in_memory` for a copy of this parcel's own messages if they are the lesser part of it.
-  void shed_others();
+  /// Whether its messages can be taken out of their queue without a read.
+  [[nodiscard]] bool counted() const { return !stored || stored->holders; }
+  /// Swaps its chunk, if that is in memory, for a copy of its own messages if they are a small part
+  /// of it. They then do not keep the others in memory or on disk.
+  void repack(Chunks& chunks);
 };
 
 /// A parcel in its place in a queue, and the unit in which a queue is stored and paged. Its entries
 /// are in order of position, which are less than a chunk's length apart, and never move.
 struct Reference : Parcel {
+  LaneKind lane = LaneKind::ready;
   Place place;
   /// Entries that are not gone.
   std::uint32_t live = 0;
+  std::uint32_t blocked = 0;
   /// The first waiting entry, or one past the last.
   std::uint32_t next = 0;
   /// Nothing is delivered from it until this is durable.
@@ -77,8 +92,12 @@ struct Reference : Parcel {
   /// The commit with its latest change.
   Commit written = 0;
   bool on_disk = false;
-  /// Receipts point into it, so it stays in memory.
-  bool delivered_from = false;
+  /// Receipts or a group's line point into it, so it stays in memory.
+  bool pinned = false;
+  /// No message of its that nobody holds expires before this.
+  Time alarm = never;
+  /// The time of its expiry record.
+  Time stored_expiry = never;
   /// What it takes in memory without its chunk, and the size of its messages. Fixed when it is
   /// made.
   std::size_t memory = 0;
@@ -87,14 +106,43 @@ struct Reference : Parcel {
   explicit Reference(Parcel parcel);
   /// Throws `Damage`.
   [[nodiscard]] static std::unique_ptr<Reference> parse(const storage::Record& record,
-                                                        Chunks& chunks);
+                                                        LaneKind lane, Chunks& chunks);
   /// Leaves out the entries that are gone.
   [[nodiscard]] std::string serialize() const;
 
+  /// Of the messages that are not gone.
+  [[nodiscard]] Time earliest_expiry() const;
+  [[nodiscard]] v1::State state_of(const Entry& entry) const;
+
+  /// Moves `next` on to where it belongs.
+  void find_waiting() {
+    while (has_waiting() && entries[next].state != Entry::State::waiting) {
+      ++next;
+    }
+  }
   [[nodiscard]] bool has_waiting() const { return next < entries.size(); }
   [[nodiscard]] std::uint16_t index_of(const Entry& entry) const {
     return static_cast<std::uint16_t>(&entry - entries.data());
   }
+};
+
+/// One message in a backlog.
+struct Located {
+  Reference& reference;
+  Entry& entry;
+
+  [[nodiscard]] MessageId id() const { return reference.id_of(entry); }
+};
+
+/// How a message leaves its reference.
+enum class Exit : std::uint8_t {
+  /// By an ack or into the dead-letter queue.
+  settled,
+  /// Into the dead-letter queue, and its group waits for it.
+  holding,
+  retrying,
+  /// It expired, was dropped or purged, or was a dead letter and is redriven.
+  discarded,
 };
 
 }  // namespace weir::core

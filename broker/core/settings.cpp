@@ -27,6 +27,9 @@ constexpr Duration default_max_backoff = minutes(5);
 constexpr Duration default_reclaim_grace = seconds(1);
 constexpr std::uint32_t default_threshold = 5;
 constexpr Duration default_trip_timeout = seconds(30);
+constexpr Duration default_rate_period = seconds(1);
+constexpr Duration default_dedup_window = minutes(10);
+constexpr DurationRange dedup_window_range{std::chrono::milliseconds(1), std::chrono::days(366)};
 constexpr Duration longest_backoff = std::chrono::days(30);
 
 std::size_t fields_set(const Message& settings) {
@@ -52,6 +55,12 @@ std::string setting_text(const Message& settings, const FieldDescriptor* field) 
     return is_off(static_cast<const v1::BreakerSettings&>(reflection->GetMessage(settings, field)))
                ? "unset"
                : "set";
+  }
+  if (field->message_type() == v1::Rate::descriptor()) {
+    const auto& rate = static_cast<const v1::Rate&>(reflection->GetMessage(settings, field));
+    const Duration period =
+        rate.has_period() ? wire::from_proto(rate.period()) : default_rate_period;
+    return rate.count() == 0 ? "unlimited" : fmt::format("{}/{}", rate.count(), to_text(period));
   }
   std::string text;
   google::protobuf::TextFormat::PrintFieldValueToString(settings, field, -1, &text);
@@ -85,32 +94,57 @@ Result<> check_known(const Message& settings) {
   return {};
 }
 
-void fill_defaults(std::string_view queue, v1::QueueSettings& settings) {
+/// A merge alone would mix the seconds of one duration with the nanoseconds of another.
+template <typename Settings>
+Settings overlaid(Settings base, const Settings& given) {
+  std::vector<const FieldDescriptor*> fields;
+  given.GetReflection()->ListFields(given, &fields);
+  for (const FieldDescriptor* field : fields) {
+    base.GetReflection()->ClearField(&base, field);
+  }
+  base.MergeFrom(given);
+  return base;
+}
+
+v1::QueueSettings defaults_beside(std::string_view queue, const v1::QueueSettings& given) {
   v1::QueueSettings defaults;
   defaults.set_transient(false);
+  *defaults.mutable_lease() = wire::to_proto(default_lease);
   defaults.set_max_attempts(default_max_attempts);
+  const Duration max_backoff =
+      given.has_max_backoff() ? wire::from_proto(given.max_backoff())
+                              : std::max(default_max_backoff, wire::from_proto(given.backoff()));
+  *defaults.mutable_max_backoff() = wire::to_proto(max_backoff);
+  *defaults.mutable_backoff() = wire::to_proto(std::clamp(max_backoff, {}, default_backoff));
   defaults.set_dead_letter(default_dead_letter(queue));
   defaults.set_max_message_bytes(default_max_message_bytes);
   defaults.set_max_messages(0);
   defaults.set_max_bytes(0);
-  defaults.MergeFrom(settings);
-  settings = std::move(defaults);
+  *defaults.mutable_reclaim_grace() = wire::to_proto(default_reclaim_grace);
+  defaults.mutable_delay();
+  defaults.mutable_ttl();
+  defaults.set_on_expiry(v1::QueueSettings::DEAD_LETTER);
+  defaults.set_when_full(v1::QueueSettings::REFUSE);
+  defaults.set_single_active(false);
+  *defaults.mutable_dedup_window() = wire::to_proto(default_dedup_window);
+  defaults.set_dedup_by_content(false);
+  defaults.set_on_dead_letter(v1::QueueSettings::MOVE_ON);
+  return defaults;
+}
 
-  // A merge would mix the seconds of one duration with the nanoseconds of another.
-  if (!settings.has_lease()) {
-    *settings.mutable_lease() = wire::to_proto(default_lease);
+/// Refuses an enum that is set to zero or to a value that it does not have.
+Result<> check_choices(const Message& settings) {
+  std::vector<const FieldDescriptor*> fields;
+  settings.GetReflection()->ListFields(settings, &fields);
+  for (const FieldDescriptor* field : fields) {
+    const auto* type = field->enum_type();
+    const int value = type == nullptr ? 0 : settings.GetReflection()->GetEnumValue(settings, field);
+    if (type != nullptr && (value == 0 || type->FindValueByNumber(value) == nullptr)) {
+      return refuse(v1::INVALID_SETTING, "{} must be {} or {}", field->name(),
+                    type->value(1)->name(), type->value(2)->name());
+    }
   }
-  if (!settings.has_reclaim_grace()) {
-    *settings.mutable_reclaim_grace() = wire::to_proto(default_reclaim_grace);
-  }
-  if (!settings.has_max_backoff()) {
-    *settings.mutable_max_backoff() =
-        wire::to_proto(std::max(default_max_backoff, wire::from_proto(settings.backoff())));
-  }
-  if (!settings.has_backoff()) {
-    *settings.mutable_backoff() = wire::to_proto(
-        std::clamp(wire::from_proto(settings.max_backoff()), Duration(0), default_backoff));
-  }
+  return {};
 }
 
 }  // namespace
@@ -138,14 +172,24 @@ std::string default_dead_letter(std::string_view queue) {
 }
 
 Result<v1::QueueSettings> complete(std::string_view queue, v1::QueueSettings given) {
-  fill_defaults(queue, given);
+  given = overlaid(defaults_beside(queue, given), given);
   Checks checks(v1::INVALID_SETTING);
   checks.require(check_known(given));
+  checks.require(check_choices(given));
   checks.duration("lease", given.lease(), lease_range);
   const Duration backoff = checks.duration("backoff", given.backoff(), {{}, longest_backoff});
   checks.duration("max_backoff", given.max_backoff(), {backoff, longest_backoff});
   checks.number("max_message_bytes", given.max_message_bytes(), 1, wire::largest_message_bytes);
   checks.duration("reclaim_grace", given.reclaim_grace(), {{}, std::chrono::hours(1)});
+  checks.duration("delay", given.delay(), {{}, wire::max_wait});
+  if (checks.duration("ttl", given.ttl(), {{}, wire::max_wait}) != Duration(0) &&
+      given.on_dead_letter() == v1::QueueSettings::HOLD_GROUP) {
+    checks.require(refuse(v1::FEATURES_CONFLICT,
+                          "a ttl would tear gaps in the groups that on_dead_letter = hold_group "
+                          "keeps whole; set one or the other"));
+  }
+  checks.duration("dedup_window", given.dedup_window(), dedup_window_range);
+  *given.mutable_rate_limit() = checks.take(complete("rate_limit", given.rate_limit()));
   // The default may be longer than a name that users choose.
   if (given.dead_letter() != default_dead_letter(queue)) {
     checks.require(check_name(given.dead_letter()));
@@ -153,6 +197,26 @@ Result<v1::QueueSettings> complete(std::string_view queue, v1::QueueSettings giv
   if (given.has_breaker()) {
     *given.mutable_breaker() = checks.take(complete(given.breaker()));
   }
+  return checks.give(std::move(given));
+}
+
+Result<v1::QueueSettings> updated(std::string_view queue, v1::QueueSettings settings,
+                                  const v1::QueueSettings& changes) {
+  if (changes.has_transient() && changes.transient() != settings.transient()) {
+    return refuse(v1::INVALID_SETTING, "queue {} is {}, which cannot change; make another queue",
+                  wire::quote(queue), settings.transient() ? "transient" : "persistent");
+  }
+  return complete(queue, overlaid(std::move(settings), changes));
+}
+
+Result<v1::Rate> complete(std::string_view field, v1::Rate given) {
+  if (!given.has_period()) {
+    *given.mutable_period() = wire::to_proto(default_rate_period);
+  }
+  Checks checks(v1::INVALID_SETTING);
+  checks.require(check_known(given));
+  checks.duration(fmt::format("the period of {}", field), given.period(),
+                  {std::chrono::milliseconds(1), std::chrono::days(30)});
   return checks.give(std::move(given));
 }
 
@@ -209,17 +273,16 @@ bool is_off(const v1::BreakerSettings& settings) {
 }
 
 Result<v1::TopicSettings> complete(v1::TopicSettings given) {
-  if (const auto known = check_known(given); !known) {
-    return pass_on(known);
-  }
-  if (given.when_unrouted_case() == v1::TopicSettings::WHEN_UNROUTED_NOT_SET) {
-    given.set_unrouted(v1::TopicSettings::REFUSE);
-  }
-  if (given.has_unrouted() && given.unrouted() != v1::TopicSettings::REFUSE &&
-      given.unrouted() != v1::TopicSettings::DROP) {
-    return refuse(v1::INVALID_SETTING, "unrouted must be REFUSE or DROP");
-  }
-  return given;
+  v1::TopicSettings defaults;
+  defaults.set_unrouted(v1::TopicSettings::REFUSE);
+  *defaults.mutable_dedup_window() = wire::to_proto(default_dedup_window);
+  defaults.set_dedup_by_content(false);
+  given = overlaid(std::move(defaults), given);
+  Checks checks(v1::INVALID_SETTING);
+  checks.require(check_known(given));
+  checks.require(check_choices(given));
+  checks.duration("dedup_window", given.dedup_window(), dedup_window_range);
+  return checks.give(std::move(given));
 }
 
 Result<> check_agreement(std::string_view kind, std::string_view name, const Message& given,
@@ -228,8 +291,9 @@ Result<> check_agreement(std::string_view kind, std::string_view name, const Mes
   list_differences("", given, existing, differences);
   if (!differences.empty()) {
     return refuse(v1::SETTINGS_DIFFER,
-                  "{} {} exists with other settings: {}; leave those out, or delete it first", kind,
-                  wire::quote(name), fmt::join(differences, "; "));
+                  "{} {} exists with other settings: {}; leave those out, or {} it first", kind,
+                  wire::quote(name), fmt::join(differences, "; "),
+                  kind == "queue" ? "update" : "delete");
   }
   return check_known(given);
 }

@@ -28,6 +28,9 @@ inline constexpr DurationRange handler_timeout_range{std::chrono::milliseconds(1
 
 /// The given settings, checked, with every default filled in.
 [[nodiscard]] Result<v1::QueueSettings> complete(std::string_view queue, v1::QueueSettings given);
+[[nodiscard]] Result<v1::QueueSettings> updated(std::string_view queue, v1::QueueSettings settings,
+                                                const v1::QueueSettings& changes);
+[[nodiscard]] Result<v1::Rate> complete(std::string_view field, v1::Rate given);
 [[nodiscard]] Result<v1::TopicSettings> complete(v1::TopicSettings given);
 /// Leaves alone those that only name a circuit, or turn the breaker off.
 [[nodiscard]] Result<v1::BreakerSettings> complete(v1::BreakerSettings given);

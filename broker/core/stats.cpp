@@ -37,8 +37,52 @@ v1::Stall stall_behind(const Breaker& breaker, Time now) {
                   how));
 }
 
+/// For a queue that has ready messages, and consumers that would take them.
+std::optional<v1::Stall> stall_of_supply(const Queue& queue) {
+  const Consumers& consumers = queue.consumers();
+  const Lineup& lineup = queue.backlog().lineup();
+  if (consumers.rate_limited()) {
+    return stall(v1::Stall::RATE_LIMITED,
+                 "it has delivered all that its rate_limit allows for now");
+  }
+  if (consumers.on_hold()) {
+    return stall(v1::Stall::RECLAIM_GRACE,
+                 "the broker has just started, and consumers may reclaim what they were running");
+  }
+  if (consumers.handing_over()) {
+    return stall(v1::Stall::HANDOVER,
+                 "the active subscriber waits for another consumer to let go of its messages");
+  }
+  if (lineup.short_of_groups()) {
+    return stall(v1::Stall::GROUP_LIMIT,
+                 "the namespace has as many groups under way as it may, so no other starts until "
+                 "one ends; look for groups that are retrying or held");
+  }
+  if (!lineup.has_prospects()) {
+    const std::uint64_t held = queue.backlog().groups().held();
+    return stall(v1::Stall::GROUPS_BLOCKED,
+                 held == 0
+                     ? "every ready message waits behind an earlier one of its group"
+                     : fmt::format("every ready message waits for its group; {} held for a "
+                                   "redrive or an operator",
+                                   held == 1 ? "1 group is" : fmt::format("{} groups are", held)));
+  }
+  if (lineup.next_is_suspect()) {
+    return stall(v1::Stall::SUSPECT,
+                 "the next message may have crashed consumers, and waits for one that holds "
+                 "nothing else");
+  }
+  return std::nullopt;
+}
+
 std::optional<v1::Stall> stall_of(const Queue& queue, Time now) {
   const Backlog& backlog = queue.backlog();
+  if (queue.purging()) {
+    return stall(v1::Stall::PURGING, "it is being purged");
+  }
+  if (queue.paused() && backlog.messages() != backlog.leased()) {
+    return stall(v1::Stall::PAUSED, "it is paused; resume it to go on");
+  }
   if (backlog.ready() == 0) {
     if (backlog.leased() != 0 || backlog.retrying() == 0) {
       return std::nullopt;
@@ -54,6 +98,9 @@ std::optional<v1::Stall> stall_of(const Queue& queue, Time now) {
       continue;
     }
     any = true;
+    if (queue.consumers().on_standby(consumer)) {
+      continue;
+    }
     in_line = in_line || consumer.in_line;
     if (const Breaker* breaker = consumer.breaker; breaker != nullptr && !breaker->closed()) {
       tripped = tripped == nullptr || breaker->timer() < tripped->timer() ? breaker : tripped;
@@ -74,16 +121,7 @@ std::optional<v1::Stall> stall_of(const Queue& queue, Time now) {
   if (!in_line) {
     return stall(v1::Stall::OUT_OF_CREDIT, "its consumers are busy, and take no more for now");
   }
-  if (queue.consumers().on_hold()) {
-    return stall(v1::Stall::RECLAIM_GRACE,
-                 "the broker has just started, and consumers may reclaim what they were running");
-  }
-  if (backlog.next_is_suspect()) {
-    return stall(v1::Stall::SUSPECT,
-                 "the next message may have crashed consumers, and waits for one that holds "
-                 "nothing else");
-  }
-  return std::nullopt;
+  return stall_of_supply(queue);
 }
 
 v1::Subscriber describe(const Consumer& consumer, Time now) {
@@ -95,6 +133,7 @@ v1::Subscriber describe(const Consumer& consumer, Time now) {
   subscriber.set_leased(consumer.held);
   subscriber.set_bytes(consumer.held_bytes);
   subscriber.set_silent(consumer.silent);
+  subscriber.set_standby(consumer.peers->on_standby(consumer));
   *subscriber.mutable_traffic() = consumer.traffic.describe(now);
   if (consumer.breaker != nullptr) {
     *subscriber.mutable_breaker() = consumer.breaker->describe();
@@ -105,12 +144,16 @@ v1::Subscriber describe(const Consumer& consumer, Time now) {
 v1::QueueStats stats_of(const Queue& queue, Time now) {
   const Backlog& backlog = queue.backlog();
   v1::QueueStats stats;
-  if (backlog.messages() != 0) {
+  if (backlog.oldest_arrival() != never) {
     *stats.mutable_oldest_age() = wire::to_proto(now - std::min(now, backlog.oldest_arrival()));
   }
   *stats.mutable_published() = backlog.appended().describe(now);
   *stats.mutable_traffic() = queue.consumers().traffic().describe(now);
-  *stats.mutable_dead_lettered() = queue.dead_lettered().describe(now);
+  *stats.mutable_dead_lettered() = queue.meters().dead_lettered.describe(now);
+  *stats.mutable_expired() = queue.meters().expired.describe(now);
+  *stats.mutable_dropped() = queue.meters().dropped.describe(now);
+  *stats.mutable_duplicates() = queue.meters().duplicates.describe(now);
+  stats.set_held_groups(backlog.groups().held());
   if (auto stalled = stall_of(queue, now)) {
     *stats.mutable_stall() = std::move(*stalled);
   }
@@ -134,6 +177,8 @@ v1::Queue describe(const Queue& queue, Time now, bool with_subscribers) {
   described.set_ready(backlog.ready());
   described.set_leased(backlog.leased());
   described.set_retrying(backlog.retrying());
+  described.set_delayed(backlog.delayed());
+  described.set_paused(queue.paused());
   described.set_bytes(backlog.bytes());
   described.set_subscribers(queue.consumers().subscribers());
   v1::QueueStats& stats = *described.mutable_stats() = stats_of(queue, now);

@@ -3,35 +3,25 @@
 #include <algorithm>
 #include <utility>
 
-#include "broker/core/settings.h"
 #include "proto/wire/text.h"
 
 namespace weir::core {
 
 Result<Route> Route::parse(const v1::Binding& binding) {
-  constexpr std::size_t max_conditions = 32;
   Route route{binding.queue(), binding.has_routing_key() ? binding.routing_key() : "#", {}};
   if (const auto checked = Patterns::check(route.pattern); !checked) {
     return pass_on(checked);
   }
-  if (const auto checked = check_number(v1::INVALID_SETTING, "the number of conditions",
-                                        binding.where_size(), 0, max_conditions);
-      !checked) {
-    return pass_on(checked);
+  auto conditions = Condition::parse_all(binding.where());
+  if (!conditions) {
+    return pass_on(conditions);
   }
-  for (const std::string& text : binding.where()) {
-    auto condition = Condition::parse(text);
-    if (!condition) {
-      return pass_on(condition);
-    }
-    route.conditions.push_back(std::move(*condition));
-  }
-  std::ranges::sort(route.conditions);
+  route.conditions = std::move(*conditions);
   return route;
 }
 
-Topic::Topic(std::string name, v1::TopicSettings settings)
-    : name_(std::move(name)), settings_(std::move(settings)) {}
+Topic::Topic(std::string name, std::uint64_t id, v1::TopicSettings settings)
+    : name_(std::move(name)), id_(id), settings_(std::move(settings)) {}
 
 Result<> Topic::check_room(const v1::Binding& binding) const {
   constexpr std::size_t max_bytes = 2 * wire::mib;
@@ -87,8 +77,7 @@ void Topic::match(const wire::MessageView& message, std::vector<Queue*>& queues)
   queues.clear();
   for (const std::size_t label : patterns_->match(message.routing_key)) {
     const auto& [route, bound] = *labelled_[label];
-    if (std::ranges::all_of(route.conditions,
-                            [&](const Condition& each) { return each.holds_for(message); })) {
+    if (all_hold(route.conditions, message)) {
       queues.push_back(bound.queue);
     }
   }

@@ -36,7 +36,7 @@ class Topic {
     v1::Binding as_written;
   };
 
-  Topic(std::string name, v1::TopicSettings settings);
+  Topic(std::string name, std::uint64_t id, v1::TopicSettings settings);
 
   [[nodiscard]] bool has(const Route& route) const { return routes_.contains(route); }
   /// Refuses a lasting binding that would make the topic's description too large to send.
@@ -50,12 +50,14 @@ class Topic {
 
   [[nodiscard]] v1::Topic describe(bool with_bindings) const;
   [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] std::uint64_t id() const { return id_; }
   [[nodiscard]] const v1::TopicSettings& settings() const { return settings_; }
   [[nodiscard]] const std::map<Route, Bound>& routes() const { return routes_; }
   [[nodiscard]] bool has_lasting_bindings() const { return routes_.size() > listeners_; }
 
  private:
   const std::string name_;
+  const std::uint64_t id_;
   const v1::TopicSettings settings_;
   std::map<Route, Bound> routes_;
   std::size_t listeners_ = 0;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <chrono>
 #include <compare>
 #include <cstddef>
@@ -28,9 +29,15 @@ struct Now {
   Time time;
   /// For the times that users are shown.
   Time wall;
+
+  [[nodiscard]] Time from_wall(Time shown) const { return time + (shown - wall); }
+  [[nodiscard]] Time to_wall(Time own) const { return wall + (own - time); }
 };
 
 enum class QueueId : std::uint64_t {};
+
+/// The hash of a message group's name. Two groups that shared one would only take turns.
+enum class GroupId : std::uint64_t { none };
 
 /// One call or stream.
 enum class CallerId : std::uint64_t {};
@@ -59,9 +66,9 @@ using ChunkId = EpochId<struct ChunkTag>;
 
 /// Where a reference stands in its lane.
 struct Place {
-  /// Its first position among ready messages, or its due time among those that wait.
+  /// Its first position if it is ready, its group if it is parked, and otherwise its due time.
   std::uint64_t order = 0;
-  /// Unique in its queue.
+  /// Unique in its queue. If it is parked, its first position.
   std::uint64_t serial = 0;
 
   friend auto operator<=>(const Place&, const Place&) = default;
@@ -69,12 +76,46 @@ struct Place {
 
 inline constexpr Place end_of_lane{std::numeric_limits<std::uint64_t>::max(), 0};
 
-enum class LaneKind : std::uint8_t { ready, retrying };
+/// References move by themselves only from the earlier lanes to the last.
+enum class LaneKind : std::uint8_t { delayed, retrying, parked, ready };
+inline constexpr std::array all_lanes{LaneKind::delayed, LaneKind::retrying, LaneKind::parked,
+                                      LaneKind::ready};
+
+/// A position's top byte is its priority, upside down, so that one order covers both.
+inline constexpr int priority_shift = 56;
+constexpr std::uint64_t first_position(std::uint32_t priority) {
+  return std::uint64_t{wire::max_priority - priority} << priority_shift;
+}
+constexpr std::uint32_t priority_at(std::uint64_t position) {
+  return wire::max_priority - static_cast<std::uint32_t>(position >> priority_shift);
+}
+
+/// For keys and records.
+constexpr std::uint64_t ticks_of(Time time) {
+  return time.time_since_epoch().count();
+}
+constexpr Time time_at(std::uint64_t ticks) {
+  return Time(Duration(ticks));
+}
+
+/// What a publish is answered with.
+struct Accepted {
+  MessageId id;
+  /// Whether the id is an earlier message's.
+  bool duplicate = false;
+};
 
 /// Thrown when a stored record is missing or cannot be parsed. The core is unusable afterwards.
 struct Damage : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+/// For a step that has been checked beforehand, and so cannot fail.
+inline void ensure(const Result<>& result) {
+  if (!result) {
+    throw std::logic_error("a checked step failed: " + result.error().message());
+  }
+}
 
 /// The bounds of one core. Tests shrink them to reach the edges quickly.
 struct Budgets {
@@ -97,6 +138,13 @@ struct Budgets {
   std::size_t page_bytes = 32 * wire::kib;
   std::size_t chunk_bytes = 256 * wire::kib;
   std::size_t chunk_messages = 1024;
+  /// How many references one queue may get to a new chunk, each with its own delay or priority. A
+  /// chunk may be read once for each.
+  std::size_t chunk_references = 16;
+  /// How many messages a long piece of work handles before other work has a turn.
+  std::size_t step_messages = 4096;
+  /// Message groups that are under way.
+  std::size_t groups = 100'000;
   /// One frame of deliveries to a subscriber.
   std::size_t frame_bytes = wire::mib;
   /// Breakers that no consumer uses, and how long each is kept.

@@ -20,6 +20,8 @@ static_assert(int{v1::PublishRequest::kMessageFieldNumber} ==
               v1::PublishBatchRequest::kMessagesFieldNumber);
 static_assert(int{v1::SettleRequest::kSettlementFieldNumber} ==
               v1::SettleBatchRequest::kSettlementsFieldNumber);
+static_assert(int{v1::SettleRequest::kProducerFieldNumber} ==
+              v1::SettleBatchRequest::kProducerFieldNumber);
 
 auto too_many(std::string_view items) {
   return refuse(v1::FRAME_TOO_LARGE, "the request has more than {} {}; split it",
@@ -40,8 +42,27 @@ void read_failure(wire::Reader reader, v1::Failure& failure) {
   }
 }
 
+/// `others` is how many items of another kind the request has so far.
+Result<> add_publication(wire::Reader reader, std::vector<core::Publication>& publications,
+                         std::size_t others) {
+  if (others + publications.size() >= wire::max_frame_items) {
+    return too_many("settlements and messages");
+  }
+  core::Publication& publication = publications.emplace_back("", "");
+  while (reader.next()) {
+    if (reader.tag_and_type() == bytes_field(v1::Publication::kDestinationFieldNumber)) {
+      publication.destination = take_bytes(reader);
+    } else if (reader.tag_and_type() == bytes_field(v1::Publication::kMessageFieldNumber)) {
+      publication.message = take_bytes(reader);
+    } else {
+      reader.skip();
+    }
+  }
+  return {};
+}
+
 Result<> add_settlement(wire::Reader reader, core::Settle& command) {
-  if (command.settlements.size() == wire::max_frame_items) {
+  if (command.settlements.size() + command.publications.size() >= wire::max_frame_items) {
     return too_many("settlements");
   }
   core::Settlement& settlement = command.settlements.emplace_back();
@@ -67,6 +88,11 @@ Result<> add_settlement(wire::Reader reader, core::Settle& command) {
         break;
       case bytes_field(v1::Settlement::kLeaseFieldNumber):
         parsed = parse_small(take_bytes(reader), *details()->mutable_lease());
+        break;
+      case bytes_field(v1::Settlement::kPublishesFieldNumber):
+        ++settlement.publications;
+        parsed =
+            add_publication(reader.get_message(), command.publications, command.settlements.size());
         break;
       default:
         reader.skip();
@@ -132,20 +158,56 @@ Result<Request> decode_publish(wire::Frame& frame) {
   return request;
 }
 
+Result<Request> decode_transact(wire::Frame& frame) {
+  using Fields = v1::TransactRequest;
+  Request request;
+  auto& command = request.command.emplace<core::Transact>();
+  Result<> parsed;
+  for (wire::RunReader reader(frame.runs()); parsed && reader.next();) {
+    switch (reader.tag_and_type()) {
+      case bytes_field(Fields::kNamespaceFieldNumber):
+        request.namespace_name = take_bytes(reader);
+        break;
+      case bytes_field(Fields::kAcksFieldNumber):
+        if (command.acks.size() + command.publications.size() >= wire::max_frame_items) {
+          return too_many("acks and messages");
+        }
+        command.acks.push_back(take_bytes(reader));
+        break;
+      case bytes_field(Fields::kPublishesFieldNumber):
+        parsed = add_publication(reader.get_message(), command.publications, command.acks.size());
+        break;
+      case bytes_field(Fields::kProducerFieldNumber):
+        parsed = parse_small(take_bytes(reader), command.producer.emplace());
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  return parsed.map([&] { return std::move(request); });
+}
+
 Result<Request> decode_settle_batch(wire::Frame& frame) {
   using Fields = v1::SettleBatchRequest;
   Request request;
   auto& command = request.command.emplace<core::Settle>();
-  for (wire::Reader reader = wire::read(frame.whole()); reader.next();) {
-    if (reader.tag_and_type() == bytes_field(Fields::kNamespaceFieldNumber)) {
-      request.namespace_name = take_bytes(reader);
-    } else if (reader.tag_and_type() != bytes_field(Fields::kSettlementsFieldNumber)) {
-      reader.skip();
-    } else if (const auto added = add_settlement(reader.get_message(), command); !added) {
-      return pass_on(added);
+  Result<> parsed;
+  for (wire::RunReader reader(frame.runs()); parsed && reader.next();) {
+    switch (reader.tag_and_type()) {
+      case bytes_field(Fields::kNamespaceFieldNumber):
+        request.namespace_name = take_bytes(reader);
+        break;
+      case bytes_field(Fields::kSettlementsFieldNumber):
+        parsed = add_settlement(reader.get_message(), command);
+        break;
+      case bytes_field(Fields::kProducerFieldNumber):
+        parsed = parse_small(take_bytes(reader), command.producer.emplace());
+        break;
+      default:
+        reader.skip();
     }
   }
-  return request;
+  return parsed.map([&] { return std::move(request); });
 }
 
 Result<Request> decode_settle(wire::Frame& frame) {
@@ -175,14 +237,16 @@ Result<Request> decode_subscribe_later(wire::Frame& frame) {
   using Fields = v1::SubscribeRequest;
   Request request;
   auto& command = request.command.emplace<core::Settle>();
-  for (wire::Reader reader = wire::read(frame.whole()); reader.next();) {
+  Result<> parsed;
+  for (wire::RunReader reader(frame.runs()); parsed && reader.next();) {
     switch (reader.tag_and_type()) {
       case bytes_field(Fields::kStartFieldNumber):
         return refuse(v1::INVALID_REQUEST, "only the first request of a subscription takes start");
       case bytes_field(Fields::kSettlementsFieldNumber):
-        if (const auto added = add_settlement(reader.get_message(), command); !added) {
-          return pass_on(added);
-        }
+        parsed = add_settlement(reader.get_message(), command);
+        break;
+      case bytes_field(Fields::kProducerFieldNumber):
+        parsed = parse_small(take_bytes(reader), command.producer.emplace());
         break;
       case number_field(Fields::kPrefetchFieldNumber):
         command.prefetch = reader.get_uint32();
@@ -191,7 +255,7 @@ Result<Request> decode_subscribe_later(wire::Frame& frame) {
         reader.skip();
     }
   }
-  return request;
+  return parsed.map([&] { return std::move(request); });
 }
 
 }  // namespace weir::rpc

@@ -20,6 +20,7 @@ using core::Result;
 
 [[nodiscard]] Result<Request> decode_publish(wire::Frame& frame);
 [[nodiscard]] Result<Request> decode_publish_batch(wire::Frame& frame);
+[[nodiscard]] Result<Request> decode_transact(wire::Frame& frame);
 [[nodiscard]] Result<Request> decode_settle(wire::Frame& frame);
 [[nodiscard]] Result<Request> decode_settle_batch(wire::Frame& frame);
 [[nodiscard]] Result<Request> decode_subscribe_first(wire::Frame& frame);

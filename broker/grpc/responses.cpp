@@ -13,6 +13,34 @@ namespace {
 using core::IdText;
 using wire::put_bytes;
 
+// Each pair is written by the same code.
+static_assert(int{v1::PublishBatchResponse::kResultsFieldNumber} ==
+              v1::TransactResponse::kPublishedFieldNumber);
+static_assert(int{v1::SettleResult::kPublishedFieldNumber} ==
+              v1::SettleResponse::kPublishedFieldNumber);
+
+std::string encode_sighting(const core::Sighting& sighting) {
+  v1::Delivery fields;
+  fields.set_state(sighting.state);
+  if (sighting.ready != core::never) {
+    *fields.mutable_ready_time() = wire::to_proto(sighting.ready);
+  }
+  if (sighting.expires != core::never) {
+    *fields.mutable_expire_time() = wire::to_proto(sighting.expires);
+  }
+  return fields.SerializeAsString();
+}
+
+/// Appends a `v1::PublishResult` as that field.
+void put_accepted(std::string& frame, int field, std::string_view id, bool duplicate) {
+  constexpr std::size_t flag_bytes = 2;
+  wire::start_nested(frame, field, v1::PublishResult::kIdFieldNumber, id,
+                     duplicate ? flag_bytes : 0);
+  if (duplicate) {
+    wire::Writer(frame).add_bool(v1::PublishResult::kDuplicateFieldNumber, true);
+  }
+}
+
 /// The fields of a `v1::Delivery` other than its message. Neighbours in a frame mostly differ only
 /// in their ids and the ends of their receipts, so those are patched and the rest is kept.
 class Envelope {
@@ -74,10 +102,15 @@ Encoded encode_deliveries(const core::Delivered& delivered, int field) {
   frame.bytes.reserve(own_bytes);
   Envelope envelope;
   auto chunk = delivered.chunks.begin();
+  auto sighting = delivered.sightings.begin();
+  std::string peeked;
   for (const core::Delivery& delivery : delivered.deliveries) {
     chunk += chunk->get() == delivery.chunk ? 0 : 1;
     const std::string_view message = delivery.chunk->message(delivery.slot);
-    const std::string_view rest = envelope.of(delivery);
+    std::string_view rest = envelope.of(delivery);
+    if (sighting != delivered.sightings.end()) {
+      rest = peeked.assign(rest).append(encode_sighting(*sighting++));
+    }
     wire::put_nested_heads(frame.bytes, field, v1::Delivery::kMessageFieldNumber, message.size(),
                            rest.size());
     if (is_lent(message)) {
@@ -116,8 +149,12 @@ std::size_t Encoded::size() const {
 }
 
 Result<Encoded> encode_publish(const core::Reply& reply) {
-  return std::get<core::Published>(reply).runs.front().first.map([](core::MessageId id) {
-    return Encoded{one_field(v1::PublishResponse::kIdFieldNumber, IdText().of(id))};
+  const core::Published::Run& only = std::get<core::Published>(reply).runs.front();
+  return only.first.map([&](core::MessageId id) {
+    v1::PublishResponse response;
+    response.set_id(std::string(IdText().of(id)));
+    response.set_duplicate(only.duplicate);
+    return Encoded{response.SerializeAsString()};
   });
 }
 
@@ -125,13 +162,12 @@ Result<Encoded> encode_publish_batch(const core::Reply& reply) {
   constexpr int results = v1::PublishBatchResponse::kResultsFieldNumber;
   std::string frame;
   IdText ids;
-  for (const auto& [count, first] : std::get<core::Published>(reply).runs) {
+  for (const auto& [count, first, duplicate] : std::get<core::Published>(reply).runs) {
     const std::string refusal =
         first ? "" : one_field(results, failed_item<v1::PublishResult>(first.error()));
     for (std::uint32_t i = 0; i < count; ++i) {
       if (first) {
-        wire::start_nested(frame, results, v1::PublishResult::kIdFieldNumber, ids.of(*first + i),
-                           0);
+        put_accepted(frame, results, ids.of(*first + i), duplicate);
       } else {
         frame += refusal;
       }
@@ -141,24 +177,38 @@ Result<Encoded> encode_publish_batch(const core::Reply& reply) {
 }
 
 Result<Encoded> encode_settle(const core::Reply& reply) {
-  if (const auto& refusals = std::get<core::Settled>(reply).refusals; !refusals.empty()) {
+  const auto& [count, refusals, publications] = std::get<core::Settled>(reply);
+  if (!refusals.empty()) {
     return tl::unexpected(refusals.front().error);
   }
-  return Encoded{};
+  Encoded frame;
+  IdText ids;
+  for (const auto& [index, accepted] : publications) {
+    put_accepted(frame.bytes, v1::SettleResponse::kPublishedFieldNumber, ids.of(accepted.id),
+                 accepted.duplicate);
+  }
+  return frame;
 }
 
 Result<Encoded> encode_settle_batch(const core::Reply& reply) {
   constexpr int results = v1::SettleBatchResponse::kResultsFieldNumber;
-  const auto& [count, refusals] = std::get<core::Settled>(reply);
+  const auto& [count, refusals, publications] = std::get<core::Settled>(reply);
   std::string frame;
   wire::Writer writer(frame);
   auto refusal = refusals.begin();
+  auto publication = publications.begin();
+  IdText ids;
+  std::string result;
   for (std::uint32_t i = 0; i < count; ++i) {
+    result.clear();
     if (refusal != refusals.end() && refusal->index == i) {
-      put_bytes(writer, results, failed_item<v1::SettleResult>(refusal++->error));
-    } else {
-      put_bytes(writer, results, "");
+      result = failed_item<v1::SettleResult>(refusal++->error);
     }
+    for (; publication != publications.end() && publication->index == i; ++publication) {
+      const auto& [id, duplicate] = publication->accepted;
+      put_accepted(result, v1::SettleResult::kPublishedFieldNumber, ids.of(id), duplicate);
+    }
+    put_bytes(writer, results, result);
   }
   return Encoded{std::move(frame)};
 }

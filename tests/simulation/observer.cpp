@@ -21,7 +21,8 @@ void Observer::act() {
   } else if (world.state().queues.contains(name)) {
     request_.Clear();
     request_.set_queue(name);
-    request_.mutable_filter()->set_state(random.one_of({v1::READY, v1::READY, v1::LEASED, v1::RETRYING}));
+    request_.mutable_filter()->set_state(
+        random.one_of({v1::READY, v1::READY, v1::LEASED, v1::RETRYING}));
     request_.set_page_size(random.one_of({2, 10, 100}));
     before_ = world.state().queues.at(name);
     start_ = world.now();
@@ -50,7 +51,8 @@ void Observer::turn_page() {
   const auto page = std::get<core::Delivered>(std::exchange(call_->inbox, {}).front());
   std::ranges::move(Shown::from(page), std::back_inserter(shown_));
   if (page.next_page_token.empty()) {
-    check_peek(shown_, request_.filter().state(), before_, after->second, {start_, world.now().time});
+    check_peek(shown_, request_.filter().state(), before_, after->second,
+               {start_, world.now().time});
     trace_.reach(request_.page_token().empty() ? "peek of one page" : "peek of several pages");
     call_.reset();
   } else {

@@ -1,0 +1,108 @@
+#include "broker/core/admission.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "proto/wire/text.h"
+
+namespace weir::core {
+namespace {
+
+bool is_beyond(std::uint64_t held, std::int64_t coming, std::uint64_t limit) {
+  return limit != 0 && std::cmp_greater(static_cast<std::int64_t>(held) + coming, limit);
+}
+
+Result<> check_features(const Queue& queue, const wire::MessageView& message) {
+  const v1::QueueSettings& settings = queue.settings();
+  const bool grouped = !message.message_group.empty();
+  if ((grouped || message.priority != 0) &&
+      settings.when_full() == v1::QueueSettings::DROP_OLDEST) {
+    return refuse(v1::FEATURES_CONFLICT,
+                  "queue {} has when_full = drop_oldest, which would {}; leave out the {}, or use "
+                  "another queue",
+                  wire::quote(queue.name()),
+                  grouped ? "tear gaps in a group" : "drop the highest priority first",
+                  grouped ? "message_group" : "priority");
+  }
+  if (grouped && message.ttl && settings.on_dead_letter() == v1::QueueSettings::HOLD_GROUP) {
+    return refuse(v1::FEATURES_CONFLICT,
+                  "queue {} has on_dead_letter = hold_group, and expiry would tear gaps in a "
+                  "group; leave out the ttl",
+                  wire::quote(queue.name()));
+  }
+  return {};
+}
+
+}  // namespace
+
+Result<> check_admission(const Queue& queue, const wire::MessageView& message, std::uint64_t size,
+                         Amount coming) {
+  const v1::QueueSettings& settings = queue.settings();
+  const auto too_large = [&](std::string_view setting, std::uint64_t limit) {
+    return refuse(v1::MESSAGE_TOO_LARGE,
+                  "the message is {} bytes, and {} of queue {} is {}; send less, or use a queue "
+                  "that allows more",
+                  size, setting, wire::quote(queue.name()), limit);
+  };
+  const auto full = [&](std::string_view setting, std::uint64_t limit) {
+    return refuse(v1::QUEUE_FULL, "queue {} is at its {} of {}; try again once it is consumed from",
+                  wire::quote(queue.name()), setting, limit);
+  };
+  if (size > settings.max_message_bytes()) {
+    return too_large("max_message_bytes", settings.max_message_bytes());
+  }
+  if (is_beyond(size, 0, settings.max_bytes())) {
+    return too_large("max_bytes", settings.max_bytes());
+  }
+  if (Result<> fitting = check_features(queue, message);
+      !fitting || settings.when_full() == v1::QueueSettings::DROP_OLDEST) {
+    return fitting;
+  }
+  if (is_beyond(queue.backlog().bytes() + size, coming.bytes, settings.max_bytes())) {
+    return full("max_bytes", settings.max_bytes());
+  }
+  if (is_beyond(queue.backlog().messages() + 1, coming.messages, settings.max_messages())) {
+    return full("max_messages", settings.max_messages());
+  }
+  return {};
+}
+
+Result<> check_fits_at_all(const Queue& queue, Amount whole) {
+  const v1::QueueSettings& settings = queue.settings();
+  if (settings.when_full() == v1::QueueSettings::REFUSE &&
+      (is_beyond(0, whole.messages, settings.max_messages()) ||
+       is_beyond(0, whole.bytes, settings.max_bytes()))) {
+    return refuse(v1::FRAME_TOO_LARGE,
+                  "the transaction has more for queue {} than its max_messages or max_bytes; split "
+                  "it, or raise those",
+                  wire::quote(queue.name()));
+  }
+  return {};
+}
+
+Placement placement_in(const Queue& queue, const wire::MessageView& message, const Now& now,
+                       bool delay) {
+  Placement placement;
+  Time ready = now.time;
+  if (delay) {
+    ready = message.due_time
+                ? now.from_wall(*message.due_time)
+                : now.time + message.delay.value_or(wire::from_proto(queue.settings().delay()));
+    ready = std::max(ready, now.time);
+  }
+  placement.due = ready > now.time ? ready : Time();
+  placement.expires = std::min(expiry_in(queue, ready), message.ttl ? ready + *message.ttl : never);
+  // A listener drops its oldest, and may not refuse.
+  if (!queue.temporary()) {
+    placement.priority = message.priority;
+    placement.group = group_named(message.message_group);
+  }
+  return placement;
+}
+
+Time expiry_in(const Queue& queue, Time start) {
+  const Duration ttl = wire::from_proto(queue.settings().ttl());
+  return ttl == Duration(0) ? never : start + ttl;
+}
+
+}  // namespace weir::core

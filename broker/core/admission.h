@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+
+#include "broker/core/queue.h"
+#include "proto/wire/message.h"
+
+/// Whether a queue takes a message, and where it then stands.
+namespace weir::core {
+
+/// What is about to be added to a queue. Negative if more is about to go.
+struct Amount {
+  std::int64_t messages = 0;
+  std::int64_t bytes = 0;
+
+  Amount& operator+=(const Amount& other) {
+    messages += other.messages;
+    bytes += other.bytes;
+    return *this;
+  }
+};
+
+struct Placement {
+  std::uint32_t priority = 0;
+  /// Zero if it is ready at once.
+  Time due;
+  Time expires = never;
+  GroupId group = GroupId::none;
+};
+
+/// Refuses a message that the queue can never take as it is set up, or has no room for on top of
+/// what is `coming`.
+[[nodiscard]] Result<> check_admission(const Queue& queue, const wire::MessageView& message,
+                                       std::uint64_t size, Amount coming);
+/// Refuses what must go in all at once, if even an empty queue would have no room for it.
+[[nodiscard]] Result<> check_fits_at_all(const Queue& queue, Amount whole);
+
+/// A message that is redriven has no `delay`.
+[[nodiscard]] Placement placement_in(const Queue& queue, const wire::MessageView& message,
+                                     const Now& now, bool delay = true);
+/// When a message with no TTL of its own expires, if it is ready at `start`.
+[[nodiscard]] Time expiry_in(const Queue& queue, Time start);
+
+}  // namespace weir::core

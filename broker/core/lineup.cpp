@@ -1,0 +1,235 @@
+#include "broker/core/lineup.h"
+
+#include <algorithm>
+#include <utility>
+#include <vector>
+
+#include "broker/core/backlog.h"
+
+namespace weir::core {
+
+void Lineup::index(Reference& reference) {
+  reference.find_waiting();
+  if (reference.has_waiting()) {
+    waiting_.emplace(reference.entries[reference.next].position, &reference);
+  }
+}
+
+void Lineup::unindex(const Reference& reference) {
+  if (reference.has_waiting()) {
+    waiting_.erase(reference.entries[reference.next].position);
+  }
+}
+
+void Lineup::change(Located message, Entry::State state) {
+  using State = Entry::State;
+  auto& [reference, entry] = message;
+  const Entry::State old = std::exchange(entry.state, state);
+  leased_ += (state == State::leased ? 1 : 0) - (old == State::leased ? 1 : 0);
+  blocked_ += (state == State::blocked ? 1 : 0) - (old == State::blocked ? 1 : 0);
+  if (state == State::leased || state == State::blocked) {
+    backlog_.lane(LaneKind::ready).pin(reference);
+  }
+  if (const std::uint32_t at = reference.index_of(entry);
+      at <= reference.next && (old == State::waiting || state == State::waiting)) {
+    unindex(reference);
+    reference.next = at;
+    index(reference);
+  }
+}
+
+std::optional<Located> Lineup::head() const {
+  if (waiting_.empty() ||
+      waiting_.begin()->first >= backlog_.lane(LaneKind::ready).frontier().order) {
+    return std::nullopt;
+  }
+  Reference& first = *waiting_.begin()->second;
+  return Located{first, first.entries[first.next]};
+}
+
+std::uint64_t Lineup::waiting() const {
+  return backlog_.lane(LaneKind::ready).messages() - leased_ - blocked_;
+}
+
+bool Lineup::has_prospects() const {
+  return (waiting() != 0 && !short_of_groups()) || backlog_.groups().unparking();
+}
+
+bool Lineup::next_is_suspect() const {
+  const std::optional<Located> first = head();
+  return first && first->entry.suspect() && !backlog_.overdue();
+}
+
+bool Lineup::short_of_groups() const {
+  const std::optional<Located> first = head();
+  return first && backlog_.groups().check(first->entry) == Groups::Verdict::too_many_groups;
+}
+
+bool Lineup::find_head() {
+  if (backlog_.overdue()) {
+    return false;
+  }
+  Groups& groups = backlog_.groups();
+  while (const std::optional<Located> first = head()) {
+    const Groups::Verdict verdict = groups.check(first->entry);
+    if (verdict != Groups::Verdict::wait || groups.crowded()) {
+      groups.unpark_before(first->entry.position);
+      return verdict == Groups::Verdict::go;
+    }
+    groups.block(*first);
+  }
+  Lane& lane = backlog_.lane(LaneKind::ready);
+  groups.unpark_before(waiting() == 0 ? end_of_lane.order : lane.frontier().order);
+  // Or a long wait behind one group would be parked faster than it can be written.
+  if (waiting() != 0 && !lane.far_ahead_of_disk()) {
+    lane.load_more();
+  }
+  return false;
+}
+
+Reference* Lineup::deliverable() {
+  if (!find_head()) {
+    return nullptr;
+  }
+  Reference* first = waiting_.begin()->second;
+  if (!first->chunk()) {
+    read_ahead();
+    return nullptr;
+  }
+  return is_visible(*first) && !backlog_.expiries().is_due(*first) ? first : nullptr;
+}
+
+bool Lineup::is_visible(const Reference& reference) {
+  if (reference.visible > context_.journal.durable()) {
+    context_.agenda.wake_after(backlog_.id(), reference.visible);
+    return false;
+  }
+  return true;
+}
+
+bool Lineup::offer(std::uint64_t most, absl::FunctionRef<bool(Located)> accept) {
+  Lane& lane = backlog_.lane(LaneKind::ready);
+  Groups& groups = backlog_.groups();
+  bool wanted = true;
+  bool moved_on = false;
+  while (Reference* reference = wanted ? deliverable() : nullptr) {
+    unindex(*reference);
+    const std::uint64_t end = std::min(
+        lane.frontier().order, waiting_.empty() ? end_of_lane.order : waiting_.begin()->first);
+    for (; wanted && reference->has_waiting(); ++reference->next) {
+      Entry& entry = reference->entries[reference->next];
+      if (entry.state != Entry::State::waiting) {
+        continue;
+      }
+      if (entry.position >= end || groups.check(entry) != Groups::Verdict::go) {
+        break;
+      }
+      if (!accept({*reference, entry})) {
+        wanted = false;
+        break;
+      }
+      lane.pin(*reference);
+      entry.state = Entry::State::leased;
+      ++leased_;
+      if (entry.group != GroupId::none) {
+        groups.start(entry);
+      }
+      wanted = --most != 0;
+    }
+    index(*reference);
+    moved_on = moved_on || !reference->has_waiting();
+  }
+  if (moved_on && backlog_.durability() == Durability::persistent) {
+    read_ahead();
+  }
+  return !wanted && has_prospects();
+}
+
+std::optional<Located> Lineup::least_failed() const {
+  Reference* best = nullptr;
+  Entry* least = nullptr;
+  const auto rank = [](const Entry& entry) { return std::pair(entry.failures(), entry.position); };
+  const std::uint64_t end = backlog_.lane(LaneKind::ready).frontier().order;
+  for (const auto& [position, reference] : waiting_) {
+    if (position >= end || (least != nullptr && rank(*least) <= std::pair(0U, position))) {
+      break;
+    }
+    for (Entry& entry : reference->entries) {
+      if (entry.state == Entry::State::waiting && entry.position < end &&
+          (least == nullptr || rank(entry) < rank(*least)) &&
+          backlog_.groups().check(entry) == Groups::Verdict::go) {
+        best = reference;
+        least = &entry;
+      }
+    }
+  }
+  return least == nullptr ? std::nullopt : std::optional(first_of_group({*best, *least}));
+}
+
+Located Lineup::first_of_group(Located message) const {
+  Reference* holder = &message.reference;
+  Entry* first = &message.entry;
+  for (auto next = waiting_.begin();
+       first->group != GroupId::none && next != waiting_.end() && next->first < first->position;
+       ++next) {
+    for (Entry& entry : next->second->entries) {
+      if (entry.state == Entry::State::waiting && entry.group == first->group &&
+          entry.position < first->position) {
+        holder = next->second;
+        first = &entry;
+      }
+    }
+  }
+  return {*holder, *first};
+}
+
+bool Lineup::offer_least_failed(absl::FunctionRef<bool(Located)> accept) {
+  if (!find_head()) {
+    return false;
+  }
+  const Located best = *least_failed();
+  if (!best.reference.chunk()) {
+    context_.chunks.load({best.reference.stored.get()}, true, backlog_.id());
+    return false;
+  }
+  return is_visible(best.reference) && !backlog_.expiries().is_due(best.reference) &&
+         accept(best) && lease(best);
+}
+
+bool Lineup::lease(Located message) {
+  Groups& groups = backlog_.groups();
+  if (message.entry.state != Entry::State::waiting ||
+      groups.check(message.entry) == Groups::Verdict::wait) {
+    return false;
+  }
+  change(message, Entry::State::leased);
+  if (message.entry.group != GroupId::none) {
+    groups.start(message.entry);
+  }
+  return true;
+}
+
+void Lineup::read_ahead() {
+  // Bounds the number of chunks read, each of which may be much larger than its reference says.
+  constexpr std::size_t least_weight = 32 * wire::kib;
+  const std::size_t goal = context_.budgets.read_ahead_bytes;
+  Lane& lane = backlog_.lane(LaneKind::ready);
+  std::vector<Chunks::Known*> missing;
+  std::size_t ahead = 0;
+  for (const auto& [position, reference] : waiting_) {
+    // Reading only when half is used up makes for few, large reads.
+    if (ahead > (missing.empty() ? goal / 2 : goal) || position >= lane.frontier().order) {
+      break;
+    }
+    if (!reference->chunk()) {
+      missing.push_back(reference->stored.get());
+    }
+    ahead += std::max(reference->payload_bytes, least_weight);
+  }
+  context_.chunks.load(missing, true, backlog_.id());
+  if (ahead <= goal / 2) {
+    lane.load_more();
+  }
+}
+
+}  // namespace weir::core
