@@ -16,10 +16,8 @@ Audit::Audit(runtime::Namespace& space, MemoryStore& store, Random& random, Now 
 }
 
 void Audit::run_until_idle() {
-  space_.poll(now_);
-  for (int steps = 0; store_.step(); ++steps) {
+  for (int steps = 0; space_.poll(now_) <= now_.time || store_.step(); ++steps) {
     require(steps < 100'000, "storage never goes quiet");
-    space_.poll(now_);
   }
   require(!space_.fatal_error(), "the namespace stopped: {}", space_.fatal_error().value_or(""));
 }

@@ -25,13 +25,17 @@ std::string line(const core::Publish& command) {
   return command.producer ? text + " " + line(*command.producer) : text;
 }
 
+std::string line(const core::Transact& command) {
+  return fmt::format("transact with {} acks", command.acks.size());
+}
+
 std::string line(const core::Subscribe& command) {
   return fmt::format("{} prefetch {}", line(command.start), command.prefetch.value_or(1));
 }
 
 std::string line(const core::Settle& command) {
   std::string text = command.prefetch ? fmt::format("prefetch {}", *command.prefetch) : "settle";
-  for (const auto& [receipt, action, details] : command.settlements) {
+  for (const auto& [receipt, action, details, publications] : command.settlements) {
     text += fmt::format(", {} {} {}", v1::Action_Name(action),
                         absl::BytesToHexString(std::string(receipt)),
                         details ? details->ShortDebugString() : "");
@@ -45,7 +49,7 @@ std::string line(const core::Leave& command) {
 
 std::string line(const core::Published& published) {
   std::string text = "published";
-  for (const auto& [count, first] : published.runs) {
+  for (const auto& [count, first, duplicate] : published.runs) {
     text += first ? fmt::format(", {} from {}-{}", count, first->epoch, first->number)
                   : fmt::format(", {} {}", count, v1::Reason_Name(first.error().reason()));
   }

@@ -47,7 +47,7 @@ Expectation Ledger::publish(const core::Publish& command, Now now) {
 
   return [this, sendings = std::move(sendings)](const core::Reply& reply) {
     std::size_t next = 0;
-    for (const auto& [count, first] : std::get<core::Published>(reply).runs) {
+    for (const auto& [count, first, duplicate] : std::get<core::Published>(reply).runs) {
       for (std::uint32_t i = 0; i < count; ++i) {
         const Sending& sending = sendings.at(next++);
         if (first) {

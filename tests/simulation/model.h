@@ -47,7 +47,9 @@ class Model {
   };
   std::vector<Verdict> settle(CallerId caller, const core::Settle& command);
   /// `queue` is the number of the one that had the name when the request came.
-  Refusal eject(const v1::DeadLetterMessageRequest& request, std::uint64_t queue);
+  Refusal eject(const v1::DeadLetterMessageRequest& request, std::uint64_t queue,
+                std::uint64_t cutoff);
+  [[nodiscard]] std::uint64_t mark() { return ++counter_; }
   /// The numbers of the queues from which it claims messages of an earlier process.
   [[nodiscard]] std::vector<std::uint64_t> claims(const core::Settle& command) const;
 

@@ -17,6 +17,15 @@ v1::QueueSettings default_settings(const std::string& name) {
   settings.set_max_messages(0);
   settings.set_max_bytes(0);
   settings.mutable_reclaim_grace()->set_seconds(1);
+  settings.mutable_delay();
+  settings.mutable_ttl();
+  settings.set_on_expiry(v1::QueueSettings::DEAD_LETTER);
+  settings.set_when_full(v1::QueueSettings::REFUSE);
+  settings.set_single_active(false);
+  settings.mutable_rate_limit()->mutable_period()->set_seconds(1);
+  settings.mutable_dedup_window()->set_seconds(600);
+  settings.set_dedup_by_content(false);
+  settings.set_on_dead_letter(v1::QueueSettings::MOVE_ON);
   return settings;
 }
 
@@ -99,6 +108,8 @@ Refusal Model::apply(const v1::CreateTopicRequest& request) {
   const std::string& name = request.name();
   v1::TopicSettings settings = request.settings();
   const bool given = settings.has_unrouted() || settings.has_unrouted_queue();
+  settings.mutable_dedup_window()->set_seconds(600);
+  settings.set_dedup_by_content(false);
   if (state.topics.contains(name)) {
     return given ? agree(settings, state.topics.at(name).settings) : Refusal();
   }

@@ -48,7 +48,7 @@ std::vector<Model::Verdict> Model::settle(CallerId caller, const core::Settle& c
 
 std::vector<std::uint64_t> Model::claims(const core::Settle& command) const {
   std::vector<std::uint64_t> queues;
-  for (const auto& [receipt, action, details] : command.settlements) {
+  for (const auto& [receipt, action, details, publications] : command.settlements) {
     const auto handout = handouts_.find(std::string(receipt));
     if (handout != handouts_.end() && handout->second.holder == CallerId() &&
         (action == v1::ACK || action == v1::RECLAIM)) {
@@ -149,13 +149,15 @@ void Model::release(Copy& copy) {
   copy.receipt.clear();
 }
 
-Refusal Model::eject(const v1::DeadLetterMessageRequest& request, std::uint64_t queue) {
+Refusal Model::eject(const v1::DeadLetterMessageRequest& request, std::uint64_t queue,
+                     std::uint64_t cutoff) {
   const auto named = state.queues.find(request.queue());
   if (named == state.queues.end() || named->second.number != queue) {
     return v1::NAME_NOT_FOUND;
   }
   for (Copy& copy : named->second.copies) {
-    if (copy.publication->id && core::IdText().of(*copy.publication->id) == request.id()) {
+    if (copy.position < cutoff && copy.publication->id &&
+        core::IdText().of(*copy.publication->id) == request.id()) {
       if (copy.lease) {
         return v1::MESSAGE_LEASED;
       }

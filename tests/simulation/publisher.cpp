@@ -78,7 +78,7 @@ void Publisher::read_answers() {
     if (answer_lost) {
       continue;
     }
-    for (const auto& [count, first] : published->runs) {
+    for (const auto& [count, first, duplicate] : published->runs) {
       if (first || !first.error().retryable()) {
         outbox_.erase(outbox_.lower_bound(sequence), outbox_.lower_bound(sequence + count));
       } else {

@@ -56,6 +56,7 @@ void Referee::postponed(CallerId caller, const core::Command& command) {
   if (const auto* request = std::get_if<v1::DeadLetterMessageRequest>(&command)) {
     require(!model.need_queue(request->queue()), "a queue that does not exist is searched");
     waiting.searched = model.state.queues.at(request->queue()).number;
+    waiting.cutoff = model.mark();
     return;
   }
   if (auto* settle = std::get_if<core::Settle>(&waiting.command)) {
@@ -79,7 +80,7 @@ void Referee::resumed(CallerId caller) {
   const auto* request = std::get_if<v1::DeadLetterMessageRequest>(&waiting.command);
   if (request == nullptr) {
     take_effect(caller, waiting.command);
-  } else if (const Refusal refusal = model.eject(*request, waiting.searched)) {
+  } else if (const Refusal refusal = model.eject(*request, waiting.searched, waiting.cutoff)) {
     expect_error(caller, *refusal);
   } else {
     pending_[caller].push_back({require_reply<core::Response>, changed_since(before)});

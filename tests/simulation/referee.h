@@ -54,6 +54,7 @@ class Referee {
     /// The numbers of the queues that it holds up, and of the one that it looks through.
     std::vector<std::uint64_t> claims;
     std::uint64_t searched = 0;
+    std::uint64_t cutoff = 0;
   };
 
   void take_effect(CallerId caller, const core::Command& command);

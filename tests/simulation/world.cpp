@@ -32,7 +32,7 @@ void World::start() {
   space_.emplace("default", store_, budgets_, [this] { woken_ = true; });
   space_->watch([this](const core::Effects& effects) {
     answers_ = effects.answers;
-    waits_ = effects.waits;
+    events_ = effects.events;
   });
   poll();
 }
@@ -66,7 +66,10 @@ void World::send(const Call& call, const core::Command& command) {
     return;
   }
   poll([&] {
-    if (std::ranges::any_of(waits_, [](const core::Wait& wait) { return !wait.over; })) {
+    if (std::ranges::any_of(events_, [](const core::Event& event) {
+          const auto* wait = std::get_if<core::Waited>(&event.what);
+          return wait != nullptr && !wait->over;
+        })) {
       trace_.note("{} waits", static_cast<std::uint64_t>(call.id));
       referee_.postponed(call.id, command);
     } else if (publish || serving()) {
@@ -89,9 +92,9 @@ void World::poll(const std::function<void()>& before_replies) {
     broker_now_ = now_;
   }
   answers_.clear();
-  waits_.clear();
+  events_.clear();
   timer_ = space_->poll(now_);
-  require(timer_ > now_.time, "the namespace asks to be polled again at once");
+  woken_ = woken_ || timer_ <= now_.time;
   if (const auto& error = space_->fatal_error()) {
     require(error->starts_with("simulated"), "the namespace stopped: {}", *error);
   }
@@ -118,9 +121,10 @@ void World::judge_turn() {
   const Call::Replies arrivals = std::exchange(arrivals_, {});
   auto arrival = arrivals.begin();
   for (std::size_t done = 0;; ++done) {
-    for (const auto& [caller, over, answers_before] : waits_) {
-      if (over && answers_before == done) {
-        resume(caller);
+    for (const auto& [what, answers_before] : events_) {
+      if (const auto* wait = std::get_if<core::Waited>(&what);
+          wait != nullptr && wait->over && answers_before == done) {
+        resume(wait->caller);
       }
     }
     if (done == answers_.size()) {
@@ -231,7 +235,7 @@ void World::quiesce() {
     if (woken_ || gathering_) {
       poll();
     }
-    if (store_.step()) {
+    if (store_.step() || woken_) {
       continue;
     }
     if (serving()) {

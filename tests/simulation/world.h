@@ -87,7 +87,7 @@ class World {
   /// Of the latest poll: whether it began a commit, and what the core did.
   bool sealed_ = false;
   std::vector<core::Answer> answers_;
-  std::vector<core::Wait> waits_;
+  std::vector<core::Event> events_;
   Call::Replies arrivals_;
   std::map<CallerId, CallPtr> calls_;
 };
