@@ -8,6 +8,7 @@ add_library(weir_client
   src/holdings.cpp
   src/inbox.cpp
   src/intake.cpp
+  src/jobs.cpp
   src/link.cpp
   src/message.cpp
   src/outbox.cpp
@@ -15,11 +16,14 @@ add_library(weir_client
   src/pace.cpp
   src/parcel.cpp
   src/pipeline.cpp
+  src/producer.cpp
   src/publisher.cpp
   src/response.cpp
   src/settlements.cpp
   src/stats.cpp
   src/subscription.cpp
+  src/transact.cpp
+  src/transactions.cpp
   src/transport.cpp
   src/verdict.cpp
   src/workers.cpp)

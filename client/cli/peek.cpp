@@ -11,7 +11,7 @@ namespace weir::cli {
 
 Result<> execute(Connection& connection, const Peek& command) {
   std::uint64_t wanted = command.count.value_or(std::numeric_limits<std::uint64_t>::max());
-  PeekOptions options{.state = command.state};
+  PeekOptions options{.filter = {.state = command.state}};
   do {
     options.page_size = std::min<std::uint64_t>(wanted, wire::max_page_size);
     const Result<PeekPage> page = connection.client.peek(command.queue, options);

@@ -35,11 +35,11 @@ Result<> publish_one(Connection& connection, const Pub& command, std::size_t max
       return fail(found ? too_large(command, max_bytes) : found.error());
     }
   }
-  const Result<std::string> id = connection.client.publish(command.destination, message);
+  const Result<Published> id = connection.client.publish(command.destination, message);
   if (!id) {
     return fail(id.error());
   }
-  return connection.json ? print(render_confirm(*id, std::nullopt)) : Result<>();
+  return connection.json ? print(render_confirm(id->id, std::nullopt)) : Result<>();
 }
 
 /// Is told what became of each line, in order, by one thread at a time.
@@ -49,7 +49,7 @@ class LineResults {
       : json_(json),
         progress_("published", isatty(STDIN_FILENO) == 0 && !(json && output_is_terminal())) {}
 
-  void add(const Result<std::string>& id) {
+  void add(const Result<Published>& id) {
     ++lines_;
     if (!id) {
       refusals_.add(lines_, id.error());
@@ -61,7 +61,7 @@ class LineResults {
     }
     progress_.update(++confirmed_);
     if (json_) {
-      if (const Result<> printed = print(render_confirm(*id, lines_)); !printed) {
+      if (const Result<> printed = print(render_confirm(id->id, lines_)); !printed) {
         json_ = false;
         note(printed.error().message);
         stop_for(printed.error());
@@ -104,7 +104,7 @@ Result<> publish_lines(Connection& connection, const Pub& command, std::size_t m
   LineResults results(connection.json);
   Publisher publisher = connection.client.publisher(
       command.destination,
-      {.on_result = [&](std::uint64_t, const Result<std::string>& id) { results.add(id); }});
+      {.on_result = [&](std::uint64_t, const Result<Published>& id) { results.add(id); }});
   // After this, `results` has heard of every line sent, and this thread may use it.
   const auto catch_up = [&] { static_cast<void>(publisher.flush()); };
 

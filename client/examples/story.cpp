@@ -29,7 +29,7 @@ class Watch {
     // There is no circuit until a worker has named it.
     breaker_ = client_.get_circuit(circuit).value_or(weir::BreakerInfo{});
     for (const weir::State state : {weir::State::retrying, weir::State::ready}) {
-      const weir::PeekPage page = must(client_.peek(queue, {.state = state}));
+      const weir::PeekPage page = must(client_.peek(queue, {.filter = {.state = state}}));
       for (const weir::Delivery& order : page.messages) {
         most_attempts_ = std::max<std::uint64_t>(most_attempts_, order.attempt() - 1);
       }

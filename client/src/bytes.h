@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -20,6 +21,9 @@ using Incoming = std::shared_ptr<wire::Frame>;
 [[nodiscard]] inline Bytes whole(const Incoming& frame) {
   return {frame->whole(), frame};
 }
+
+/// A larger message or transaction has a frame to itself.
+inline constexpr std::size_t full_frame_bytes = std::size_t{512} << 10;
 
 /// A request on its way out. `lent` follows `head` on the wire, and is not copied.
 struct Frame {

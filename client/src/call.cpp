@@ -7,6 +7,7 @@
 #include <mutex>
 #include <optional>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "client/src/errors.h"
@@ -55,11 +56,11 @@ Result<> check_text(const google::protobuf::Message& message) {
 class Attempt final : public StreamListener, public std::enable_shared_from_this<Attempt> {
  public:
   /// Empty if the deadline came first.
-  std::optional<Result<Bytes>> run(Transport& transport, const std::string& method,
-                                   const std::string& request, Time deadline) {
+  std::optional<Result<Bytes>> run(Transport& transport, const std::string& method, Frame request,
+                                   Time deadline) {
     const auto stream = transport.open(method.c_str(), weak_from_this());
     if (await_turn(1, deadline)) {
-      stream->write({request});
+      stream->write(std::move(request));
       sent_ = true;
     }
     if (await_turn(2, deadline)) {
@@ -121,29 +122,56 @@ Result<Bytes> call(Session& session, const std::string& method,
   if (!encoded) {
     return tl::unexpected(encoded.error());
   }
+  const auto same = [&](std::optional<Clock::duration> /*first_sent_ago*/) {
+    return Frame{*encoded};
+  };
+  return call(session, method, same, deadline, effect);
+}
+
+Result<Bytes> call(Session& session, const std::string& method, const Compose& compose,
+                   Time deadline, Effect effect) {
   Backoff backoff(first_reconnect_wait);
   Error cause = no_answer();
-  bool sent_before = false;
+  // When the first try that may have counted was sent.
+  std::optional<Time> in_doubt_since;
+  bool refused = false;
   do {
+    const Time now = Clock::now();
     const auto attempt = std::make_shared<Attempt>();
-    auto result = attempt->run(session.transport(), method, *encoded, deadline);
-    if (!result) {
-      break;
-    }
-    if (*result) {
+    auto result =
+        attempt->run(session.transport(), method,
+                     compose(in_doubt_since ? std::optional(now - *in_doubt_since) : std::nullopt),
+                     refused && effect == Effect::once ? deadline + last_answer_grace : deadline);
+    if (result && *result) {
       return *result;
     }
-    cause = result->error();
-    if (effect == Effect::removal && sent_before && cause.code == Code::not_found) {
+    cause = result ? result->error() : cause;
+    if (effect == Effect::removal && in_doubt_since && cause.code == Code::not_found) {
       return Bytes{};
     }
     if (!is_retryable(cause)) {
-      break;
+      return tl::unexpected(cause);
     }
-    sent_before = sent_before || (attempt->sent() && cause.code == Code::unavailable);
+    refused = result && proves_not_stored(cause);
+    if (refused) {
+      in_doubt_since.reset();
+    } else if (attempt->sent()) {
+      in_doubt_since = in_doubt_since.value_or(now);
+    }
     std::this_thread::sleep_until(std::min(Clock::now() + backoff.next(), deadline));
   } while (Clock::now() < deadline);
+  if (effect == Effect::once && in_doubt_since) {
+    return fail(v1::OUTCOME_UNKNOWN,
+                fmt::format("the request was sent and never answered, so it may or may not have "
+                            "counted: {}",
+                            cause.message));
+  }
   return tl::unexpected(cause);
+}
+
+tl::unexpected<Error> garbled() {
+  return fail(v1::BROKER_UNREACHABLE,
+              "the server's answer makes no sense; check that it is a Weir broker");
 }
 
 }  // namespace weir::detail

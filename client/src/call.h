@@ -3,6 +3,8 @@
 #include <google/protobuf/message.h>
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 
 #include "client/src/bytes.h"
@@ -21,6 +23,8 @@ enum class Effect : std::uint8_t {
   repeatable,
   /// Done twice, it finds nothing the second time.
   removal,
+  /// The broker knows a resend. With no answer by the deadline, its outcome is unknown.
+  once,
 };
 
 /// Makes a unary call, again and again until it has a lasting answer or `deadline` passes. Blocks
@@ -28,5 +32,24 @@ enum class Effect : std::uint8_t {
 Result<Bytes> call(Session& session, const std::string& method,
                    const google::protobuf::Message& request, Time deadline,
                    Effect effect = Effect::repeatable);
+
+/// Makes the request for one try. It is told how long ago the first that may have counted was sent.
+using Compose = std::function<Frame(std::optional<Clock::duration> first_sent_ago)>;
+Result<Bytes> call(Session& session, const std::string& method, const Compose& compose,
+                   Time deadline, Effect effect);
+
+[[nodiscard]] tl::unexpected<Error> garbled();
+
+template <typename Response>
+Result<Response> parse(const Result<Bytes>& answer) {
+  if (!answer) {
+    return tl::unexpected(answer.error());
+  }
+  Response response;
+  if (!response.ParseFromArray(answer->view.data(), static_cast<int>(answer->view.size()))) {
+    return garbled();
+  }
+  return response;
+}
 
 }  // namespace weir::detail

@@ -107,7 +107,7 @@ Result<Subscription> open_subscription(const std::shared_ptr<detail::Session>& s
 Client::Client(ClientOptions options)
     : session_(std::make_shared<detail::Session>(std::move(options))) {}
 
-Result<std::string> Client::publish(std::string_view destination, const Message& message) {
+Result<Published> Client::publish(std::string_view destination, const Message& message) {
   return session_->outboxes().find(destination)->publish(message);
 }
 

@@ -50,4 +50,8 @@ class Backoff {
 
 inline constexpr Duration first_reconnect_wait{10};
 
+/// What is being offered again to a full queue at its deadline waits this long for the answer, so
+/// that it fails for its real cause rather than with an unknown outcome.
+inline constexpr Duration last_answer_grace{1000};
+
 }  // namespace weir::detail

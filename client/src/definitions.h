@@ -7,10 +7,9 @@
 namespace weir::detail {
 
 [[nodiscard]] v1::QueueSettings to_proto(const QueueSettings& settings);
-/// Needs at most one of the settings to be set.
+/// Needs at most one of `unrouted` and `unrouted_queue` to be set.
 [[nodiscard]] v1::TopicSettings to_proto(const TopicSettings& settings);
 [[nodiscard]] v1::Binding to_proto(const Binding& binding);
-[[nodiscard]] v1::State to_proto(State state);
 
 [[nodiscard]] QueueInfo from_proto(const v1::Queue& queue);
 [[nodiscard]] TopicInfo from_proto(const v1::Topic& topic);

@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <cstdint>
 #include <utility>
 
+#include "client/src/durations.h"
 #include "client/src/errors.h"
 #include "client/src/fields.h"
 #include "proto/wire/limits.h"
@@ -20,6 +22,8 @@ constexpr std::array properties{
     std::pair{int{v1::Message::kContentTypeFieldNumber}, &Message::content_type},
     std::pair{int{v1::Message::kReplyToFieldNumber}, &Message::reply_to},
     std::pair{int{v1::Message::kCorrelationIdFieldNumber}, &Message::correlation_id},
+    std::pair{int{v1::Message::kMessageGroupFieldNumber}, &Message::message_group},
+    std::pair{int{v1::Message::kDedupIdFieldNumber}, &Message::dedup_id},
 };
 
 /// Leaves room for the request's other fields.
@@ -28,6 +32,54 @@ constexpr std::size_t max_encoded_bytes = wire::max_frame_bytes - (64 * wire::ki
 std::size_t header_size(const std::string& name, const std::string& value) {
   return field_size(name.size()) + field_size(value.size());
 }
+
+bool has_numbers(const Message& message) {
+  return message.priority != 0 || message.delay || message.due_time || message.ttl;
+}
+
+/// A message's priority and times, encoded on the stack.
+class Numbers {
+ public:
+  explicit Numbers(const Message& message) {
+    if (message.priority != 0) {
+      put(wire::number_field(v1::Message::kPriorityFieldNumber));
+      put(message.priority);
+    }
+    if (message.delay) {
+      put_time(v1::Message::kDelayFieldNumber, to_wire(*message.delay));
+    }
+    if (message.due_time) {
+      put_time(v1::Message::kDueTimeFieldNumber, to_wire(*message.due_time).time_since_epoch());
+    }
+    if (message.ttl) {
+      put_time(v1::Message::kTtlFieldNumber, to_wire(*message.ttl));
+    }
+  }
+
+  [[nodiscard]] std::string_view encoded() const { return {bytes_.data(), size_}; }
+
+ private:
+  void put(std::uint64_t varint) {
+    size_ += protozero::add_varint_to_buffer(bytes_.data() + size_, varint);
+  }
+
+  /// A Duration and a Timestamp have the same two fields.
+  void put_time(int field, wire::Duration time) {
+    using Proto = google::protobuf::Duration;
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+    put(wire::bytes_field(field));
+    const std::size_t length_at = size_++;
+    put(wire::number_field(Proto::kSecondsFieldNumber));
+    put(static_cast<std::uint64_t>(seconds.count()));
+    put(wire::number_field(Proto::kNanosFieldNumber));
+    put(static_cast<std::uint64_t>(std::chrono::nanoseconds(time - seconds).count()));
+    bytes_[length_at] = static_cast<char>(size_ - length_at - 1);
+  }
+
+  /// A priority takes at most 6, and a time 19.
+  std::array<char, 64> bytes_{};
+  std::size_t size_ = 0;
+};
 
 }  // namespace
 
@@ -44,6 +96,9 @@ Encoding::Encoding(const Message& message)
       content_bytes_ += bytes;
       encoded_bytes_ += field_size(bytes);
     }
+  }
+  if (has_numbers(message)) {
+    encoded_bytes_ += Numbers(message).encoded().size();
   }
 }
 
@@ -63,10 +118,9 @@ Error Encoding::too_large() const {
                   wire::largest_message_bytes));
 }
 
-void Encoding::append_to(std::string& frame) const {
+void Encoding::append_to(std::string& frame, int field) const {
   const std::size_t rest_bytes = encoded_bytes_ - field_size(message_.body.size());
-  wire::start_nested(frame, v1::PublishBatchRequest::kMessagesFieldNumber,
-                     v1::Message::kBodyFieldNumber, message_.body, rest_bytes);
+  wire::start_nested(frame, field, v1::Message::kBodyFieldNumber, message_.body, rest_bytes);
   wire::Writer fields(frame);
   for (const auto& [name, value] : message_.headers) {
     wire::start_nested(frame, v1::Message::kHeadersFieldNumber, map_key_field, name,
@@ -78,6 +132,29 @@ void Encoding::append_to(std::string& frame) const {
       wire::put_bytes(fields, number, message_.*member);
     }
   }
+  if (has_numbers(message_)) {
+    frame.append(Numbers(message_).encoded());
+  }
+}
+
+void append_publication(std::string& request, int field, std::string_view destination,
+                        const Message& message) {
+  const Encoding encoding(message);
+  request.reserve(request.size() + field_size(field_size(destination.size()) + encoding.size()));
+  wire::start_nested(request, field, v1::Publication::kDestinationFieldNumber, destination,
+                     encoding.size());
+  encoding.append_to(request, v1::Publication::kMessageFieldNumber);
+}
+
+Result<> check_transaction(std::size_t items, std::size_t encoded_bytes) {
+  if (items <= wire::max_frame_items && encoded_bytes <= max_encoded_bytes) {
+    return {};
+  }
+  return fail(
+      v1::FRAME_TOO_LARGE,
+      fmt::format("the transaction has {} acks and messages in {} bytes, and the limits are "
+                  "{} and {}; split it",
+                  items, encoded_bytes, wire::max_frame_items, max_encoded_bytes));
 }
 
 }  // namespace weir::detail

@@ -2,13 +2,14 @@
 
 #include <cstddef>
 #include <string>
+#include <string_view>
 
 #include "weir/message.h"
 #include "weir/result.h"
 
 namespace weir::detail {
 
-/// A message about to become one of a `v1::PublishBatchRequest`'s. It is measured first so that it
+/// A message about to become a `v1::Message` in a request. It is measured first so that it
 /// can be written in one pass, straight into its frame. The message must outlive it.
 class Encoding {
  public:
@@ -22,7 +23,7 @@ class Encoding {
   [[nodiscard]] Error too_large() const;
 
   /// Does not move `frame`'s bytes if it has the capacity.
-  void append_to(std::string& frame) const;
+  void append_to(std::string& frame, int field) const;
 
  private:
   const Message& message_;
@@ -30,5 +31,12 @@ class Encoding {
   std::size_t content_bytes_;
   std::size_t encoded_bytes_;
 };
+
+/// Appends a `v1::Publication`.
+void append_publication(std::string& request, int field, std::string_view destination,
+                        const Message& message);
+
+/// Whether any frame could carry a transaction of so many acks and messages.
+Result<> check_transaction(std::size_t items, std::size_t encoded_bytes);
 
 }  // namespace weir::detail

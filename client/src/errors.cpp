@@ -27,6 +27,10 @@ bool is_retryable(const Error& error) {
          error.code == Code::unavailable;
 }
 
+bool proves_not_stored(const Error& refusal) {
+  return refusal.code != Code::unavailable;
+}
+
 Error no_answer() {
   return make_error(v1::BROKER_UNREACHABLE,
                     "the broker did not answer in time; check that it is running and not stuck");

@@ -20,6 +20,10 @@ namespace weir::detail {
 /// Whether the same request may succeed later.
 [[nodiscard]] bool is_retryable(const Error& error);
 
+/// Of a retryable refusal. An unavailable store may have taken what was sent. Any other refusal
+/// proves that it has not, nor anything that the producer sent after it.
+[[nodiscard]] bool proves_not_stored(const Error& refusal);
+
 /// For a deadline that passed with no word from the broker, not even a refused connection.
 [[nodiscard]] Error no_answer();
 

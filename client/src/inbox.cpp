@@ -8,6 +8,7 @@
 
 #include "client/src/errors.h"
 #include "client/src/fields.h"
+#include "client/src/identity.h"
 #include "client/src/response.h"
 #include "client/src/session.h"
 #include "client/src/stats.h"
@@ -20,18 +21,14 @@ namespace {
 /// Handlers give a user's executor its thread back this often, so that its other work goes on.
 constexpr Duration executor_slice{1};
 
-Settlement handle(const Handler& handler, std::shared_ptr<Held> held) {
-  const Delivery delivery(held);
-  const auto outcome = [&] {
-    try {
-      return handler(delivery);
-    } catch (const std::exception& exception) {
-      return nack("exception", exception.what());
-    } catch (...) {
-      return nack("exception");
-    }
-  }();
-  return Settlement::of(std::move(held), outcome);
+Outcome handle(const Handler& handler, const Delivery& delivery) {
+  try {
+    return handler(delivery);
+  } catch (const std::exception& exception) {
+    return nack("exception", exception.what());
+  } catch (...) {
+    return nack("exception");
+  }
 }
 
 void handle(const ManualHandler& handler, Lease lease) {
@@ -55,10 +52,11 @@ Inbox::Inbox(Session& session, std::string start, const SubscribeOptions& option
       timeout_(session.timeout()),
       drain_timeout_(bounded(options.drain_timeout)),
       wait_for_broker_(options.wait_for_broker),
+      immediate_(options.ack_mode == AckMode::immediate),
       callbacks_(std::make_shared<const Callbacks>(std::move(callbacks))),
       handler_threads_(options.concurrency, options.executor),
       notice_thread_(1, options.executor),
-      intake_(options) {}
+      intake_(options, new_unique_id(), timeout_) {}
 
 std::shared_ptr<Inbox> Inbox::self() {
   return std::static_pointer_cast<Inbox>(shared_from_this());
@@ -136,6 +134,9 @@ Result<> Inbox::close_by(Time deadline, bool from_user) {
   if (!callbacks_) {
     return result_;
   }
+  // Early enough to release their messages, which a broken stream would abandon.
+  intake_.give_up_by(deadline - std::min(last_answer_grace, drain_timeout_ / 2));
+  wake_by(intake_.next_due());
   const bool drained = changed_.wait_until(
       lock, deadline, [&] { return is_shut() && intake_.busy_handlers() == 0; });
   if (!drained && result_) {
@@ -160,20 +161,50 @@ Result<> Inbox::close_by(Time deadline, bool from_user) {
   return result;
 }
 
-void Inbox::settle(std::shared_ptr<Held> held, const Outcome& outcome) {
+void Inbox::finish(Settlement settlement, Publishes&& publishes) {
+  if (publishes.count == 0) {
+    intake_.finish(std::move(settlement));
+  } else if (!immediate_) {
+    intake_.finish(Transaction{std::move(settlement), std::move(publishes), coarse_now()});
+  } else {
+    // Each further message would be acked and its publishes lost.
+    if (result_) {
+      result_ = fail(v1::FEATURES_CONFLICT,
+                     "a handler used and_publish under AckMode::immediate, where the ack has gone "
+                     "ahead, so nothing was published; use another ack_mode");
+      report(result_.error());
+    }
+    intake_.stop();
+    intake_.finish(std::move(settlement));
+  }
+}
+
+void Inbox::lend(Held& held) {
+  const Lock lock(mutex_);
+  Intake::lend(held);
+}
+
+void Inbox::take_back(Held& held, bool acked) {
+  Lock lock(mutex_);
+  intake_.take_back(held, acked);
+  advance(lock);
+}
+
+void Inbox::settle(std::shared_ptr<Held> held, Outcome&& outcome) {
   Settlement settlement = Settlement::of(std::move(held), outcome);
   Lock lock(mutex_);
-  intake_.finish(std::move(settlement));
+  finish(std::move(settlement), std::move(outcome.publishes));
   advance_after_finish(lock);
 }
 
-Result<> Inbox::settle_and_wait(std::shared_ptr<Held> held, const Outcome& outcome) {
+Result<> Inbox::settle_and_wait(std::shared_ptr<Held> held, Outcome&& outcome) {
   Settlement settlement = Settlement::of(std::move(held), outcome);
   auto answer = settlement.await();
+  const Duration patience = outcome.publishes.count == 0 ? timeout_ : timeout_ + last_answer_grace;
   Lock lock(mutex_);
-  intake_.finish(std::move(settlement));
+  finish(std::move(settlement), std::move(outcome.publishes));
   advance(lock);
-  if (answer.wait_for(timeout_) == std::future_status::ready) {
+  if (answer.wait_for(patience) == std::future_status::ready) {
     return answer.get();
   }
   return fail(v1::OUTCOME_UNKNOWN,
@@ -204,10 +235,11 @@ void Inbox::run_handlers() {
       }
       continue;
     }
-    Settlement settlement = handle(callbacks->handler, std::move(held));
+    Outcome outcome = handle(callbacks->handler, Delivery(held));
+    Settlement settlement = Settlement::of(std::move(held), outcome);
     lock.lock();
     intake_.returned(*settlement.held);
-    intake_.finish(std::move(settlement));
+    finish(std::move(settlement), std::move(outcome.publishes));
     if (advance_after_finish(lock)) {
       lock.lock();
     }
@@ -243,7 +275,7 @@ bool Inbox::on_frame(const Incoming& frame) {
     changed_.notify_all();
   }
   for (const std::vector<Verdict>& verdicts : response.settled) {
-    if (!intake_.answer(verdicts)) {
+    if (!intake_.answer(verdicts, Clock::now())) {
       return false;
     }
   }
@@ -334,7 +366,7 @@ void Inbox::advance(Lock& lock) {
     stage_ = Stage::half_closed;
     stream = take_turn();
   } else if (writable() && (stage_ == Stage::opening || intake_.has_frame())) {
-    frame = take_frame();
+    frame = take_frame(now);
     stream = take_turn();
   }
   const std::size_t wanted =
@@ -353,14 +385,14 @@ void Inbox::advance(Lock& lock) {
   }
 }
 
-Frame Inbox::take_frame() {
+Frame Inbox::take_frame(Time now) {
   if (stage_ == Stage::opening) {
     stage_ = Stage::started;
     Frame first{start_};
     wire::Writer(first.head).add_uint32(v1::SubscribeRequest::kPrefetchFieldNumber, intake_.open());
     return first;
   }
-  return {intake_.take_frame()};
+  return {intake_.take_frame(now)};
 }
 
 void Inbox::report(Error error) {

@@ -38,8 +38,11 @@ class Inbox final : public Link {
   Result<> close();
   void close(std::function<void(const Result<>&)> done);
 
-  void settle(std::shared_ptr<Held> held, const Outcome& outcome);
-  Result<> settle_and_wait(std::shared_ptr<Held> held, const Outcome& outcome);
+  void settle(std::shared_ptr<Held> held, Outcome&& outcome);
+  Result<> settle_and_wait(std::shared_ptr<Held> held, Outcome&& outcome);
+  /// As in `Intake`.
+  void lend(Held& held);
+  void take_back(Held& held, bool acked);
   [[nodiscard]] bool on_handler_thread() const { return handler_threads_.is_current_thread(); }
 
  private:
@@ -59,9 +62,10 @@ class Inbox final : public Link {
 
   // These need the lock.
 
+  void finish(Settlement settlement, Publishes&& publishes);
   /// Releases `lock` if it returns true.
   bool advance_after_finish(Lock& lock);
-  [[nodiscard]] Frame take_frame();
+  [[nodiscard]] Frame take_frame(Time now);
   void end(const Error& error);
   void notify(std::function<void(const Callbacks&)> notice);
   void report(Error error);
@@ -76,6 +80,7 @@ class Inbox final : public Link {
   const Duration timeout_;
   const Duration drain_timeout_;
   const bool wait_for_broker_;
+  const bool immediate_;
   /// Dropped by `close`, so that what they captured is not destroyed on the network thread.
   std::shared_ptr<const Callbacks> callbacks_;
   Workers handler_threads_;

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/src/bytes.h"
+#include "client/src/encoding.h"
 #include "client/src/errors.h"
 #include "proto/wire/limits.h"
 
@@ -31,14 +33,23 @@ Error explain(const Settlement& settlement, const Error& refusal) {
   return {refusal.code, refusal.reason, fmt::format("message {}: {}", id, refusal.message)};
 }
 
+/// What to do with a message whose transaction has failed, so that it is neither stuck nor lost.
+Outcome fallback_for(const Error& refusal) {
+  // Neither back-pressure nor a lost answer is the message's fault.
+  return is_retryable(refusal) || has_reason(refusal, v1::OUTCOME_UNKNOWN)
+             ? release()
+             : nack(refusal.reason, refusal.message);
+}
+
 }  // namespace
 
-Intake::Intake(const SubscribeOptions& options)
+Intake::Intake(const SubscribeOptions& options, std::string producer_id, Duration timeout)
     : immediate_(options.ack_mode == AckMode::immediate),
       on_executor_(options.executor),
       max_unfinished_bytes_(options.prefetch_bytes.value_or(wire::default_prefetch_bytes)),
       concurrency_(options.concurrency),
       running_(bounded(options.handler_timeout)),
+      transactions_(std::move(producer_id), timeout),
       pace_(options.prefetch.value_or(options.concurrency),
             options.prefetch.value_or(std::max(options.concurrency, max_self_sized_prefetch))) {}
 
@@ -81,22 +92,27 @@ void Intake::deliver(const std::shared_ptr<Parcel>& parcel, Time now) {
   ack_ahead();
 }
 
-bool Intake::answer(const std::vector<Verdict>& verdicts) {
+bool Intake::answer(const std::vector<Verdict>& verdicts, Time now) {
   if (!settlements_.answer_frame(verdicts.size())) {
     return false;
   }
   bool refused = false;
   for (const Verdict& verdict : verdicts) {
     refused = refused || verdict.error;
-    conclude(settlements_.take_oldest(), verdict.error.get());
+    Settlement settlement = settlements_.take_oldest();
+    if (settlement.purpose != Purpose::transaction) {
+      conclude(std::move(settlement), verdict.error.get());
+    } else if (auto transaction = transactions_.answer(verdict.error.get(), now)) {
+      conclude_transaction(std::move(transaction->ack), verdict.error.get());
+    }
   }
   if (refused) {
     holdings_.drop_unleased();
   }
   // Until the broker has seen a lower prefetch, deliveries on their way here would overtake the
-  // messages given back.
+  // messages given back. A transaction frees its credit before it is answered.
   if (!settlements_.prefetch_in_flight()) {
-    give_back_beyond(told_prefetch_);
+    give_back_beyond(told_prefetch_ + transactions_.in_flight());
   }
   ack_ahead();
   return true;
@@ -119,6 +135,10 @@ void Intake::conclude(Settlement settlement, const Error* refusal) {
     if (!settlement.held->leased || is_retryable(*refusal)) {
       return;
     }
+    if (settlement.held->in_transaction) {
+      holdings_.end_lease(*settlement.held);
+      return;
+    }
     lose(settlement.held);
   } else if (settlement.purpose == Purpose::advance_ack) {
     drop_claim(*settlement.held);
@@ -127,6 +147,22 @@ void Intake::conclude(Settlement settlement, const Error* refusal) {
     return;
   }
   note(explain(settlement, *refusal));
+}
+
+void Intake::conclude_transaction(Settlement ack, const Error* refusal) {
+  if (refusal != nullptr && ack.held->leased && !has_reason(*refusal, v1::LEASE_LOST)) {
+    settle(Settlement::of(ack.held, fallback_for(*refusal)));
+    urgent_ = true;
+  }
+  holdings_.end_lease(*ack.held);
+  conclude(std::move(ack), refusal);
+}
+
+void Intake::offer_transactions(Time now) {
+  while (transactions_.offer(now)) {
+    settlements_.add({nullptr, Purpose::transaction});
+  }
+  urgent_ = urgent_ || transactions_.unsent_bytes() >= full_frame_bytes;
 }
 
 void Intake::note(Error error) {
@@ -159,10 +195,18 @@ void Intake::broken() {
   // Released, these are not taken for what broke the stream.
   give_back_beyond(0);
   settlements_.rewind();
-  for (Held* held : running_.messages()) {
-    if (held->leased) {
-      settlements_.add({held->share(), Purpose::reclaim});
+  transactions_.rewind();
+  const auto reclaim = [&](Held& held) {
+    if (held.leased) {
+      settlements_.add({held.share(), Purpose::reclaim});
     }
+  };
+  for (Held* held : running_.messages()) {
+    reclaim(*held);
+  }
+  // A transaction may have to wait for room, or end in a nack.
+  for (const Transaction& transaction : transactions_.all()) {
+    reclaim(*transaction.ack.held);
   }
 }
 
@@ -178,6 +222,13 @@ void Intake::end(const Error& error) {
   while (!settlements_.empty()) {
     conclude(settlements_.take_oldest(), &error);
   }
+  transactions_.rewind();
+  const Error unanswered = make_error(v1::CLOSED, error.message);
+  while (!transactions_.empty()) {
+    Settlement ack = transactions_.take_oldest().ack;
+    const Error* cause = ack.resent ? &unanswered : &error;
+    conclude(std::move(ack), cause);
+  }
 }
 
 bool Intake::has_frame() const {
@@ -191,10 +242,11 @@ bool Intake::has_frame() const {
   return (unsent > 0 && enough) || wanted_prefetch() != told_prefetch_;
 }
 
-std::string Intake::take_frame() {
+std::string Intake::take_frame(Time now) {
   const std::uint32_t wanted = wanted_prefetch();
   const bool changed = std::exchange(told_prefetch_, wanted) != wanted;
-  std::string frame = settlements_.take_frame(changed ? std::optional(wanted) : std::nullopt);
+  std::string frame =
+      settlements_.take_frame(changed ? std::optional(wanted) : std::nullopt, transactions_, now);
   if (settlements_.unsent() == 0) {
     urgent_ = catching_up_ = gathered_ = false;
     gather_until_ = never;
@@ -206,7 +258,7 @@ std::size_t Intake::runnable() const {
   if (immediate_) {
     return acked_.size();
   }
-  return pauses_ == 0 ? holdings_.waiting() : 0;
+  return pauses_ == 0 && !transactions_.full() ? holdings_.waiting() : 0;
 }
 
 std::shared_ptr<Held> Intake::take(Time now) {
@@ -231,20 +283,61 @@ bool Intake::returned(Held& held) {
   return held.timed_out || tripped();
 }
 
-void Intake::finish(Settlement outcome) {
+void Intake::count_finished(const Held& held) {
   pace_.count_finished();
-  running_.remove(*outcome.held);
+  running_.remove(held);
+  --unfinished_;
+}
+
+void Intake::finish(Settlement outcome) {
+  count_finished(*outcome.held);
   if (immediate_) {
-    drop_claim(*outcome.held);
+    unfinished_bytes_ -= outcome.held->received.message.size();
     ack_ahead();
     return;
   }
-  --unfinished_;
   if (!outcome.held->timed_out) {
     settle(std::move(outcome));
   } else if (outcome.awaited()) {
     const Error late = make_error(v1::HANDLER_TIMED_OUT, "it was nacked at its handler_timeout");
     conclude(std::move(outcome), &late);
+  }
+}
+
+void Intake::finish(Transaction transaction) {
+  Settlement& outcome = transaction.ack;
+  Held& held = *outcome.held;
+  if (held.timed_out || ended_by_) {
+    finish(std::move(outcome));
+    return;
+  }
+  if (outcome.action != Outcome::Action::ack) {
+    note(explain(outcome, make_error(v1::INVALID_REQUEST,
+                                     "only an ack can publish, so nothing was published")));
+    finish(std::move(outcome));
+    return;
+  }
+  count_finished(held);
+  const Publishes& publishes = transaction.publishes;
+  if (const auto fits = check_transaction(1 + publishes.count, publishes.encoded.size()); !fits) {
+    conclude_transaction(std::move(outcome), &fits.error());
+    return;
+  }
+  // Its lease is renewed until the answer, since that may be to wait.
+  held.in_transaction = true;
+  urgent_ = urgent_ || outcome.awaited();
+  const Time now = transaction.made_at;
+  transactions_.add(std::move(transaction));
+  offer_transactions(now);
+}
+
+void Intake::take_back(Held& held, bool acked) {
+  held.in_transaction = false;
+  if (acked) {
+    count_finished(held);
+    holdings_.end_lease(held);
+  } else if (!held.leased) {
+    lost_.push_back(held.share());
   }
 }
 
@@ -351,6 +444,12 @@ void Intake::tick(Time now) {
   for (auto& held : running_.take_overdue(now, holdings_.waiting() + acked_.size() > 0)) {
     time_out(std::move(held));
   }
+  while (transactions_.overdue(now)) {
+    Error cause = transactions_.obstacle();
+    cause.message = "it is released, as its transaction waited in vain: " + cause.message;
+    conclude_transaction(transactions_.take_oldest().ack, &cause);
+  }
+  offer_transactions(now);
   if (needs_tick()) {
     gather_until_ = now + gathering_time;
   } else if (gather_until_ <= now) {
@@ -366,11 +465,11 @@ bool Intake::needs_tick() const {
 
 Time Intake::next_due() const {
   return std::min({subscribed_ ? holdings_.next_renewal() : never, running_.next_due(),
-                   pace_.next_due(), gather_until_});
+                   transactions_.next_due(), pace_.next_due(), gather_until_});
 }
 
 bool Intake::drained() const {
-  return stopped_ && unfinished_ == 0 && settlements_.empty();
+  return stopped_ && unfinished_ == 0 && settlements_.empty() && transactions_.empty();
 }
 
 }  // namespace weir::detail

@@ -13,6 +13,7 @@
 #include "client/src/pace.h"
 #include "client/src/running.h"
 #include "client/src/settlements.h"
+#include "client/src/transactions.h"
 #include "client/src/verdict.h"
 #include "weir/subscription.h"
 
@@ -22,7 +23,8 @@ namespace weir::detail {
 /// broker, and when. It has no thread, lock, clock or socket.
 class Intake {
  public:
-  explicit Intake(const SubscribeOptions& options);
+  /// `timeout` is how long a transaction waits out back-pressure.
+  Intake(const SubscribeOptions& options, std::string producer_id, Duration timeout);
 
   // From the stream.
 
@@ -35,7 +37,7 @@ class Intake {
   /// `parcel` is not empty.
   void deliver(const std::shared_ptr<Parcel>& parcel, Time now);
   /// Takes the answer to the oldest unanswered frame. False if it cannot be that.
-  [[nodiscard]] bool answer(const std::vector<Verdict>& verdicts);
+  [[nodiscard]] bool answer(const std::vector<Verdict>& verdicts, Time now);
   void broken();
   /// There will be no other stream. Settlements fail with `error` from now on.
   void end(const Error& error);
@@ -43,7 +45,7 @@ class Intake {
   // To the stream.
 
   [[nodiscard]] bool has_frame() const;
-  [[nodiscard]] std::string take_frame();
+  [[nodiscard]] std::string take_frame(Time now);
 
   // From the handlers.
 
@@ -54,12 +56,20 @@ class Intake {
   /// Returns whether a tick must follow.
   bool returned(Held& held);
   void finish(Settlement outcome);
+  /// The same for an outcome with publishes. Not in immediate mode.
+  void finish(Transaction transaction);
+  /// The message is in a `Client::transact` from `lend` until `take_back`, which finishes it if
+  /// that has `acked` it.
+  static void lend(Held& held) { held.in_transaction = true; }
+  void take_back(Held& held, bool acked);
   /// A handler that has timed out may be blocking the user's whole executor, so no more is taken
   /// until a task gets through it. This is true once for each such doubt.
   [[nodiscard]] bool take_doubt_of_executor() { return std::exchange(new_doubt_, false); }
   void executor_works() { executor_in_doubt_ = false; }
   /// Takes no more messages, and gives back those that wait.
   void stop();
+  /// Transactions that still wait out back-pressure at `time` are given up.
+  void give_up_by(Time time) { transactions_.give_up_by(time); }
 
   /// Must follow each event above, except a `finish` that leaves something runnable, and must come
   /// by `next_due`.
@@ -89,6 +99,7 @@ class Intake {
   [[nodiscard]] bool tripped() const { return breaker_ && breaker_->state != BreakerState::closed; }
   [[nodiscard]] bool wants_messages() const;
   [[nodiscard]] std::uint32_t wanted_prefetch() const;
+  void count_finished(const Held& held);
   /// Sends a handler's outcome, or the nack of one that took too long.
   void settle(Settlement outcome);
   void renew(Time now);
@@ -100,6 +111,8 @@ class Intake {
   void drop_claim(const Held& held);
   void note(Error error);
   void conclude(Settlement settlement, const Error* refusal);
+  void offer_transactions(Time now);
+  void conclude_transaction(Settlement ack, const Error* refusal);
 
   const bool immediate_;
   const bool on_executor_;
@@ -108,6 +121,7 @@ class Intake {
   Holdings holdings_;
   Running running_;
   Settlements settlements_;
+  Transactions transactions_;
   Pace pace_;
   /// In immediate mode, the messages whose ack has succeeded.
   std::deque<std::shared_ptr<Held>> acked_;

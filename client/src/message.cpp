@@ -1,12 +1,11 @@
 #include "weir/message.h"
 
-#include <absl/strings/ascii.h>
-
 #include <utility>
 
+#include "client/src/durations.h"
+#include "client/src/enums.h"
 #include "client/src/fields.h"
 #include "client/src/parcel.h"
-#include "proto/wire/time.h"
 #include "weir/v1/message.pb.h"
 
 namespace weir {
@@ -24,6 +23,22 @@ std::optional<Proto> proto_field(std::string_view encoded, int number) {
     return std::nullopt;
   }
   return proto;
+}
+
+std::uint32_t number_field(std::string_view encoded, int number) {
+  wire::Reader reader = wire::read(encoded);
+  const auto tag = static_cast<protozero::pbf_tag_type>(number);
+  return reader.next(tag, protozero::pbf_wire_type::varint) ? reader.get_uint32() : 0;
+}
+
+std::optional<Duration> duration_field(std::string_view encoded, int number) {
+  const auto duration = proto_field<google::protobuf::Duration>(encoded, number);
+  return duration ? std::optional(detail::from_proto(*duration)) : std::nullopt;
+}
+
+std::optional<Timestamp> time_field(std::string_view encoded, int number) {
+  const auto time = proto_field<google::protobuf::Timestamp>(encoded, number);
+  return time ? std::optional(detail::from_proto(*time)) : std::nullopt;
 }
 
 /// As in any Protobuf map, the last of a repeated name is the one that counts.
@@ -82,14 +97,37 @@ std::string_view Delivery::correlation_id() const {
   return text_field(held_->received.message, v1::Message::kCorrelationIdFieldNumber);
 }
 
+std::string_view Delivery::message_group() const {
+  return text_field(held_->received.message, v1::Message::kMessageGroupFieldNumber);
+}
+
+std::string_view Delivery::dedup_id() const {
+  return text_field(held_->received.message, v1::Message::kDedupIdFieldNumber);
+}
+
+std::uint32_t Delivery::priority() const {
+  return number_field(held_->received.message, v1::Message::kPriorityFieldNumber);
+}
+
+std::optional<Duration> Delivery::delay() const {
+  return duration_field(held_->received.message, v1::Message::kDelayFieldNumber);
+}
+
+std::optional<Timestamp> Delivery::due_time() const {
+  return time_field(held_->received.message, v1::Message::kDueTimeFieldNumber);
+}
+
+std::optional<Duration> Delivery::ttl() const {
+  return duration_field(held_->received.message, v1::Message::kTtlFieldNumber);
+}
+
 std::uint32_t Delivery::attempt() const {
   return held_->received.attempt;
 }
 
-std::chrono::system_clock::time_point Delivery::publish_time() const {
-  const auto time = proto_field<google::protobuf::Timestamp>(held_->received.encoded,
-                                                             v1::Delivery::kPublishTimeFieldNumber);
-  return time ? wire::from_proto(*time) : wire::WallTime();
+Timestamp Delivery::publish_time() const {
+  return time_field(held_->received.encoded, v1::Delivery::kPublishTimeFieldNumber)
+      .value_or(Timestamp());
 }
 
 std::optional<Failure> Delivery::last_error() const {
@@ -107,9 +145,22 @@ std::optional<DeadLetter> Delivery::dead_letter() const {
   if (!letter) {
     return std::nullopt;
   }
-  return DeadLetter{letter->source(),
-                    absl::AsciiStrToLower(v1::DeadLetter::Cause_Name(letter->reason())),
-                    letter->attempts(), wire::from_proto(letter->time())};
+  return DeadLetter{letter->source(), detail::reason_name(letter->reason()), letter->attempts(),
+                    detail::from_proto(letter->time())};
+}
+
+std::optional<State> Delivery::state() const {
+  const std::uint32_t state =
+      number_field(held_->received.encoded, v1::Delivery::kStateFieldNumber);
+  return state != 0 ? std::optional(detail::enum_from_proto<State>(state)) : std::nullopt;
+}
+
+std::optional<Timestamp> Delivery::ready_time() const {
+  return time_field(held_->received.encoded, v1::Delivery::kReadyTimeFieldNumber);
+}
+
+std::optional<Timestamp> Delivery::expire_time() const {
+  return time_field(held_->received.encoded, v1::Delivery::kExpireTimeFieldNumber);
 }
 
 std::stop_token Delivery::stop_token() const {

@@ -27,14 +27,16 @@ Result<std::string> address_of(const Session& session, std::string_view destinat
 }
 
 /// Reuses the memory of `result`'s id.
-void assign(Result<std::string>& result, const Verdict& verdict) {
+void assign(Result<Published>& result, const Verdict& verdict) {
   if (verdict.error) {
-    result = Result<std::string>(tl::unexpected(*verdict.error));
-  } else if (result) {
-    result->assign(verdict.id);
-  } else {
-    result = Result<std::string>(std::string(verdict.id));
+    result = Result<Published>(tl::unexpected(*verdict.error));
+    return;
   }
+  if (!result) {
+    result = Result<Published>();
+  }
+  result->id.assign(verdict.id);
+  result->duplicate = verdict.duplicate;
 }
 
 void add_failure(std::vector<FailedRun>& runs, std::uint64_t index, const Error& error) {
@@ -105,7 +107,7 @@ bool Outbox::has_room(std::size_t bytes, bool would_wait) const {
          (unconfirmed < max_messages_ && pipeline_.bytes() + bytes <= max_bytes_);
 }
 
-Result<std::string> Outbox::publish(const Message& message) {
+Result<Published> Outbox::publish(const Message& message) {
   const Encoding encoding(message);
   Waiter waiter;
   auto result = waiter.get_future();
@@ -218,7 +220,7 @@ void Outbox::advance(Lock& lock, const Bytes& answer) {
     stream->write(std::move(frame));
   }
   for (auto& [waiter, verdict] : woken) {
-    Result<std::string> result;
+    Result<Published> result;
     assign(result, verdict);
     waiter.set_value(std::move(result));
   }
@@ -235,6 +237,7 @@ void Outbox::record(std::vector<Verdict> verdicts, const Bytes& answer) {
       add_failure(since_flush_.failures, resolved_, *verdict.error);
     } else {
       ++since_flush_.confirmed;
+      since_flush_.duplicates += verdict.duplicate ? 1 : 0;
     }
     ++resolved_;
   }
@@ -254,7 +257,7 @@ void Outbox::tell(const std::vector<Verdict>& verdicts, std::uint64_t first_inde
   Lock lock(mutex_);
   const auto on_result = on_result_;
   lock.unlock();
-  Result<std::string> result;
+  Result<Published> result;
   for (std::size_t i = 0; i < verdicts.size() && !closed_; ++i) {
     assign(result, verdicts[i]);
     if (on_result) {

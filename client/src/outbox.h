@@ -30,7 +30,7 @@ class Outbox final : public Link {
   Flushed flush(bool from_user);
 
   /// Does not wait for room, since each message has a blocked thread to bound it.
-  Result<std::string> publish(const Message& message);
+  Result<Published> publish(const Message& message);
 
   /// Nothing may be unconfirmed. Must come before the session ends.
   void close();
@@ -41,7 +41,7 @@ class Outbox final : public Link {
   using OnResult = decltype(PublisherOptions::on_result);
   /// By the index of their messages.
   using Confirmations = std::deque<std::pair<std::uint64_t, Confirmation>>;
-  using Waiter = std::promise<Result<std::string>>;
+  using Waiter = std::promise<Result<Published>>;
 
   Outbox(Session& session, const Result<std::string>& address, PublisherOptions options);
 

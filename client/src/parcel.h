@@ -36,6 +36,8 @@ struct Held {
   bool in_handler = false;
   /// It has been nacked for that, and what its handler says no longer counts.
   bool timed_out = false;
+  /// A transaction may have acked it, so only that one's answer tells whether the lease is lost.
+  bool in_transaction = false;
   /// These two are for `Running`.
   std::uint32_t running_index = 0;
   Time deadline;

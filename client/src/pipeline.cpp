@@ -6,9 +6,8 @@
 #include <iterator>
 
 #include "client/src/errors.h"
-#include "client/src/fields.h"
+#include "client/src/producer.h"
 #include "proto/wire/limits.h"
-#include "proto/wire/time.h"
 #include "weir/v1/broker.pb.h"
 
 namespace weir::detail {
@@ -30,7 +29,7 @@ void Pipeline::add(const Encoding& message, Time now) {
   const std::size_t size = message.size();
   std::string& block = block_with_room(size);
   const std::size_t offset = block.size();
-  message.append_to(block);
+  message.append_to(block, v1::PublishBatchRequest::kMessagesFieldNumber);
   entries_.push_back({{block.data() + offset, size}, added_bytes_, now + timeout_, {}});
   added_bytes_ += size;
   last_block_bytes_ = block.size();
@@ -57,7 +56,7 @@ void Pipeline::add_failure(Error error) {
 
 bool Pipeline::has_frame(Time now) const {
   const std::uint64_t unsent = end() - next_to_send_;
-  if (unsent == 0 || rewinding_ || now < resume_at_ || next_to_send_ - oldest_ >= allowance_) {
+  if (unsent == 0 || rewinding_ || !throttle_.allows_more(next_to_send_ - oldest_, now)) {
     return false;
   }
   if (flights_.empty() || unsent >= frame_messages_ ||
@@ -72,7 +71,8 @@ bool Pipeline::has_frame(Time now) const {
 
 Frame Pipeline::take_frame(Time now) {
   Frame frame{frame_head(now)};
-  const Sequence most = std::min({end(), next_to_send_ + frame_messages_, oldest_ + allowance_});
+  const Sequence most =
+      std::min({end(), next_to_send_ + frame_messages_, oldest_ + throttle_.allowance()});
   auto next_block = std::ranges::upper_bound(blocks_, next_to_send_, {}, &Block::first);
   std::size_t bytes = 0;
   Sequence limit = next_to_send_;
@@ -102,17 +102,11 @@ Frame Pipeline::take_frame(Time now) {
 
 std::string Pipeline::frame_head(Time now) const {
   std::string head = address_;
-  wire::Writer request(head);
-  wire::Writer producer(request, v1::PublishBatchRequest::kProducerFieldNumber);
-  wire::put_bytes(producer, v1::Producer::kIdFieldNumber, producer_id_);
-  producer.add_uint64(v1::Producer::kSequenceFieldNumber, next_to_send_);
-  producer.add_uint64(v1::Producer::kSettledBelowFieldNumber, oldest_);
+  Numbering numbering{producer_id_, next_to_send_, oldest_};
   if (next_to_send_ < in_doubt_below_) {
-    const auto ago = now - entries_[next_to_send_ - oldest_].first_sent;
-    wire::put_bytes(producer, v1::Producer::kFirstSentAgoFieldNumber,
-                    wire::to_proto(std::chrono::ceil<wire::Duration>(ago)).SerializeAsString());
+    numbering.first_sent_ago = now - entries_[next_to_send_ - oldest_].first_sent;
   }
-  producer.commit();
+  numbering.append_to(head, v1::PublishBatchRequest::kProducerFieldNumber);
   return head;
 }
 
@@ -137,8 +131,7 @@ bool Pipeline::answer(std::vector<Verdict> verdicts, Time now) {
     }
     resolve_oldest(std::move(verdict));
     obstacle_.reset();
-    ++allowance_;
-    ++answered_since_refusal_;
+    throttle_.answered();
   }
   if (rewinding_ && flights_.empty()) {
     rewinding_ = false;
@@ -148,22 +141,15 @@ bool Pipeline::answer(std::vector<Verdict> verdicts, Time now) {
 }
 
 void Pipeline::hold_back(const Error& refusal, Time now) {
-  // An unavailable store may have taken the message. Any other refusal proves that it has not,
-  // nor anything after it.
-  if (refusal.code != Code::unavailable) {
+  if (proves_not_stored(refusal)) {
     in_doubt_below_ = orphaned_below_ = oldest_;
   }
   if (!obstacle_ || !has_reason(refusal, v1::OUT_OF_SEQUENCE)) {
     obstacle_ = refusal;
   }
-  if (answered_since_refusal_ > 0) {
-    backoff_.reset();
-  }
   rewinding_ = true;
   refused_at_ = now;
-  resume_at_ = now + backoff_.next();
-  allowance_ = std::max<std::uint64_t>(
-      1, std::min(std::exchange(answered_since_refusal_, 0), next_to_send_ - oldest_));
+  throttle_.refused(next_to_send_ - oldest_, now);
 }
 
 void Pipeline::broken(const Error& error) {
@@ -218,7 +204,7 @@ Time Pipeline::next_due(Time now) const {
   if (empty()) {
     return never;
   }
-  return std::min(oldest_expiry(), now < resume_at_ ? resume_at_ : never);
+  return std::min(oldest_expiry(), now < throttle_.resume_at() ? throttle_.resume_at() : never);
 }
 
 }  // namespace weir::detail

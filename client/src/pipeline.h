@@ -3,7 +3,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,17 +12,13 @@
 #include "client/src/bytes.h"
 #include "client/src/clock.h"
 #include "client/src/encoding.h"
+#include "client/src/throttle.h"
 #include "client/src/verdict.h"
 
 namespace weir::detail {
 
 /// While this many frames are unanswered, messages gather into the next unless it is full.
 inline constexpr std::size_t max_unanswered_frames = 4;
-/// A larger message has a frame to itself.
-inline constexpr std::size_t full_frame_bytes = std::size_t{512} << 10;
-/// A message that is being offered again to a full queue at its deadline waits this long for the
-/// answer, so that it fails for its real cause rather than with an unknown outcome.
-inline constexpr Duration last_answer_grace{1000};
 
 /// One producer's messages from `add` to their verdicts: what to send, what to send again, and
 /// when to give up. It has no thread, lock, clock or socket.
@@ -124,12 +119,7 @@ class Pipeline {
   /// After a refusal the broker refuses all that is in flight, so those answers are awaited first.
   bool rewinding_ = false;
   Time refused_at_ = Time::min();
-  Time resume_at_;
-  Backoff backoff_{Duration(1)};
-  /// How many messages may be in flight. A refusal cuts it and each verdict raises it by one, so a
-  /// full queue is probed with one message and the rate then doubles with each round trip.
-  std::uint64_t allowance_ = std::numeric_limits<std::uint32_t>::max();
-  std::uint64_t answered_since_refusal_ = 0;
+  Throttle throttle_;
 };
 
 }  // namespace weir::detail

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "client/src/outboxes.h"
+#include "client/src/producer.h"
 #include "client/src/transport.h"
 #include "client/src/workers.h"
 #include "weir/client.h"
@@ -25,6 +26,7 @@ class Session : public std::enable_shared_from_this<Session> {
   /// Runs no user code, so deadlines are kept whatever a handler does.
   [[nodiscard]] Workers& timer_thread() { return timer_thread_; }
   [[nodiscard]] Outboxes& outboxes() { return outboxes_; }
+  [[nodiscard]] Producers& producers() { return producers_; }
 
  private:
   std::string namespace_name_;
@@ -32,6 +34,7 @@ class Session : public std::enable_shared_from_this<Session> {
   Workers timer_thread_{1};
   Transport transport_;
   Outboxes outboxes_{*this};
+  Producers producers_;
 };
 
 }  // namespace weir::detail

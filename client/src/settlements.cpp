@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/src/bytes.h"
 #include "client/src/fields.h"
+#include "client/src/transactions.h"
 #include "proto/wire/limits.h"
 #include "proto/wire/text.h"
 #include "proto/wire/time.h"
@@ -46,11 +48,9 @@ std::string failure_fields(const Outcome& outcome) {
   return fields.SerializeAsString();
 }
 
-void append(std::string& frame, const Settlement& settlement) {
+void append(std::string& frame, const Settlement& settlement, std::string_view extras) {
   constexpr std::size_t action_bytes = 2;
   const std::string_view receipt = settlement.held->received.receipt;
-  const std::string_view extras =
-      settlement.extras ? settlement.extras->fields : std::string_view();
   wire::start_nested(frame, v1::SubscribeRequest::kSettlementsFieldNumber,
                      v1::Settlement::kReceiptFieldNumber, receipt, action_bytes + extras.size());
   wire::Writer(frame).add_enum(v1::Settlement::kActionFieldNumber, action_of(settlement));
@@ -76,16 +76,45 @@ std::future<Result<>> Settlement::await() {
   return extras->waiter.emplace().get_future();
 }
 
-std::string Settlements::take_frame(std::optional<std::uint32_t> prefetch) {
+std::string Settlements::take_frame(std::optional<std::uint32_t> prefetch,
+                                    Transactions& transactions, Time now) {
   constexpr std::size_t usual_bytes = 48;
-  const std::size_t count = std::min(unsent(), wire::max_frame_items);
   std::string frame;
-  frame.reserve(count * usual_bytes);
+  frame.reserve((std::min(unsent(), wire::max_frame_items) * usual_bytes) +
+                std::min(transactions.unsent_bytes(), full_frame_bytes));
   if (prefetch) {
     wire::Writer(frame).add_uint32(v1::SubscribeRequest::kPrefetchFieldNumber, *prefetch);
   }
-  std::for_each_n(queue_.begin() + static_cast<std::ptrdiff_t>(sent_), count,
-                  [&](const Settlement& settlement) { append(frame, settlement); });
+  std::optional<Numbering> numbering;
+  std::size_t count = 0;
+  std::size_t items = 0;
+  const auto fits = [&](std::size_t more_items, std::size_t more_bytes) {
+    items += more_items;
+    return count == 0 ||
+           (items <= wire::max_frame_items && frame.size() + more_bytes <= full_frame_bytes);
+  };
+  for (auto next = queue_.begin() + static_cast<std::ptrdiff_t>(sent_); next != queue_.end();
+       ++next, ++count) {
+    if (next->purpose != Settlement::Purpose::transaction) {
+      if (!fits(1, 0)) {
+        break;
+      }
+      append(frame, *next, next->extras ? next->extras->fields : std::string_view());
+      continue;
+    }
+    const Transaction& transaction = transactions.next_to_send();
+    if (!fits(1 + transaction.publishes.count, transaction.publishes.encoded.size())) {
+      break;
+    }
+    if (!numbering) {
+      numbering = transactions.numbering(now);
+    }
+    append(frame, transaction.ack, transaction.publishes.encoded);
+    transactions.mark_sent(now);
+  }
+  if (numbering) {
+    numbering->append_to(frame, v1::SubscribeRequest::kProducerFieldNumber);
+  }
   sent_ += count;
   flights_.push_back({count, prefetch.has_value()});
   return frame;
@@ -110,7 +139,8 @@ void Settlements::rewind() {
   std::for_each_n(queue_.begin(), sent_, [](Settlement& settlement) { settlement.resent = true; });
   using Purpose = Settlement::Purpose;
   for (Settlement& settlement : std::exchange(queue_, {})) {
-    if (settlement.purpose == Purpose::extend || settlement.purpose == Purpose::reclaim) {
+    if (settlement.purpose == Purpose::extend || settlement.purpose == Purpose::reclaim ||
+        settlement.purpose == Purpose::transaction) {
       continue;
     }
     // An ack needs no lease, and a release is not worth one.

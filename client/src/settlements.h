@@ -13,6 +13,8 @@
 
 namespace weir::detail {
 
+class Transactions;
+
 /// Something to tell the broker about one delivery.
 struct Settlement {
   enum class Purpose : std::uint8_t {
@@ -25,6 +27,8 @@ struct Settlement {
     extend,
     /// Takes a lease over from an earlier stream.
     reclaim,
+    /// Has no `held`, and only keeps the place of the next of the `Transactions`.
+    transaction,
   };
 
   /// What few settlements have, kept apart so that a plain ack allocates nothing.
@@ -58,7 +62,8 @@ class Settlements {
   void add(Settlement settlement) { queue_.push_back(std::move(settlement)); }
 
   /// A `v1::SubscribeRequest` with as many of the unsent as fit.
-  [[nodiscard]] std::string take_frame(std::optional<std::uint32_t> prefetch);
+  [[nodiscard]] std::string take_frame(std::optional<std::uint32_t> prefetch,
+                                       Transactions& transactions, Time now);
 
   /// Whether the oldest unanswered frame had `count` settlements. If so it is now answered, and
   /// `take_oldest` must be called for each.
@@ -66,7 +71,7 @@ class Settlements {
   [[nodiscard]] Settlement take_oldest();
 
   /// The stream is gone. What still matters is sent again on the next, after reclaiming the leases
-  /// that it needs.
+  /// that it needs. Transactions lose their places.
   void rewind();
 
   [[nodiscard]] bool empty() const { return queue_.empty(); }

@@ -103,6 +103,10 @@ QueueStats from_proto(const v1::QueueStats& stats) {
       .published = meter_of(stats.published()),
       .traffic = traffic_of(stats.traffic()),
       .dead_lettered = meter_of(stats.dead_lettered()),
+      .expired = meter_of(stats.expired()),
+      .dropped = meter_of(stats.dropped()),
+      .duplicates = meter_of(stats.duplicates()),
+      .held_groups = stats.held_groups(),
       .stall =
           present_if(stats.has_stall(),
                      Stall{absl::AsciiStrToLower(v1::Stall::Cause_Name(stats.stall().reason())),
@@ -119,6 +123,7 @@ QueueStats from_proto(const v1::QueueStats& stats) {
          .leased = each.leased(),
          .bytes = each.bytes(),
          .silent = each.silent(),
+         .standby = each.standby(),
          .traffic = traffic_of(each.traffic()),
          .breaker = present_if(each.has_breaker(), from_proto(each.breaker()))});
   }

@@ -3,10 +3,23 @@
 #include <exception>
 #include <utility>
 
+#include "client/src/encoding.h"
 #include "client/src/errors.h"
 #include "client/src/inbox.h"
+#include "weir/v1/broker.pb.h"
 
 namespace weir {
+
+Outcome& Outcome::and_publish(std::string_view destination, const Message& message) & {
+  detail::append_publication(publishes.encoded, v1::Settlement::kPublishesFieldNumber, destination,
+                             message);
+  ++publishes.count;
+  return *this;
+}
+
+Outcome Outcome::and_publish(std::string_view destination, const Message& message) && {
+  return std::move(and_publish(destination, message));
+}
 
 Outcome ack() {
   return {.action = Outcome::Action::ack};
@@ -45,17 +58,17 @@ Lease::~Lease() {
   }
 }
 
-void Lease::settle(const Outcome& outcome) {
+void Lease::settle(Outcome outcome) {
   if (held_) {
-    inbox_->settle(std::move(held_), outcome);
+    inbox_->settle(std::move(held_), std::move(outcome));
   }
 }
 
-Result<> Lease::settle_and_wait(const Outcome& outcome) {
+Result<> Lease::settle_and_wait(Outcome outcome) {
   if (!held_) {
     return detail::fail(v1::LEASE_LOST, "the lease is already settled; settle each one once");
   }
-  return inbox_->settle_and_wait(std::move(held_), outcome);
+  return inbox_->settle_and_wait(std::move(held_), std::move(outcome));
 }
 
 Subscription::Subscription(std::shared_ptr<detail::Session> session,

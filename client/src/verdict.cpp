@@ -17,7 +17,7 @@ std::shared_ptr<const Error> read_error(std::string_view encoded) {
   return std::make_shared<const Error>(from_proto(error));
 }
 
-template <int results_field, int id_field, int error_field>
+template <int results_field, int id_field, int error_field, int duplicate_field>
 std::vector<Verdict> read_verdicts(std::string_view response) {
   std::vector<Verdict> verdicts;
   verdicts.reserve(count_fields(response, results_field));
@@ -37,6 +37,8 @@ std::vector<Verdict> read_verdicts(std::string_view response) {
           last_error = read_error(encoded);
         }
         verdict.error = last_error;
+      } else if (result.tag_and_type() == wire::number_field(duplicate_field)) {
+        verdict.duplicate = result.get_bool();
       } else {
         result.skip();
       }
@@ -49,13 +51,13 @@ std::vector<Verdict> read_verdicts(std::string_view response) {
 
 std::vector<Verdict> read_publish_verdicts(std::string_view response) {
   return read_verdicts<v1::PublishBatchResponse::kResultsFieldNumber,
-                       v1::PublishResult::kIdFieldNumber, v1::PublishResult::kErrorFieldNumber>(
-      response);
+                       v1::PublishResult::kIdFieldNumber, v1::PublishResult::kErrorFieldNumber,
+                       v1::PublishResult::kDuplicateFieldNumber>(response);
 }
 
 std::vector<Verdict> read_settle_verdicts(std::string_view response) {
   return read_verdicts<v1::SettleBatchResponse::kResultsFieldNumber, no_field,
-                       v1::SettleResult::kErrorFieldNumber>(response);
+                       v1::SettleResult::kErrorFieldNumber, no_field>(response);
 }
 
 }  // namespace weir::detail

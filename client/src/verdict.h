@@ -14,6 +14,7 @@ struct Verdict {
   std::string_view id;
   /// Null on success. Neighbours that failed alike share one.
   std::shared_ptr<const Error> error;
+  bool duplicate = false;
 };
 
 /// Reads a `v1::PublishBatchResponse`. Throws `protozero::exception` if it is malformed.

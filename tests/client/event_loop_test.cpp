@@ -62,7 +62,7 @@ TEST_CASE_FIXTURE(Looped, "an event loop publishes, consumes and closes without 
   const std::function<void()> pump = [&] {
     for (; sent < 500; ++sent) {
       const std::string body = std::to_string(sent);
-      const auto done = [&, body](const Result<std::string>& id) {
+      const auto done = [&, body](const Result<Published>& id) {
         CHECK((on_loop() && id));
         confirmed.push_back(body);
         pump();
@@ -100,9 +100,9 @@ TEST_CASE_FIXTURE(Looped,
   auto publisher = client.publisher("q", {.executor = [kept = std::move(guard), run = executor()](
                                                           auto task) { run(std::move(task)); }});
   Strings heard;
-  publisher.send({}, [&](const Result<std::string>&) {
+  publisher.send({}, [&](const Result<Published>&) {
     CHECK_FALSE(publisher.try_send({}));
-    publisher.send({}, [&](const Result<std::string>& id) { heard.push_back(reason_of(id)); });
+    publisher.send({}, [&](const Result<Published>& id) { heard.push_back(reason_of(id)); });
   });
   publisher.close([&](const Flushed&) { heard.emplace_back("done"); });
   CHECK(run_until([&] { return heard == Strings{"CLOSED", "done"}; }));
@@ -113,7 +113,7 @@ TEST_CASE_FIXTURE(Looped,
 TEST_CASE_FIXTURE(Looped, "a failure goes to its own callback, and the others to the flush") {
   Strings reasons;
   auto publisher = client.publisher("missing", {.executor = executor()});
-  publisher.send({}, [&](const Result<std::string>& id) { reasons.push_back(reason_of(id)); });
+  publisher.send({}, [&](const Result<Published>& id) { reasons.push_back(reason_of(id)); });
   publisher.send({});
   const Flushed flushed = publisher.flush();
   REQUIRE(flushed.failures.size() == 1);
@@ -138,7 +138,7 @@ TEST_CASE_FIXTURE(
     const auto worker =
         must(client.subscribe("q", {.drain_timeout = 1h, .executor = executor()}, log.acker()));
     auto publisher = client.publisher("q", {.timeout = 1h, .executor = executor()});
-    publisher.send({}, [log](const Result<std::string>&) { log.add("confirmed"); });
+    publisher.send({}, [log](const Result<Published>&) { log.add("confirmed"); });
     REQUIRE(eventually([&] {
       const std::lock_guard lock(mutex);
       return tasks.size() == 2;

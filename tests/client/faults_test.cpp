@@ -29,7 +29,7 @@ TEST_CASE_FIXTURE(Relayed, "a message whose confirm is lost is stored once, with
   SUBCASE("when the connection is cut") {
     relay.cut();
   }
-  CHECK(must(id.get()) == first_id);
+  CHECK(must(id.get()).id == first_id);
   CHECK(bodies() == numbers(0, 3));
 }
 

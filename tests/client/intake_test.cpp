@@ -15,7 +15,7 @@ using namespace std::chrono_literals;
 /// An intake with a lease of 30 s, on a clock that the test moves. Receipts count from 0.
 class Scripted {
  public:
-  explicit Scripted(const SubscribeOptions& options) : intake(options) {
+  explicit Scripted(const SubscribeOptions& options) : intake(options, "p", 1min) {
     static_cast<void>(intake.open());
     intake.subscribed(30s, false, now);
   }
@@ -47,7 +47,7 @@ class Scripted {
   std::string send() {
     v1::SubscribeRequest request;
     if (intake.has_frame()) {
-      REQUIRE(request.ParseFromString(intake.take_frame()));
+      REQUIRE(request.ParseFromString(intake.take_frame(now)));
     }
     std::string words =
         request.has_prefetch() ? "prefetch " + std::to_string(request.prefetch()) : "";
@@ -65,7 +65,7 @@ class Scripted {
     for (const char letter : letters) {
       verdicts.push_back({{}, letter == 'y' ? nullptr : lost});
     }
-    REQUIRE(intake.answer(verdicts));
+    REQUIRE(intake.answer(verdicts, now));
     intake.tick(now);
   }
 

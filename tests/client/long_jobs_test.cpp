@@ -67,8 +67,10 @@ TEST_CASE_FIXTURE(LongJobs, "a handler past its timeout is nacked and told, and 
   CHECK(log.size() == 2);
   gate.open();
   CHECK(log.gets("2"));
-  CHECK(must(client.peek("q", {.state = State::retrying})).messages.at(0).last_error()->type ==
-        "timeout");
+  CHECK(must(client.peek("q", {.filter = {.state = State::retrying}}))
+            .messages.at(0)
+            .last_error()
+            ->type == "timeout");
 }
 
 TEST_CASE_FIXTURE(LongJobs, "a manual lease that is kept past the timeout no longer counts") {

@@ -10,8 +10,8 @@ namespace {
 constexpr std::size_t mib = std::size_t{1} << 20;
 
 PublisherOptions logging_to(const Log& log, PublisherOptions options = {}) {
-  options.on_result = [log](std::uint64_t index, const Result<std::string>& id) {
-    log.add(index != log.size() ? "out of turn" : id ? *id : id.error().reason);
+  options.on_result = [log](std::uint64_t index, const Result<Published>& id) {
+    log.add(index != log.size() ? "out of turn" : id ? id->id : id.error().reason);
   };
   return options;
 }
@@ -24,7 +24,7 @@ TEST_CASE_FIXTURE(Served, "a message arrives with all that it was published with
                         .content_type = "text/plain",
                         .reply_to = "answers",
                         .correlation_id = "42"};
-  const std::string id = must(client.publish("q", message));
+  const std::string id = must(client.publish("q", message)).id;
   must(client.publish("q", {}));
 
   const auto stored = peek_all();
@@ -112,7 +112,8 @@ TEST_CASE_FIXTURE(Served, "threads that publish at once each get their own messa
     for (std::size_t thread = 0; thread < threads.size(); ++thread) {
       threads[thread] = std::jthread([&, thread] {
         for (const std::string& body : numbers(thread * 20, (thread + 1) * 20)) {
-          published.add(body + " " + client.publish("q", {.body = body}).value_or("failed"));
+          published.add(body + " " +
+                        client.publish("q", {.body = body}).value_or(Published{"failed"}).id);
         }
       });
     }

@@ -102,7 +102,7 @@ void work_until_cut(const std::string& address, PowerCut& disk, std::size_t oper
         .map([&](Subscription subscription) { worker = std::move(subscription); })
         .has_value();
   }));
-  const auto told = [&](std::uint64_t index, const Result<std::string>& id) {
+  const auto told = [&](std::uint64_t index, const Result<Published>& id) {
     if (id) {
       history->note(history->confirmed, static_cast<int>(index));
     }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -42,7 +41,7 @@ enum class BreakerState : std::uint8_t { closed, open, half_open };
 struct BreakerInfo {
   struct Transition {
     BreakerState state = BreakerState::closed;
-    std::chrono::system_clock::time_point time;
+    Timestamp time;
     /// For people.
     std::string cause;
   };
@@ -52,7 +51,7 @@ struct BreakerInfo {
   /// Whether an operator holds it in that state.
   bool forced = false;
   /// When it will be half open, if it is open and not forced.
-  std::optional<std::chrono::system_clock::time_point> open_until;
+  std::optional<Timestamp> open_until;
   /// While it is closed, those that count towards `threshold`.
   std::uint32_t failures = 0;
   std::uint32_t consumers = 0;

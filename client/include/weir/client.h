@@ -1,12 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "weir/breaker.h"
 #include "weir/definitions.h"
+#include "weir/jobs.h"
 #include "weir/message.h"
 #include "weir/publisher.h"
 #include "weir/result.h"
@@ -32,10 +34,10 @@ class Client {
  public:
   explicit Client(ClientOptions options = {});
 
-  /// Returns the message's id once it is stored: on disk, for a persistent queue. Calls from many
+  /// Returns once the message is stored: on disk, for a persistent queue. Calls from many
   /// threads share frames and syncs. A failure means that it was not stored, unless the reason is
   /// "OUTCOME_UNKNOWN".
-  Result<std::string> publish(std::string_view destination, const Message& message);
+  Result<Published> publish(std::string_view destination, const Message& message);
 
   /// For many messages from one thread.
   [[nodiscard]] Publisher publisher(std::string_view destination, PublisherOptions options = {});
@@ -48,16 +50,46 @@ class Client {
   Result<Subscription> subscribe(std::string_view source, SubscribeOptions options,
                                  ManualHandler handler);
 
+  /// Acks the leases and publishes the messages, all or nothing and at most once, and gives a
+  /// confirm for each message. Together they may number 10,000. After a failure the leases are
+  /// still yours and nothing has changed, unless the reason is "OUTCOME_UNKNOWN". For a single
+  /// lease, `Outcome::and_publish` is far faster.
+  Result<std::vector<Published>> transact(std::span<Lease> acks,
+                                          const std::vector<Publication>& publishes);
+
   /// Succeeds on an existing queue if the settings that are given agree with its own.
   Result<QueueInfo> create_queue(std::string_view name, const QueueSettings& settings = {});
   Result<QueueInfo> get_queue(std::string_view name);
   Result<std::vector<QueueInfo>> list_queues();
+  /// Changes the settings that are given, and keeps the rest. `transient` cannot change.
+  Result<QueueInfo> update_queue(std::string_view name, const QueueSettings& settings);
+  /// Stops its deliveries, across restarts too. Publishing and settling go on.
+  Result<QueueInfo> pause_queue(std::string_view name);
+  Result<QueueInfo> resume_queue(std::string_view name);
+  /// Lets a held group go on without its dead letter. Says how many were held: 0 or 1.
+  Result<std::uint64_t> resume_group(std::string_view queue, std::string_view message_group);
+  /// The same for every held group of the queue.
+  Result<std::uint64_t> resume_all_groups(std::string_view queue);
   /// Deletes its messages and bindings too.
   Result<> delete_queue(std::string_view name);
   /// Shows messages and changes nothing.
   Result<PeekPage> peek(std::string_view queue, const PeekOptions& options = {});
+  /// Counts messages by why they failed. It looks through the queue, and changes nothing.
+  Result<MessageCounts> count_messages(std::string_view queue, const Filter& filter = {});
   /// Dead-letters one message that no consumer holds. It looks through the queue to find it.
   Result<> dead_letter_message(std::string_view queue, std::string_view id);
+
+  /// Drops messages, delayed ones too, and returns when the job has ended. If that takes longer
+  /// than `timeout`, the call fails with "OUTCOME_UNKNOWN" and the job goes on.
+  Result<Job> purge(std::string_view queue, const PurgeOptions& options = {});
+  /// Starts to move the dead letters in `queue` back to their sources. Only a dry run has surely
+  /// ended when it returns; follow any other with `get_job`.
+  Result<Job> redrive(std::string_view queue, const RedriveOptions& options = {});
+  Result<Job> get_job(std::string_view id);
+  /// Those that run and the latest 100 that have ended, oldest first.
+  Result<std::vector<Job>> list_jobs();
+  /// Stops a job where it is. A purge with no filter cannot be stopped.
+  Result<Job> cancel_job(std::string_view id);
 
   /// Succeeds on an existing topic if the settings that are given agree with its own.
   Result<TopicInfo> create_topic(std::string_view name, const TopicSettings& settings = {});
@@ -72,6 +104,12 @@ class Client {
   Result<std::vector<BreakerInfo>> list_circuits();
   /// Lasts across restarts, until `Force::reset`. The circuit need not be in use yet.
   Result<BreakerInfo> force_circuit(std::string_view name, Force force);
+
+  /// Succeeds if it exists already. A client works in the one that `ClientOptions` names.
+  Result<> create_namespace(std::string_view name);
+  Result<std::vector<std::string>> list_namespaces();
+  /// Deletes all that it holds too, and ends its subscriptions.
+  Result<> delete_namespace(std::string_view name);
 
   /// Succeeds once the broker serves.
   Result<> health();

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "weir/breaker.h"
+#include "weir/jobs.h"
 #include "weir/message.h"
 #include "weir/stats.h"
 
@@ -15,8 +16,16 @@ namespace weir {
 /// For `max_attempts`, `max_messages` and `max_bytes`.
 inline constexpr std::uint32_t unlimited = 0;
 
-/// A setting that is left out takes the broker's default, and is not compared with an existing
-/// queue's. Those that the broker reports are all filled in.
+/// What happens to a message whose TTL ends.
+enum class OnExpiry : std::uint8_t { dead_letter, drop };
+/// What happens to a publish when the queue is at `max_messages` or `max_bytes`.
+enum class WhenFull : std::uint8_t { refuse, drop_oldest };
+/// Whether a group goes on after one of its messages is dead-lettered, or waits for a redrive or
+/// for `Client::resume_group`.
+enum class OnDeadLetter : std::uint8_t { move_on, hold_group };
+
+/// A setting that is left out takes the broker's default in a new queue, is not compared with an
+/// existing queue's, and is kept by an update. Those that the broker reports are all filled in.
 struct QueueSettings {
   /// Keeps messages in memory only. Default false.
   std::optional<bool> transient{};
@@ -32,14 +41,33 @@ struct QueueSettings {
   std::optional<std::string> dead_letter{};
   /// Default 1 MiB; at most 64 MiB.
   std::optional<std::uint64_t> max_message_bytes{};
-  /// Publishers wait while the queue is at either bound. Default `unlimited`.
+  /// The queue is full at either bound. Default `unlimited`.
   std::optional<std::uint64_t> max_messages{};
   std::optional<std::uint64_t> max_bytes{};
-  /// The breaker of each consumer that asks for none itself. Default: none.
+  /// The breaker of each consumer that asks for none itself. Default: none, as with a
+  /// `threshold` of 0.
   BreakerSettings breaker{};
   /// After a broken stream or a broker start, how long messages wait for the subscribers that were
   /// running them. Default 1 s.
   std::optional<Duration> reclaim_grace{};
+  /// The delay of a message that has none of its own. Default 0.
+  std::optional<Duration> delay{};
+  /// The longest that a message stays, after any delay. Default 0, which is unlimited.
+  std::optional<Duration> ttl{};
+  /// Default `dead_letter`.
+  std::optional<OnExpiry> on_expiry{};
+  /// Default `refuse`, so that publishers wait.
+  std::optional<WhenFull> when_full{};
+  /// One subscriber gets everything, until it leaves or lets a lease run out. Default false.
+  std::optional<bool> single_active{};
+  /// The most deliveries in any period, over all consumers. Default: unlimited.
+  std::optional<Rate> rate_limit{};
+  /// How long a `dedup_id` is remembered. Default 10 min.
+  std::optional<Duration> dedup_window{};
+  /// A message with no `dedup_id` is known by the SHA-256 of its body. Default false.
+  std::optional<bool> dedup_by_content{};
+  /// Default `move_on`.
+  std::optional<OnDeadLetter> on_dead_letter{};
 };
 
 struct QueueInfo {
@@ -47,8 +75,10 @@ struct QueueInfo {
   QueueSettings settings;
   /// Whether it serves a topic's listener and ends with it.
   bool temporary = false;
+  bool paused = false;
   std::uint64_t ready = 0;
   std::uint64_t leased = 0;
+  std::uint64_t delayed = 0;
   std::uint64_t retrying = 0;
   std::uint64_t bytes = 0;
   std::uint32_t subscribers = 0;
@@ -57,10 +87,13 @@ struct QueueInfo {
 
 enum class Unrouted : std::uint8_t { refuse, drop };
 
-/// What happens to a message that no queue is bound for. Set at most one. Default: refuse.
 struct TopicSettings {
+  /// What happens to a message that no queue is bound for. Set at most one. Default: refuse.
   std::optional<Unrouted> unrouted{};
   std::optional<std::string> unrouted_queue{};
+  /// As in `QueueSettings`. Those of its queues play no part in a publish to a topic.
+  std::optional<Duration> dedup_window{};
+  std::optional<bool> dedup_by_content{};
 };
 
 /// Gives a queue those of a topic's messages that match the pattern and every condition.
@@ -81,11 +114,10 @@ struct TopicInfo {
   std::uint32_t listeners = 0;
 };
 
-enum class State : std::uint8_t { ready, leased, retrying };
-
 struct PeekOptions {
-  State state = State::ready;
-  /// The most messages in the page: 1 to 1,000. A page of large messages may hold fewer.
+  /// With neither a state nor an id, it shows those that are ready.
+  Filter filter{};
+  /// The most messages in the page: 1 to 1,000. It may hold fewer, or none, and not be the last.
   std::uint32_t page_size = 100;
   /// From the previous page. Empty starts at the head.
   std::string page_token{};
@@ -95,6 +127,22 @@ struct PeekPage {
   std::vector<Delivery> messages;
   /// Empty on the last page.
   std::string next_page_token;
+};
+
+struct MessageCounts {
+  /// Messages with the same story.
+  struct Tally {
+    /// As in `DeadLetter`. Empty if they are not dead letters.
+    std::string source;
+    std::string reason;
+    /// Of their last error. Empty if there is none.
+    std::string error_type;
+    std::uint64_t messages = 0;
+  };
+
+  std::uint64_t messages = 0;
+  /// The largest first, and at most 1,000.
+  std::vector<Tally> tallies;
 };
 
 }  // namespace weir

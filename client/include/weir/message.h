@@ -13,6 +13,7 @@
 namespace weir {
 
 using Duration = std::chrono::milliseconds;
+using Timestamp = std::chrono::system_clock::time_point;
 using Headers = std::map<std::string, std::string>;
 
 /// What you publish. Everything but the body must be UTF-8.
@@ -24,7 +25,35 @@ struct Message {
   std::string content_type{};
   std::string reply_to{};
   std::string correlation_id{};
+  /// A queue leases one message of a group at a time, in order. Not with `priority`.
+  std::string message_group{};
+  /// If this id was stored at the destination within its `dedup_window`, nothing is stored.
+  std::string dedup_id{};
+  /// 0 to 9. The highest goes first.
+  std::uint32_t priority = 0;
+  /// How long it waits before it takes the queue's tail. Default: the queue's `delay`.
+  std::optional<Duration> delay{};
+  /// In place of `delay`: when the wait ends.
+  std::optional<Timestamp> due_time{};
+  /// How long it may stay in a queue after any delay. The queue's `ttl` holds if that is shorter.
+  std::optional<Duration> ttl{};
 };
+
+/// One message of a transaction.
+struct Publication {
+  /// A queue or a topic.
+  std::string destination{};
+  Message message{};
+};
+
+/// The broker's confirm of a message.
+struct Published {
+  std::string id;
+  /// Whether nothing was stored, because it repeats the earlier message that has this `id`.
+  bool duplicate = false;
+};
+
+enum class State : std::uint8_t { ready, leased, retrying, delayed };
 
 /// What a consumer said when it failed.
 struct Failure {
@@ -36,10 +65,10 @@ struct Failure {
 /// How a message came to be in a dead-letter queue.
 struct DeadLetter {
   std::string source;
-  /// "rejected", "attempts_exhausted" or "operator".
+  /// "rejected", "attempts_exhausted", "operator" or "expired".
   std::string reason;
   std::uint32_t attempts = 0;
-  std::chrono::system_clock::time_point time;
+  Timestamp time;
 };
 
 namespace detail {
@@ -61,11 +90,23 @@ class Delivery {
   [[nodiscard]] std::string_view content_type() const;
   [[nodiscard]] std::string_view reply_to() const;
   [[nodiscard]] std::string_view correlation_id() const;
+  [[nodiscard]] std::string_view message_group() const;
+  [[nodiscard]] std::string_view dedup_id() const;
+  [[nodiscard]] std::uint32_t priority() const;
+  /// These three are as they were published, whatever the queue's settings.
+  [[nodiscard]] std::optional<Duration> delay() const;
+  [[nodiscard]] std::optional<Timestamp> due_time() const;
+  [[nodiscard]] std::optional<Duration> ttl() const;
   /// Counts from 1.
   [[nodiscard]] std::uint32_t attempt() const;
-  [[nodiscard]] std::chrono::system_clock::time_point publish_time() const;
+  [[nodiscard]] Timestamp publish_time() const;
   [[nodiscard]] std::optional<Failure> last_error() const;
   [[nodiscard]] std::optional<DeadLetter> dead_letter() const;
+
+  /// In a peek only: its state, when it will be ready if it waits, and when its TTL ends.
+  [[nodiscard]] std::optional<State> state() const;
+  [[nodiscard]] std::optional<Timestamp> ready_time() const;
+  [[nodiscard]] std::optional<Timestamp> expire_time() const;
 
   /// Fires when the work should be given up: its `handler_timeout` has passed, its lease is lost,
   /// or its subscription has ended without it. Its callbacks run on a thread of the SDK's, never

@@ -5,7 +5,6 @@
 #include <functional>
 #include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "weir/executor.h"
@@ -22,9 +21,9 @@ struct PublisherOptions {
   /// time starts again whenever an earlier message is confirmed.
   /// Default: the client's `timeout`.
   std::optional<Duration> timeout{};
-  /// Told each message's id or error, in the order sent. `index` counts the messages taken from 0.
-  /// It may call the SDK, but must not throw.
-  std::function<void(std::uint64_t index, const Result<std::string>& id)> on_result{};
+  /// Told each message's confirm or error, in the order sent. `index` counts the messages taken
+  /// from 0. It may call the SDK, but must not throw.
+  std::function<void(std::uint64_t index, const Result<Published>& result)> on_result{};
   /// Runs the callbacks, one at a time. `flush` and the destructor do not wait for it, and the
   /// destructor drops what it has not begun, so use `close`. Default: a thread of the publisher's.
   Executor executor{};
@@ -41,14 +40,16 @@ struct FailedRun {
 /// What became of the messages sent since the last flush, but for those with their own callback.
 struct [[nodiscard]] Flushed {
   std::uint64_t confirmed = 0;
+  /// How many of the confirmed repeated an earlier message.
+  std::uint64_t duplicates = 0;
   std::vector<FailedRun> failures;
 
   /// Whether every message was confirmed.
   explicit operator bool() const { return failures.empty(); }
 };
 
-/// Told one message's id or error, as `on_result` is.
-using Confirmation = std::function<void(const Result<std::string>& id)>;
+/// Told one message's confirm or error, as `on_result` is.
+using Confirmation = std::function<void(const Result<Published>& result)>;
 
 namespace detail {
 class Outbox;

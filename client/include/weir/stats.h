@@ -27,7 +27,8 @@ struct Traffic {
 /// Why a queue has messages that are not being delivered.
 struct Stall {
   /// "no_consumers", "circuit_open", "out_of_credit", "consumers_silent", "reclaim_grace",
-  /// "suspect" or "backing_off".
+  /// "suspect", "backing_off", "paused", "rate_limited", "groups_blocked", "group_limit", "purging"
+  /// or "handover".
   std::string reason;
   /// For people.
   std::string message;
@@ -48,6 +49,8 @@ struct SubscriberInfo {
   std::uint64_t bytes = 0;
   /// Whether it let a lease run out and has not been heard from since.
   bool silent = false;
+  /// Whether its queue is `single_active`, and another subscriber is the active one.
+  bool standby = false;
   Traffic traffic;
   std::optional<BreakerInfo> breaker;
 };
@@ -58,6 +61,14 @@ struct QueueStats {
   Meter published;
   Traffic traffic;
   Meter dead_lettered;
+  /// Messages whose TTL ended, whether they were dead-lettered or dropped.
+  Meter expired;
+  /// Messages that it dropped to make room.
+  Meter dropped;
+  /// Publishes to it that were answered with `duplicate`.
+  Meter duplicates;
+  /// Groups that wait for a redrive or an operator.
+  std::uint64_t held_groups = 0;
   std::optional<Stall> stall;
   std::optional<StuckMessage> stuck;
   /// The first 1,000. Left out in a list.

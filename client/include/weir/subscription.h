@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "weir/breaker.h"
@@ -15,13 +16,40 @@
 
 namespace weir {
 
+class Client;
+
+namespace detail {
+class Inbox;
+class Session;
+
+/// The messages of a transaction, as they will be sent.
+struct Publishes {
+  std::string encoded;
+  std::size_t count = 0;
+};
+}  // namespace detail
+
 /// What a handler decided. Make one with `ack`, `nack`, `reject` or `release`.
 struct [[nodiscard]] Outcome {
   enum class Action : std::uint8_t { ack, nack, reject, release };
 
+  /// Makes an ack a transaction: the ack and all its messages, up to 9,999, take effect together
+  /// and once, or not at all. The subscription's `on_error` is told if they do not:
+  /// - While a destination is full, the lease is kept and the transaction waits, with the later
+  /// ones
+  ///   behind it. After the client's `timeout`, or at `close`, the message is released.
+  /// - If the broker refuses for good, the message is nacked, with the error's reason as its type.
+  /// - "LEASE_LOST" means that another consumer may have the message.
+  ///
+  /// Any other outcome publishes nothing, and under `AckMode::immediate` it ends the subscription.
+  Outcome& and_publish(std::string_view destination, const Message& message) &;
+  Outcome and_publish(std::string_view destination, const Message& message) &&;
+
   Action action = Action::release;
   Failure error{};
   std::optional<Duration> delay{};
+  /// For the SDK's use.
+  detail::Publishes publishes{};
 };
 
 /// The work is done.
@@ -34,11 +62,6 @@ Outcome nack(std::string error_type = {}, std::string error_text = {},
 Outcome reject(std::string error_text = {}, std::string error_type = {});
 /// The work was not tried. The message regains its place at no cost.
 Outcome release();
-
-namespace detail {
-class Inbox;
-class Session;
-}  // namespace detail
 
 /// A delivery that you settle yourself, from any thread. The SDK extends its lease until then,
 /// or until `handler_timeout`. Dropping it unsettled releases the message, or nacks it if an
@@ -56,12 +79,14 @@ class Lease {
 
   /// Sends the outcome without waiting. Only the first call counts. If the broker refuses it, the
   /// subscription's `on_error` is told.
-  void settle(const Outcome& outcome);
+  void settle(Outcome outcome);
 
   /// Sends the outcome and waits for the answer. An ack that succeeds is on disk.
-  Result<> settle_and_wait(const Outcome& outcome);
+  Result<> settle_and_wait(Outcome outcome);
 
  private:
+  friend class Client;
+
   std::shared_ptr<detail::Inbox> inbox_;
   std::shared_ptr<detail::Held> held_;
   Delivery delivery_;
@@ -72,7 +97,8 @@ enum class AckMode : std::uint8_t {
   automatic,
   /// A `ManualHandler` gets a `Lease` to settle when it likes.
   manual,
-  /// The ack is confirmed before the `Handler` runs, whose outcome is unused: at most once.
+  /// The ack is confirmed before the `Handler` runs, whose outcome is unused and may not publish:
+  /// at most once.
   immediate,
 };
 
