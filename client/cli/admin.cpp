@@ -1,27 +1,18 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "client/cli/commands.h"
 #include "client/cli/output.h"
-#include "client/cli/render.h"
 #include "client/cli/report.h"
+#include "client/cli/show.h"
 
 namespace weir::cli {
 namespace {
 
-template <typename T>
-Result<> show(const Connection& connection, const Result<T>& found) {
-  return found ? print(render(*found, connection.json)) : fail(found.error());
-}
-
-/// Says nothing of a success unless JSON was asked for.
-template <typename T>
-Result<> show_created(const Connection& connection, const Result<T>& created) {
-  return created && !connection.json ? Result<>() : show(connection, created);
-}
-
 std::string deletion_of(const QueueInfo& queue) {
   return fmt::format("delete queue {} with its messages ({})", queue.name,
-                     queue.ready + queue.leased + queue.retrying);
+                     queue.ready + queue.leased + queue.delayed + queue.retrying);
 }
 
 std::string deletion_of(const TopicInfo& topic) {
@@ -39,7 +30,11 @@ Result<> allow_deletion(const Result<T>& found, bool yes) {
 }  // namespace
 
 Result<> execute(Connection& connection, const QueueCreate& command) {
-  return show_created(connection, connection.client.create_queue(command.name, command.settings));
+  return show_changed(connection, connection.client.create_queue(command.name, command.settings));
+}
+
+Result<> execute(Connection& connection, const QueueUpdate& command) {
+  return show_changed(connection, connection.client.update_queue(command.name, command.settings));
 }
 
 Result<> execute(Connection& connection, const QueueList& /*command*/) {
@@ -48,6 +43,32 @@ Result<> execute(Connection& connection, const QueueList& /*command*/) {
 
 Result<> execute(Connection& connection, const QueueShow& command) {
   return show(connection, connection.client.get_queue(command.name));
+}
+
+Result<> execute(Connection& connection, const QueueCount& command) {
+  return show(connection, connection.client.count_messages(command.name, command.filter));
+}
+
+Result<> execute(Connection& connection, const QueuePause& command) {
+  return show_changed(connection, connection.client.pause_queue(command.name));
+}
+
+Result<> execute(Connection& connection, const QueueResume& command) {
+  return show_changed(connection, connection.client.resume_queue(command.name));
+}
+
+Result<> execute(Connection& connection, const QueueResumeGroup& command) {
+  if (!command.all && !command.message_group) {
+    return misuse("name the GROUP, or add --all for every held group");
+  }
+  const Result<std::uint64_t> resumed =
+      command.all ? connection.client.resume_all_groups(command.name)
+                  : connection.client.resume_group(command.name, *command.message_group);
+  if (!resumed) {
+    return fail(resumed.error());
+  }
+  return print(connection.json ? fmt::format("{{\"resumed\":{}}}\n", *resumed)
+                               : fmt::format("resumed {}\n", counted(*resumed, "held group")));
 }
 
 Result<> execute(Connection& connection, const QueueDelete& command) {
@@ -73,11 +94,11 @@ Result<> execute(Connection& connection, const CircuitForce& command) {
     note(fmt::format("no consumer is on circuit {0} now; `weir circuit reset {0}` undoes this",
                      command.name));
   }
-  return show_created(connection, circuit);
+  return show_changed(connection, circuit);
 }
 
 Result<> execute(Connection& connection, const TopicCreate& command) {
-  return show_created(connection, connection.client.create_topic(command.name, command.settings));
+  return show_changed(connection, connection.client.create_topic(command.name, command.settings));
 }
 
 Result<> execute(Connection& connection, const TopicList& /*command*/) {
@@ -99,6 +120,31 @@ Result<> execute(Connection& connection, const TopicBind& command) {
 
 Result<> execute(Connection& connection, const TopicUnbind& command) {
   return connection.client.unbind(command.topic, command.binding);
+}
+
+Result<> execute(Connection& connection, const NamespaceCreate& command) {
+  const Result<> created = connection.client.create_namespace(command.name);
+  return created && connection.json ? print(render(std::vector{command.name}, true)) : created;
+}
+
+Result<> execute(Connection& connection, const NamespaceList& /*command*/) {
+  return show(connection, connection.client.list_namespaces());
+}
+
+Result<> execute(Connection& connection, const NamespaceDelete& command) {
+  const auto all = connection.client.list_namespaces();
+  if (!all) {
+    return fail(all.error());
+  }
+  // One that does not exist is left for the broker to refuse.
+  if (!command.yes && std::ranges::count(*all, command.name) != 0) {
+    if (Result<> allowed =
+            ask_before(fmt::format("delete namespace {} with all that it holds", command.name));
+        !allowed) {
+      return allowed;
+    }
+  }
+  return connection.client.delete_namespace(command.name);
 }
 
 Result<> execute(Connection& connection, const Health& /*command*/) {

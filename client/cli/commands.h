@@ -19,10 +19,40 @@ struct QueueCreate {
   QueueSettings settings;
 };
 
+struct QueueUpdate {
+  std::string name;
+  QueueSettings settings;
+};
+
 struct QueueList {};
 
 struct QueueShow {
   std::string name;
+};
+
+struct QueueCount {
+  std::string name;
+  Filter filter;
+};
+
+struct QueuePause {
+  std::string name;
+};
+
+struct QueueResume {
+  std::string name;
+};
+
+struct QueueResumeGroup {
+  std::string name;
+  std::optional<std::string> message_group;
+  bool all = false;
+};
+
+struct QueuePurge {
+  std::string name;
+  PurgeOptions options;
+  bool yes = false;
 };
 
 struct QueueDelete {
@@ -72,6 +102,28 @@ struct TopicUnbind {
   Binding binding;
 };
 
+struct JobList {};
+
+struct JobShow {
+  std::string id;
+  bool wait = false;
+};
+
+struct JobCancel {
+  std::string id;
+};
+
+struct NamespaceCreate {
+  std::string name;
+};
+
+struct NamespaceList {};
+
+struct NamespaceDelete {
+  std::string name;
+  bool yes = false;
+};
+
 struct Pub {
   std::string destination;
   std::optional<std::string> body;
@@ -92,21 +144,34 @@ struct Sub {
 struct Peek {
   std::string queue;
   std::optional<std::uint64_t> count;
-  State state = State::ready;
+  Filter filter;
+};
+
+struct Redrive {
+  std::string queue;
+  RedriveOptions options;
 };
 
 struct Health {};
 
 using Command =
-    std::variant<QueueCreate, QueueList, QueueShow, QueueDelete, QueueDeadLetter, CircuitList,
-                 CircuitShow, CircuitForce, TopicCreate, TopicList, TopicShow, TopicDelete,
-                 TopicBind, TopicUnbind, Pub, Sub, Peek, Health>;
+    std::variant<QueueCreate, QueueUpdate, QueueList, QueueShow, QueueCount, QueuePause,
+                 QueueResume, QueueResumeGroup, QueueDeadLetter, QueuePurge, QueueDelete,
+                 CircuitList, CircuitShow, CircuitForce, TopicCreate, TopicList, TopicShow,
+                 TopicDelete, TopicBind, TopicUnbind, JobList, JobShow, JobCancel, NamespaceCreate,
+                 NamespaceList, NamespaceDelete, Pub, Sub, Peek, Redrive, Health>;
 
 Result<> execute(Connection& connection, const QueueCreate& command);
+Result<> execute(Connection& connection, const QueueUpdate& command);
 Result<> execute(Connection& connection, const QueueList& command);
 Result<> execute(Connection& connection, const QueueShow& command);
-Result<> execute(Connection& connection, const QueueDelete& command);
+Result<> execute(Connection& connection, const QueueCount& command);
+Result<> execute(Connection& connection, const QueuePause& command);
+Result<> execute(Connection& connection, const QueueResume& command);
+Result<> execute(Connection& connection, const QueueResumeGroup& command);
 Result<> execute(Connection& connection, const QueueDeadLetter& command);
+Result<> execute(Connection& connection, const QueuePurge& command);
+Result<> execute(Connection& connection, const QueueDelete& command);
 Result<> execute(Connection& connection, const CircuitList& command);
 Result<> execute(Connection& connection, const CircuitShow& command);
 Result<> execute(Connection& connection, const CircuitForce& command);
@@ -116,9 +181,16 @@ Result<> execute(Connection& connection, const TopicShow& command);
 Result<> execute(Connection& connection, const TopicDelete& command);
 Result<> execute(Connection& connection, const TopicBind& command);
 Result<> execute(Connection& connection, const TopicUnbind& command);
+Result<> execute(Connection& connection, const JobList& command);
+Result<> execute(Connection& connection, const JobShow& command);
+Result<> execute(Connection& connection, const JobCancel& command);
+Result<> execute(Connection& connection, const NamespaceCreate& command);
+Result<> execute(Connection& connection, const NamespaceList& command);
+Result<> execute(Connection& connection, const NamespaceDelete& command);
 Result<> execute(Connection& connection, const Pub& command);
 Result<> execute(Connection& connection, const Sub& command);
 Result<> execute(Connection& connection, const Peek& command);
+Result<> execute(Connection& connection, const Redrive& command);
 Result<> execute(Connection& connection, const Health& command);
 
 }  // namespace weir::cli

@@ -18,6 +18,7 @@ Result<Connection> connect(const ClientFlags& flags) {
   const Duration timeout = flags.timeout.value_or(ClientOptions{}.timeout);
   Connection connection{.client = client(timeout),
                         .impatient = client(std::min(timeout, brief)),
+                        .namespace_name = flags.namespace_name,
                         .timeout = timeout,
                         .json = flags.json};
   if (const Result<> contact = (flags.timeout ? connection.client : connection.impatient).health();

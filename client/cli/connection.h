@@ -23,6 +23,7 @@ struct Connection {
   Client client;
   /// Gives up within a few seconds.
   Client impatient;
+  std::string namespace_name;
   Duration timeout;
   bool json;
 };

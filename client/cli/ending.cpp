@@ -11,6 +11,21 @@ namespace {
 /// to this process and a first backoff. A dead consumer keeps its own for the `reclaim_grace`.
 constexpr std::chrono::milliseconds straggler_wait{1500};
 
+bool stalled_by(const QueueInfo& queue, std::string_view reason) {
+  return queue.stats.stall && queue.stats.stall->reason == reason;
+}
+
+/// Whether its ready messages wait behind others of their groups, which may take for ever.
+bool blocked(const QueueInfo& queue) {
+  return stalled_by(queue, "groups_blocked") || stalled_by(queue, "group_limit");
+}
+
+/// Whether its settings may keep ready messages from a subscriber that has room for them.
+bool withholds(const QueueInfo& queue) {
+  return queue.paused || stalled_by(queue, "rate_limited") ||
+         (queue.settings.single_active == true && queue.subscribers > 1);
+}
+
 }  // namespace
 
 Ending::Ending(Connection& connection, const Sub& command)
@@ -44,13 +59,18 @@ Result<bool> Ending::reached(const Intake::Counts& counts, bool breaker_tripped)
   }
   // Quiet says nothing while deliveries are still to come, or while this process resubscribes.
   const std::optional<QueueInfo>& info = *queue;
-  if (absent_since_ || (info && (info->ready > 0 || info->subscribers == 0))) {
+  const bool more_to_come =
+      info && info->ready > 0 && !blocked(*info) && !(command_.idle && withholds(*info));
+  if (absent_since_ || more_to_come || (info && info->subscribers == 0)) {
     absent_since_.reset();
     quiet_since_ = Clock::now();
     return false;
   }
+  if (info && info->ready > 0 && !blocked(*info)) {
+    return idle;
+  }
   const Duration grace = info && info->leased != 0 ? *info->settings.reclaim_grace : Duration();
-  return idle || (info && info->leased + info->retrying == 0) ||
+  return idle || (info && info->ready + info->leased + info->retrying == 0) ||
          quiet >= std::max(straggler_wait, grace + (straggler_wait / 3));
 }
 

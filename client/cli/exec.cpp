@@ -21,6 +21,7 @@
 #include "client/cli/offspring.h"
 #include "client/cli/render.h"
 #include "client/cli/report.h"
+#include "client/cli/values.h"
 #include "proto/wire/text.h"
 
 namespace weir::cli {
@@ -39,6 +40,9 @@ std::map<std::string, std::string> metadata_of(const Delivery& delivery) {
       {"CONTENT_TYPE", std::string(delivery.content_type())},
       {"REPLY_TO", std::string(delivery.reply_to())},
       {"CORRELATION_ID", std::string(delivery.correlation_id())},
+      {"GROUP", std::string(delivery.message_group())},
+      {"DEDUP_ID", std::string(delivery.dedup_id())},
+      {"PRIORITY", std::to_string(delivery.priority())},
       {"HEADERS", format_headers(headers)},
   };
   for (const auto& [name, value] : headers) {

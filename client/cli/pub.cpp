@@ -35,11 +35,14 @@ Result<> publish_one(Connection& connection, const Pub& command, std::size_t max
       return fail(found ? too_large(command, max_bytes) : found.error());
     }
   }
-  const Result<Published> id = connection.client.publish(command.destination, message);
-  if (!id) {
-    return fail(id.error());
+  const Result<Published> published = connection.client.publish(command.destination, message);
+  if (!published) {
+    return fail(published.error());
   }
-  return connection.json ? print(render_confirm(id->id, std::nullopt)) : Result<>();
+  if (published->duplicate && !connection.json) {
+    note(fmt::format("this is a duplicate of message {}, so it was not stored", published->id));
+  }
+  return connection.json ? print(render_confirm(*published, std::nullopt)) : Result<>();
 }
 
 /// Is told what became of each line, in order, by one thread at a time.
@@ -49,19 +52,20 @@ class LineResults {
       : json_(json),
         progress_("published", isatty(STDIN_FILENO) == 0 && !(json && output_is_terminal())) {}
 
-  void add(const Result<Published>& id) {
+  void add(const Result<Published>& result) {
     ++lines_;
-    if (!id) {
-      refusals_.add(lines_, id.error());
+    if (!result) {
+      refusals_.add(lines_, result.error());
       // Lines differ only in their bodies, so any other refusal awaits all that follow.
-      if (id.error().reason != too_large_reason) {
-        stop_for(id.error());
+      if (result.error().reason != too_large_reason) {
+        stop_for(result.error());
       }
       return;
     }
+    duplicates_ += result->duplicate ? 1 : 0;
     progress_.update(++confirmed_);
     if (json_) {
-      if (const Result<> printed = print(render_confirm(id->id, lines_)); !printed) {
+      if (const Result<> printed = print(render_confirm(*result, lines_)); !printed) {
         json_ = false;
         note(printed.error().message);
         stop_for(printed.error());
@@ -79,6 +83,9 @@ class LineResults {
 
   Result<> conclude() const {
     refusals_.summarise();
+    if (duplicates_ > 0 && !json_) {
+      note(fmt::format("{} of {} lines were duplicates, and so not stored", duplicates_, lines_));
+    }
     if (confirmed_ == lines_ && !stopped_) {
       return {};
     }
@@ -94,6 +101,7 @@ class LineResults {
   Refusals refusals_;
   std::uint64_t lines_ = 0;
   std::uint64_t confirmed_ = 0;
+  std::uint64_t duplicates_ = 0;
   std::atomic<bool> stopped_ = false;
   Error stop_cause_;
 };
@@ -104,15 +112,19 @@ Result<> publish_lines(Connection& connection, const Pub& command, std::size_t m
   LineResults results(connection.json);
   Publisher publisher = connection.client.publisher(
       command.destination,
-      {.on_result = [&](std::uint64_t, const Result<Published>& id) { results.add(id); }});
+      {.on_result = [&](std::uint64_t, const Result<Published>& result) { results.add(result); }});
   // After this, `results` has heard of every line sent, and this thread may use it.
   const auto catch_up = [&] { static_cast<void>(publisher.flush()); };
 
   Input input(max_bytes, results.stopped());
   Message message = command.envelope;
-  while (true) {
+  for (std::uint64_t line = 1;; ++line) {
     const Result<Input::Found> found = input.read_line(message.body);
     if (found && *found == Input::Found::body) {
+      // With one id for all, every line but the first would be dropped.
+      if (!command.envelope.dedup_id.empty()) {
+        message.dedup_id = fmt::format("{}:{}", command.envelope.dedup_id, line);
+      }
       publisher.send(message);
       continue;
     }

@@ -1,12 +1,12 @@
 #include "client/cli/render.h"
 
 #include <absl/strings/escaping.h>
-#include <absl/time/time.h>
 #include <fmt/core.h>
 
 #include <cmath>
 
 #include "client/cli/layout.h"
+#include "client/cli/names.h"
 #include "client/cli/output.h"
 #include "client/cli/values.h"
 #include "proto/wire/text.h"
@@ -27,6 +27,25 @@ Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
 
+Json or_null(const std::string& text) {
+  return text.empty() ? Json() : Json(text);
+}
+
+Json describe(const std::optional<Timestamp>& time) {
+  return time ? Json(format_time(*time)) : Json();
+}
+
+template <typename Enum>
+Json choice(const std::optional<Enum>& value) {
+  return value ? Json(name_of(*value)) : Json();
+}
+
+void add_unless_null(Json& object, const char* name, Json value) {
+  if (!value.is_null()) {
+    object[name] = std::move(value);
+  }
+}
+
 double rate(const Meter& meter) {
   return std::round(meter.per_second * 10) / 10;
 }
@@ -39,7 +58,7 @@ Json describe(const BreakerSettings& breaker) {
   if (breaker == BreakerSettings()) {
     return {};
   }
-  return {{"circuit", breaker.circuit.empty() ? Json() : Json(breaker.circuit)},
+  return {{"circuit", or_null(breaker.circuit)},
           {"threshold", or_null(breaker.threshold)},
           {"window", describe(breaker.window)},
           {"error_types", breaker.error_types},
@@ -55,12 +74,9 @@ Json describe(const BreakerInfo::Transition& transition) {
 }
 
 Json describe(const BreakerInfo& breaker) {
-  Json object{{"circuit", nullptr},
-              {"state", to_string(breaker.state)},
-              {"forced", breaker.forced},
-              {"open_until", breaker.open_until ? Json(format_time(*breaker.open_until)) : Json()},
-              {"failures", breaker.failures},
-              {"consumers", breaker.consumers},
+  Json object{{"circuit", nullptr},           {"state", to_string(breaker.state)},
+              {"forced", breaker.forced},     {"open_until", describe(breaker.open_until)},
+              {"failures", breaker.failures}, {"consumers", breaker.consumers},
               {"trips", breaker.trips}};
   object.update(describe(breaker.settings));
   return object;
@@ -75,7 +91,8 @@ Json describe(const Traffic& traffic) {
 Json describe(const SubscriberInfo& subscriber) {
   Json object{{"name", subscriber.name},         {"address", subscriber.address},
               {"prefetch", subscriber.prefetch}, {"leased", subscriber.leased},
-              {"bytes", subscriber.bytes},       {"silent", subscriber.silent}};
+              {"bytes", subscriber.bytes},       {"silent", subscriber.silent},
+              {"standby", subscriber.standby}};
   object.update(describe(subscriber.traffic));
   object["breaker"] = subscriber.breaker ? describe(*subscriber.breaker) : Json();
   return object;
@@ -95,6 +112,10 @@ Json describe(const QueueStats& stats) {
       {"published_per_second", rate(stats.published)}};
   object.update(describe(stats.traffic));
   object["dead_lettered"] = stats.dead_lettered.total;
+  object["expired"] = stats.expired.total;
+  object["dropped"] = stats.dropped.total;
+  object["duplicates"] = stats.duplicates.total;
+  object["held_groups"] = stats.held_groups;
   return object;
 }
 
@@ -103,23 +124,34 @@ Json describe(const QueueInfo& queue) {
   Json object{{"name", queue.name},
               {"ready", queue.ready},
               {"leased", queue.leased},
-              {"delayed", 0},
+              {"delayed", queue.delayed},
               {"retrying", queue.retrying},
               {"bytes", queue.bytes},
-              {"subscribers", queue.subscribers}};
+              {"subscribers", queue.subscribers},
+              {"paused", queue.paused}};
   object.update(describe(queue.stats));
-  object.update({{"temporary", queue.temporary},
-                 {"transient", settings.transient.value_or(false)},
-                 {"lease", describe(settings.lease)},
-                 {"max_attempts", bound(settings.max_attempts.value_or(unlimited))},
-                 {"backoff", describe(settings.backoff)},
-                 {"max_backoff", describe(settings.max_backoff)},
-                 {"dead_letter", settings.dead_letter.value_or("")},
-                 {"max_message_bytes", settings.max_message_bytes.value_or(0)},
-                 {"max_messages", bound(settings.max_messages.value_or(unlimited))},
-                 {"max_bytes", bound(settings.max_bytes.value_or(unlimited))},
-                 {"reclaim_grace", describe(settings.reclaim_grace)},
-                 {"breaker", describe(settings.breaker)}});
+  object.update(
+      {{"temporary", queue.temporary},
+       {"transient", settings.transient.value_or(false)},
+       {"lease", describe(settings.lease)},
+       {"max_attempts", bound(settings.max_attempts.value_or(unlimited))},
+       {"backoff", describe(settings.backoff)},
+       {"max_backoff", describe(settings.max_backoff)},
+       {"dead_letter", settings.dead_letter.value_or("")},
+       {"max_message_bytes", settings.max_message_bytes.value_or(0)},
+       {"max_messages", bound(settings.max_messages.value_or(unlimited))},
+       {"max_bytes", bound(settings.max_bytes.value_or(unlimited))},
+       {"reclaim_grace", describe(settings.reclaim_grace)},
+       {"breaker", describe(settings.breaker)},
+       {"delay", describe(settings.delay)},
+       {"ttl", settings.ttl == Duration::zero() ? bound(unlimited) : describe(settings.ttl)},
+       {"on_expiry", choice(settings.on_expiry)},
+       {"when_full", choice(settings.when_full)},
+       {"single_active", settings.single_active.value_or(false)},
+       {"rate_limit", format_rate(settings.rate_limit.value_or(Rate()))},
+       {"dedup_window", describe(settings.dedup_window)},
+       {"dedup_by_content", settings.dedup_by_content.value_or(false)},
+       {"on_dead_letter", choice(settings.on_dead_letter)}});
   return object;
 }
 
@@ -128,8 +160,10 @@ Json describe(const TopicInfo& topic) {
   if (topic.settings.unrouted_queue) {
     object["unrouted_queue"] = *topic.settings.unrouted_queue;
   } else {
-    object["unrouted"] = topic.settings.unrouted == Unrouted::drop ? "drop" : "refuse";
+    object["unrouted"] = choice(topic.settings.unrouted);
   }
+  object["dedup_window"] = describe(topic.settings.dedup_window);
+  object["dedup_by_content"] = topic.settings.dedup_by_content.value_or(false);
   object["listeners"] = topic.listeners;
   object["binding_count"] = topic.binding_count;
   return object;
@@ -157,15 +191,29 @@ Json describe(const Delivery& delivery) {
   }
   object["headers"] = delivery.headers();
   object["routing_key"] = delivery.routing_key();
+  object["message_group"] = delivery.message_group();
   object["attempt"] = delivery.attempt();
   object["publish_time"] = format_time(delivery.publish_time());
   for (const auto& [name, value] : {std::pair("content_type", delivery.content_type()),
                                     std::pair("reply_to", delivery.reply_to()),
-                                    std::pair("correlation_id", delivery.correlation_id())}) {
+                                    std::pair("correlation_id", delivery.correlation_id()),
+                                    std::pair("dedup_id", delivery.dedup_id())}) {
     if (!value.empty()) {
       object[name] = value;
     }
   }
+  if (const std::uint32_t priority = delivery.priority(); priority != 0) {
+    object["priority"] = priority;
+  }
+  add_unless_null(object, "delay", describe(delivery.delay()));
+  add_unless_null(object, "due_time", describe(delivery.due_time()));
+  add_unless_null(object, "ttl", describe(delivery.ttl()));
+  // So that a ready message looks the same to `peek` as to `sub`.
+  if (const auto state = delivery.state(); state != State::ready) {
+    add_unless_null(object, "state", choice(state));
+  }
+  add_unless_null(object, "ready_time", describe(delivery.ready_time()));
+  add_unless_null(object, "expire_time", describe(delivery.expire_time()));
   if (const auto error = delivery.last_error()) {
     object["last_error"] = describe(*error);
   }
@@ -176,6 +224,41 @@ Json describe(const Delivery& delivery) {
                              {"time", format_time(dead->time)}};
   }
   return object;
+}
+
+Json describe(const MessageCounts::Tally& tally) {
+  return {{"messages", tally.messages},
+          {"source", or_null(tally.source)},
+          {"reason", or_null(tally.reason)},
+          {"error_type", or_null(tally.error_type)}};
+}
+
+Json describe(const Filter& filter) {
+  Json object = Json::object();
+  add_unless_null(object, "id", or_null(filter.id));
+  add_unless_null(object, "state", choice(filter.state));
+  add_unless_null(object, "reason", or_null(filter.reason));
+  add_unless_null(object, "error_type", or_null(filter.error_type));
+  add_unless_null(object, "source", or_null(filter.source));
+  add_unless_null(object, "since", describe(filter.since));
+  add_unless_null(object, "before", describe(filter.before));
+  add_unless_null(object, "where", filter.where.empty() ? Json() : Json(filter.where));
+  add_unless_null(object, "message_group", or_null(filter.message_group));
+  return object;
+}
+
+Json describe(const Job& job) {
+  return {{"id", or_null(job.id)},
+          {"kind", name_of(job.kind)},
+          {"queue", job.queue},
+          {"status", name_of(job.status)},
+          {"total", job.total},
+          {"done", job.done},
+          {"skipped", job.skipped},
+          {"note", or_null(job.note)},
+          {"start_time", format_time(job.start_time)},
+          {"rate", format_rate(job.rate)},
+          {"filter", describe(job.filter)}};
 }
 
 template <typename T>
@@ -219,6 +302,7 @@ std::string render(const QueueInfo& queue, bool json) {
                             {"acked_per_second", "acked/s"},
                             "failed",
                             "silent",
+                            "standby",
                             {"breaker/state", "breaker"},
                             {"breaker/circuit", "circuit"}},
                            json);
@@ -255,6 +339,7 @@ std::string render(const std::vector<QueueInfo>& queues, bool json) {
                      {"name",
                       "ready",
                       "leased",
+                      "delayed",
                       "retrying",
                       "bytes",
                       "subscribers",
@@ -271,8 +356,33 @@ std::string render(const std::vector<TopicInfo>& topics, bool json) {
                      {"name", "binding_count", "listeners", "unrouted", "unrouted_queue"}, json);
 }
 
-std::string render_confirm(std::string_view id, std::optional<std::uint64_t> line) {
-  Json object{{"id", id}, {"duplicate", false}};
+std::string render(const MessageCounts& counts, bool json) {
+  return render_with_table({{"messages", counts.messages}}, "tallies",
+                           describe_each(counts.tallies),
+                           {"messages", "source", "reason", "error_type"}, json);
+}
+
+std::string render(const Job& job, bool json) {
+  return render_fields(describe(job), json);
+}
+
+std::string render(const std::vector<Job>& jobs, bool json) {
+  return render_rows(describe_each(jobs),
+                     {"id", "kind", "queue", "status", "total", "done", "skipped", "start_time"},
+                     json);
+}
+
+std::string render(const std::vector<std::string>& namespaces, bool json) {
+  std::vector<Json> rows;
+  rows.reserve(namespaces.size());
+  for (const std::string& name : namespaces) {
+    rows.push_back({{"name", name}});
+  }
+  return render_rows(rows, {"name"}, json);
+}
+
+std::string render_confirm(const Published& published, std::optional<std::uint64_t> line) {
+  Json object{{"id", published.id}, {"duplicate", published.duplicate}};
   if (line) {
     object["line"] = *line;
   }
@@ -281,10 +391,6 @@ std::string render_confirm(std::string_view id, std::optional<std::uint64_t> lin
 
 std::string format_headers(const Headers& headers) {
   return dump(Json(headers));
-}
-
-std::string format_time(std::chrono::system_clock::time_point time) {
-  return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromChrono(time), absl::UTCTimeZone());
 }
 
 }  // namespace weir::cli

@@ -1,13 +1,12 @@
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "weir/definitions.h"
+#include "weir/jobs.h"
 #include "weir/message.h"
 
 /// The SDK's values as whole lines for standard output: for people, or a JSON object each.
@@ -21,13 +20,16 @@ void append_message(std::string& text, const Delivery& delivery, bool json);
 [[nodiscard]] std::string render(const std::vector<BreakerInfo>& circuits, bool json);
 [[nodiscard]] std::string render(const std::vector<QueueInfo>& queues, bool json);
 [[nodiscard]] std::string render(const std::vector<TopicInfo>& topics, bool json);
+[[nodiscard]] std::string render(const MessageCounts& counts, bool json);
+[[nodiscard]] std::string render(const Job& job, bool json);
+[[nodiscard]] std::string render(const std::vector<Job>& jobs, bool json);
+[[nodiscard]] std::string render(const std::vector<std::string>& namespaces, bool json);
 
 /// Always JSON. `line` is the message's line of the input.
-[[nodiscard]] std::string render_confirm(std::string_view id, std::optional<std::uint64_t> line);
+[[nodiscard]] std::string render_confirm(const Published& published,
+                                         std::optional<std::uint64_t> line);
 
 /// A JSON object, with no line end.
 [[nodiscard]] std::string format_headers(const Headers& headers);
-/// RFC 3339, in UTC.
-[[nodiscard]] std::string format_time(std::chrono::system_clock::time_point time);
 
 }  // namespace weir::cli

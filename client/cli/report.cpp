@@ -53,8 +53,17 @@ Failed fail_to(std::string_view action, int error_number) {
   return fail(fmt::format("cannot {}: {}", action, std::generic_category().message(error_number)));
 }
 
+Failed no_such_message(std::string_view queue, std::string_view id) {
+  return fail(Error{Code::not_found, "MESSAGE_NOT_FOUND",
+                    fmt::format("queue {} has no message {} that passes the filter", queue, id)});
+}
+
 Failed misuse(std::string message) {
   return fail(Error{.code = Code::invalid_argument, .message = std::move(message)});
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
 
 void note(std::string_view text) {

@@ -22,8 +22,13 @@ using Failed = tl::unexpected<Error>;
 [[nodiscard]] Failed fail(std::string message);
 /// Says "cannot ACTION", and why by the `errno` value.
 [[nodiscard]] Failed fail_to(std::string_view action, int error_number);
+/// A filter named a message by its id, and nothing passed.
+[[nodiscard]] Failed no_such_message(std::string_view queue, std::string_view id);
 /// The command line itself is wrong.
 [[nodiscard]] Failed misuse(std::string message);
+
+/// Such as "1 message" or "2 messages".
+[[nodiscard]] std::string counted(std::uint64_t count, std::string_view noun);
 
 /// Writes one line. Any thread may call.
 void note(std::string_view text);

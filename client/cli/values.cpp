@@ -66,6 +66,49 @@ std::string format_duration(Duration duration) {
   return duration == Duration::zero() ? "0s" : absl::FormatDuration(absl::FromChrono(duration));
 }
 
+Result<Timestamp> parse_time(std::string_view text) {
+  absl::Time time;
+  if (!absl::ParseTime(absl::RFC3339_full, std::string(text), &time, nullptr)) {
+    return misuse(
+        fmt::format("{} is not a time: write one like 2030-01-31T09:00:00Z", wire::quote(text)));
+  }
+  if (time <= absl::FromChrono(Timestamp::min()) || time >= absl::FromChrono(Timestamp::max())) {
+    return misuse(fmt::format("{} is too far away", text));
+  }
+  return absl::ToChronoTime(time);
+}
+
+Result<Timestamp> parse_past_time(std::string_view text) {
+  if (const Result<Duration> ago = parse_duration(text)) {
+    return std::chrono::system_clock::now() - *ago;
+  }
+  Result<Timestamp> time = parse_time(text);
+  return time ? time : misuse(time.error().message + ", or 2h for that long ago");
+}
+
+std::string format_time(Timestamp time) {
+  return absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::FromChrono(time), absl::UTCTimeZone());
+}
+
+Result<Rate> parse_rate(std::string_view text) {
+  const std::size_t slash = std::min(text.find('/'), text.size());
+  const std::string unit(text.substr(std::min(slash + 1, text.size())));
+  const auto count = parse_count(text.substr(0, slash), std::numeric_limits<std::uint32_t>::max());
+  const auto period = parse_duration(absl::ascii_isalpha(unit[0]) ? "1" + unit : unit);
+  if (!count || !period || *period == Duration::zero()) {
+    return misuse(
+        fmt::format("{} is not a rate: write one like 100/s, 20/m or 5/10s", wire::quote(text)));
+  }
+  return Rate{static_cast<std::uint32_t>(*count), *period};
+}
+
+std::string format_rate(const Rate& rate) {
+  const std::string period = format_duration(rate.period);
+  const bool one_unit = period == "1s" || period == "1m" || period == "1h";
+  return rate.count == 0 ? "unlimited"
+                         : fmt::format("{}/{}", rate.count, period.substr(one_unit ? 1 : 0));
+}
+
 Result<std::uint64_t> parse_size(std::string_view text) {
   static constexpr std::array<std::pair<const char*, double>, 10> units{{
       {"", 1},

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "weir/jobs.h"
 #include "weir/message.h"
 #include "weir/result.h"
 
@@ -16,6 +17,18 @@ namespace weir::cli {
 Result<Duration> parse_duration(std::string_view text);
 /// In a form that `parse_duration` reads.
 [[nodiscard]] std::string format_duration(Duration duration);
+
+/// RFC 3339, such as `2030-01-31T09:00:00Z` or `2030-01-31T10:00:00+01:00`.
+Result<Timestamp> parse_time(std::string_view text);
+/// The same, or a duration for that long ago.
+Result<Timestamp> parse_past_time(std::string_view text);
+/// RFC 3339, in UTC.
+[[nodiscard]] std::string format_time(Timestamp time);
+
+/// Such as `100/s` or `5/10m`.
+Result<Rate> parse_rate(std::string_view text);
+/// In a form that `parse_rate` reads, or `unlimited`.
+[[nodiscard]] std::string format_rate(const Rate& rate);
 
 /// Such as `512`, `64KiB` or `1.5GB`. At least one byte.
 Result<std::uint64_t> parse_size(std::string_view text);

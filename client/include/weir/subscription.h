@@ -35,9 +35,9 @@ struct [[nodiscard]] Outcome {
 
   /// Makes an ack a transaction: the ack and all its messages, up to 9,999, take effect together
   /// and once, or not at all. The subscription's `on_error` is told if they do not:
-  /// - While a destination is full, the lease is kept and the transaction waits, with the later
-  /// ones
-  ///   behind it. After the client's `timeout`, or at `close`, the message is released.
+  /// - While a destination is full, the lease is kept and the transaction waits, with later ones
+  ///   behind it. After the client's `timeout` with none stored, or at `close`, the message is
+  ///   released at no cost.
   /// - If the broker refuses for good, the message is nacked, with the error's reason as its type.
   /// - "LEASE_LOST" means that another consumer may have the message.
   ///
