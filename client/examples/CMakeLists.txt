@@ -1,6 +1,15 @@
 add_custom_target(weir-examples)
+
+function(weir_example name source)
+  add_executable(${name} ${source})
+  target_include_directories(${name} PRIVATE .)
+  target_link_libraries(${name} PRIVATE weir::client fmt::fmt Threads::Threads)
+  add_dependencies(weir-examples ${name})
+endfunction()
+
 foreach(name producer worker story)
-  add_executable(weir-order-${name} ${name}.cpp)
-  target_link_libraries(weir-order-${name} PRIVATE weir::client fmt::fmt Threads::Threads)
-  add_dependencies(weir-examples weir-order-${name})
+  weir_example(weir-order-${name} ${name}.cpp)
+endforeach()
+foreach(name feeder verifier approver)
+  weir_example(weir-claim-${name} claims/${name}.cpp)
 endforeach()

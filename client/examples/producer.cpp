@@ -7,18 +7,18 @@
 using namespace std::chrono_literals;
 
 int main(int argc, char** argv) {
-  const unsigned count = argc == 2 ? orders::number(argv[1]) : 0;
+  const unsigned count = argc == 2 ? program::number(argv[1]) : 0;
   if (count == 0) {
     fmt::print(stderr, "usage: weir-order-producer COUNT\n");
     return 2;
   }
   weir::Client client = orders::connect();
 
-  orders::say("producer", fmt::format("taking {} orders, two a second", count));
+  program::say("producer", fmt::format("taking {} orders, two a second", count));
   for (unsigned order = 1; order <= count; ++order) {
     std::this_thread::sleep_for(500ms);
     // Returns once the order is on disk.
-    orders::must(client.publish(orders::queue, {.body = fmt::format("order {}", order)}));
+    program::must(client.publish(orders::queue, {.body = fmt::format("order {}", order)}));
   }
-  orders::say("producer", fmt::format("all {} orders were accepted", count));
+  program::say("producer", fmt::format("all {} orders were accepted", count));
 }

@@ -25,11 +25,11 @@ class Watch {
   explicit Watch(unsigned count) : count_(count) {}
 
   void look() {
-    now_ = must(client_.get_queue(queue));
+    now_ = program::must(client_.get_queue(queue));
     // There is no circuit until a worker has named it.
     breaker_ = client_.get_circuit(circuit).value_or(weir::BreakerInfo{});
     for (const weir::State state : {weir::State::retrying, weir::State::ready}) {
-      const weir::PeekPage page = must(client_.peek(queue, {.filter = {.state = state}}));
+      const weir::PeekPage page = program::must(client_.peek(queue, {.filter = {.state = state}}));
       for (const weir::Delivery& order : page.messages) {
         most_attempts_ = std::max<std::uint64_t>(most_attempts_, order.attempt() - 1);
       }
@@ -64,7 +64,7 @@ class Watch {
   unsigned count_;
   weir::Client client_ = connect();
   std::chrono::system_clock::time_point began_ = std::chrono::system_clock::now();
-  weir::QueueInfo start_ = must(client_.get_queue(queue));
+  weir::QueueInfo start_ = program::must(client_.get_queue(queue));
   weir::QueueInfo now_ = start_;
   weir::BreakerInfo breaker_;
   std::uint64_t most_attempts_ = 0;
@@ -91,11 +91,12 @@ void stage_outage(Watch& watch, Gateway& gateway) {
     return gateway.charged() >= watch.expected() / 4;
   });
 
-  say("gateway", "=== GOING DOWN: every call is refused from now on ===");
+  program::say("gateway", "=== GOING DOWN: every call is refused from now on ===");
   gateway.take_down();
   wait_until(watch, "probes to fail", [&] { return watch.failed_probes() >= probes_to_fail; });
 
-  say("gateway", fmt::format("=== BACK UP: {} orders wait in the queue ===", watch.backlog()));
+  program::say("gateway",
+               fmt::format("=== BACK UP: {} orders wait in the queue ===", watch.backlog()));
   gateway.bring_up();
   wait_until(watch, "the remaining orders", [&] {
     gateway.serve();
@@ -136,14 +137,14 @@ bool report(const Watch& watch) {
 }  // namespace orders
 
 int main(int argc, char** argv) try {
-  const unsigned count = argc == 3 ? orders::number(argv[2]) : 0;
+  const unsigned count = argc == 3 ? program::number(argv[2]) : 0;
   if (count < 4) {
     fmt::print(stderr, "usage: weir-order-story LISTEN_HOST:PORT COUNT, for 4 orders or more\n");
     return 2;
   }
   orders::Watch watch(count);
   orders::Gateway gateway(argv[1]);
-  orders::say("gateway", "taking payments on " + gateway.address());
+  program::say("gateway", "taking payments on " + gateway.address());
   orders::stage_outage(watch, gateway);
   return orders::report(watch) ? 0 : 1;
 } catch (const std::exception& error) {

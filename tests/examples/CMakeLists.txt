@@ -1,4 +1,6 @@
-weir_test(examples SOURCES demo_test.cpp workers_test.cpp LIBRARIES weir::client weir_test_support)
+weir_test(examples
+  SOURCES claims_test.cpp demo_test.cpp workers_test.cpp
+  LIBRARIES weir::client weir_test_support)
 target_compile_definitions(weir-examples-tests
   PRIVATE WEIR_EXAMPLES_DIR="${PROJECT_SOURCE_DIR}/client/examples")
 add_dependencies(weir-examples-tests weir weir-examples)
