@@ -25,9 +25,9 @@ TEST_CASE("every queue setting has a flag, and is shown under the same name") {
       R"("reclaim_grace":"2s","breaker":{"circuit":"db","threshold":3,"window":"1m",)"
       R"("error_types":["a","b"],"trip_timeout":"5s","probes":2,"probe_timeout":"1h"})");
   CHECK_HAS(shell.ok("weir queue show orders | tr -s ' '"), "\nlease 1m30s\n");
-  CHECK(shell.ok("weir queue list | awk '{print $1, $2, $3, $4, $5, $6, $7, $NF}'") ==
-        "NAME READY LEASED RETRYING BYTES SUBSCRIBERS TRANSIENT STALL\n"
-        "orders 1 0 0 5 0 true no_consumers\n");
+  CHECK(shell.ok("weir queue list | awk '{print $1, $2, $3, $4, $5, $6, $7, $8, $NF}'") ==
+        "NAME READY LEASED DELAYED RETRYING BYTES SUBSCRIBERS TRANSIENT STALL\n"
+        "orders 1 0 0 0 5 0 true no_consumers\n");
 }
 
 TEST_CASE("creating again compares only the flags that are given") {

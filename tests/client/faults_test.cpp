@@ -3,16 +3,9 @@
 #include <optional>
 
 #include "tests/client/fixture.h"
-#include "tests/client/relay.h"
 
 namespace weir::test {
 namespace {
-
-/// With a second client, whose connection the test can break.
-struct Relayed : Served {
-  Relay relay{broker.address()};
-  Client relayed = connect(relay.address());
-};
 
 TEST_CASE_FIXTURE(Relayed, "a message whose confirm is lost is stored once, with the same id") {
   fill(0);

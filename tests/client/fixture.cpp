@@ -68,9 +68,9 @@ bool Served::settles_at(std::uint64_t ready, std::uint64_t leased) {
   });
 }
 
-std::vector<Delivery> Served::peek_all(std::string_view name) {
+std::vector<Delivery> Served::peek_all(std::string_view name, const Filter& filter) {
   std::vector<Delivery> all;
-  PeekOptions options{.page_size = 1000};
+  PeekOptions options{.filter = filter, .page_size = 1000};
   do {
     const PeekPage page = must(client.peek(name, options));
     all.insert(all.end(), page.messages.begin(), page.messages.end());
@@ -79,12 +79,26 @@ std::vector<Delivery> Served::peek_all(std::string_view name) {
   return all;
 }
 
-Strings Served::bodies(std::string_view name) {
+Strings Served::bodies(std::string_view name, const Filter& filter) {
   Strings all;
-  for (const Delivery& delivery : peek_all(name)) {
+  for (const Delivery& delivery : peek_all(name, filter)) {
     all.emplace_back(delivery.body());
   }
   return all;
+}
+
+bool Served::comes_to(std::string_view name, std::uint64_t ready) {
+  return eventually([&] {
+    const auto info = client.get_queue(name);
+    return info && info->ready == ready;
+  });
+}
+
+bool Served::stalls_on(std::string_view reason) {
+  return eventually([&] {
+    const std::optional<Stall> stall = queue().stats.stall;
+    return stall && stall->reason == reason;
+  });
 }
 
 }  // namespace weir::test

@@ -14,6 +14,7 @@
 #include <utility>
 #include <vector>
 
+#include "tests/client/relay.h"
 #include "tests/support/broker.h"
 #include "tests/support/eventually.h"
 #include "weir/client.h"
@@ -84,12 +85,23 @@ struct Served {
   [[nodiscard]] QueueInfo queue(std::string_view name = "q");
   /// Whether "q" comes to have these counts and nothing retrying.
   [[nodiscard]] bool settles_at(std::uint64_t ready, std::uint64_t leased);
-  /// Of the ready messages, in order.
-  [[nodiscard]] std::vector<Delivery> peek_all(std::string_view name = "q");
-  [[nodiscard]] Strings bodies(std::string_view name = "q");
+  /// Of the ready messages, or those that pass `filter`, in order.
+  [[nodiscard]] std::vector<Delivery> peek_all(std::string_view name = "q",
+                                               const Filter& filter = {});
+  [[nodiscard]] Strings bodies(std::string_view name = "q", const Filter& filter = {});
+  /// Whether the queue comes to exist with so many ready.
+  [[nodiscard]] bool comes_to(std::string_view name, std::uint64_t ready);
+  /// Whether "q" comes to stall for this reason.
+  [[nodiscard]] bool stalls_on(std::string_view reason);
 
   Broker broker;
   Client client = connect(broker.address());
+};
+
+/// With a second client, whose connection the test can break.
+struct Relayed : Served {
+  Relay relay{broker.address()};
+  Client relayed = connect(relay.address());
 };
 
 }  // namespace weir::test
