@@ -308,10 +308,12 @@ void Backlog::shrink(std::size_t window_bytes, bool keep_head) {
     lane(kind).shrink(window_bytes, just_after(head.order, head.serial), [](Reference&) {});
   }
   lane(LaneKind::parked).shrink(0, {}, [](Reference&) {});
+  // Until the head is known, what has been read in search of it stays, or the search would not end.
+  Lane& ready = lane(LaneKind::ready);
   const std::optional<Located> head = lineup_.head();
-  lane(LaneKind::ready)
-      .shrink(window_bytes, head ? just_after(head->entry.position, next_serial_) : Place(),
-              [this](Reference& leaving) { lineup_.unindex(leaving); });
+  ready.shrink(window_bytes,
+               just_after(head ? head->entry.position : ready.frontier().order, next_serial_),
+               [this](Reference& leaving) { lineup_.unindex(leaving); });
 }
 
 bool Backlog::sweep() {

@@ -1,20 +1,34 @@
 weir_test(core
   SOURCES
+    bound_test.cpp
     breaker_test.cpp
+    clock_test.cpp
+    dedup_test.cpp
     definition_test.cpp
+    delay_test.cpp
+    expiry_test.cpp
+    group_test.cpp
+    kill_test.cpp
     lease_test.cpp
     old_receipt_test.cpp
     outage_test.cpp
+    pace_test.cpp
     paging_test.cpp
     poison_test.cpp
+    priority_test.cpp
     probe_test.cpp
     publish_test.cpp
+    purge_test.cpp
     reclaim_test.cpp
+    redrive_test.cpp
     retry_test.cpp
     rig.cpp
     search_test.cpp
+    single_active_test.cpp
     stats_test.cpp
     suspect_test.cpp
     topic_test.cpp
+    transaction_test.cpp
+    update_test.cpp
   LIBRARIES weir_core)
-set_target_properties(weir-core-tests PROPERTIES UNITY_BUILD ${WEIR_UNITY})
+set_target_properties(weir-core-tests PROPERTIES UNITY_BUILD ${WEIR_UNITY} UNITY_BUILD_BATCH_SIZE 0)

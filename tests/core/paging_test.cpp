@@ -1,15 +1,6 @@
 #include "tests/core/rig.h"
 
 namespace weir::test {
-namespace {
-
-constexpr core::Budgets cramped{.cache_bytes = 1000,
-                                .window_bytes = 2000,
-                                .read_ahead_bytes = 1,
-                                .page_bytes = 200,
-                                .chunk_messages = 7};
-
-}  // namespace
 
 TEST_CASE("a consumer that keeps up is served without a read") {
   Rig rig;
@@ -77,6 +68,34 @@ TEST_CASE("a deleted queue's space comes back, except what another queue shares"
   CHECK(rig.stored_payload_bytes() == 0);
   // The next id, which is never reused.
   CHECK(rig.stored_records() == 1);
+}
+
+TEST_CASE("disk use levels off while one message is held and ten are nacked for ever") {
+  Rig rig;
+  rig.create_queue("jobs", "max_attempts: 0");
+  const Strings frame(100, std::string(1000, 'x'));
+  rig.publish("jobs", {"held"});
+  const Got held = rig.take("jobs").at(0);
+  std::size_t level = 0;
+  for (int round = 0; round < 100; ++round) {
+    rig.publish("jobs", frame);
+    std::vector<Got> acked;
+    for (const Got& job : rig.take("jobs")) {
+      if (job.attempt() > 1 || (round < 10 && job.id.number % 100 == 0)) {
+        rig.settle(job, v1::NACK, "delay { seconds: 1 }");
+      } else {
+        acked.push_back(job);
+      }
+    }
+    rig.settle_all(acked, v1::ACK);
+    rig.settle(held, v1::EXTEND);
+    rig.pass(1s);
+    level = round == 10 ? rig.stored_records() : level;
+  }
+  CHECK(rig.queue("jobs").ready() == 10);
+  CHECK(rig.queue("jobs").leased() == 1);
+  CHECK(rig.stored_records() == level);
+  CHECK(rig.stored_payload_bytes() < 11'000);
 }
 
 TEST_CASE("a missing payload stops the core rather than leave a gap") {

@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <deque>
+#include <iterator>
 #include <utility>
 
 #include "broker/core/id_text.h"
@@ -16,10 +19,34 @@ void unpack(const core::Delivered& delivered, std::vector<Got>& into) {
     got.id = delivery.chunk->id(delivery.slot);
     got.receipt = core::EncodedReceipt(delivery.receipt).bytes();
     got.history = delivery.history ? *delivery.history : stored::History();
+    if (!delivered.sightings.empty()) {
+      got.sighting = delivered.sightings.at(&delivery - delivered.deliveries.data());
+    }
   }
 }
 
+std::vector<core::Accepted> all_accepted(const core::Reply& reply) {
+  std::vector<core::Accepted> all;
+  for (const auto& [count, first, duplicate] : std::get<core::Published>(reply).runs) {
+    if (!first) {
+      FAIL(first.error().message());
+    }
+    for (std::uint32_t i = 0; i < count; ++i) {
+      all.push_back({*first + i, duplicate});
+    }
+  }
+  return all;
+}
+
+std::optional<v1::Producer> producer_from(const std::string& text) {
+  return text.empty() ? std::nullopt : std::optional(proto<v1::Producer>(text));
+}
+
 }  // namespace
+
+std::string Got::id_text() const {
+  return std::string(core::IdText().of(id));
+}
 
 Strings bodies(const std::vector<Got>& got) {
   Strings all;
@@ -37,6 +64,14 @@ Strings numbers(int first, int last) {
   return all;
 }
 
+Strings with(const std::string& fields, const Strings& bodies) {
+  Strings all;
+  for (const std::string& body : bodies) {
+    all.push_back(fmt::format("body: '{}' {}", body, fields));
+  }
+  return all;
+}
+
 Rig::Rig(const core::Budgets& budgets) : budgets_(budgets) {
   restart();
 }
@@ -48,7 +83,7 @@ CallerId Rig::send(const core::Command& command) {
 }
 
 void Rig::send(CallerId caller, const core::Command& command) {
-  core_->apply(caller, command, {now_, now_});
+  core_->apply(caller, command, now());
   run();
 }
 
@@ -72,25 +107,25 @@ void Rig::pass(core::Duration time) {
   const core::Time end = now_ + time;
   // The core gets only the timers that it asked for.
   while (next_timer_ <= end) {
-    REQUIRE(next_timer_ > now_);
     now_ = next_timer_;
     run();
   }
   now_ = end;
 }
 
-void Rig::restart(core::Duration then) {
+void Rig::restart(core::Duration then, std::optional<std::size_t> commits_after) {
+  now_ += std::exchange(wall_step_, {});
   storage::Range everything = core::Core::range_to_load();
   everything.page_bytes = SIZE_MAX;
-  core_ = std::make_unique<core::Core>(budgets_, ++epoch_, read({.range = everything}).page,
-                                       core::Now{now_, now_});
+  core_ = std::make_unique<core::Core>(budgets_, ++epoch_, read({.range = everything}).page, now());
   held_reads_.clear();
-  hold_disk(false);
+  last_commit_ = commits_after ? commits_ + *commits_after : SIZE_MAX;
+  run();
   pass(then);
 }
 
 void Rig::hold_disk(bool held) {
-  disk_held_ = held;
+  last_commit_ = held ? commits_ : SIZE_MAX;
   run();
 }
 
@@ -107,8 +142,11 @@ void Rig::finish_reads() {
 }
 
 void Rig::run() {
+  // Rounds with no commit and no read.
+  int idle_rounds = 0;
   for (bool busy = true; busy;) {
-    core::Effects effects = core_->advance({now_, now_});
+    core::Effects effects = core_->advance(now());
+    peak_reference_bytes_ = std::max(peak_reference_bytes_, core_->usage().reference_bytes);
     next_timer_ = effects.next_timer;
     log_.insert(log_.end(), effects.log.begin(), effects.log.end());
     for (core::Answer& answer : effects.answers) {
@@ -121,7 +159,7 @@ void Rig::run() {
         core_->finish_read(request.id, read(request.read));
       }
     }
-    const auto batch = disk_held_ ? std::nullopt : core_->take_batch();
+    const auto batch = disk_is_held() ? std::nullopt : core_->take_batch();
     if (batch) {
       for (const auto& [table, key, value] : batch->writes) {
         auto& records = tables_.at(static_cast<std::size_t>(table));
@@ -133,7 +171,11 @@ void Rig::run() {
       ++commits_;
       core_->committed();
     }
-    busy = batch || !effects.reads.empty();
+    idle_rounds = batch || !effects.reads.empty() ? 0 : idle_rounds + 1;
+    if (idle_rounds > 10'000) {
+      FAIL("the core spins");
+    }
+    busy = idle_rounds == 0 || next_timer_ <= now_;
   }
 }
 
@@ -184,8 +226,26 @@ v1::Error Rig::delete_queue(const std::string& name) {
 }
 
 v1::Queue Rig::queue(const std::string& name) {
-  const core::Reply reply = call(proto<v1::GetQueueRequest>(fmt::format("name: '{}'", name)));
-  return dynamic_cast<const v1::Queue&>(*std::get<core::Response>(reply));
+  return ask<v1::Queue, v1::GetQueueRequest>(fmt::format("name: '{}'", name));
+}
+
+v1::Error Rig::update(const std::string& queue, const std::string& settings) {
+  return error_of(
+      proto<v1::UpdateQueueRequest>(fmt::format("name: '{}' settings {{ {} }}", queue, settings)));
+}
+
+v1::Job Rig::purge(const std::string& queue, const std::string& request) {
+  return ask<v1::Job, v1::PurgeRequest>(fmt::format("queue: '{}' {}", queue, request));
+}
+
+v1::Job Rig::redrive(const std::string& queue, const std::string& request) {
+  const auto started =
+      ask<v1::Job, v1::RedriveRequest>(fmt::format("queue: '{}' {}", queue, request));
+  return started.id().empty() ? started : job(started.id());
+}
+
+v1::Job Rig::job(const std::string& id) {
+  return ask<v1::Job, v1::GetJobRequest>(fmt::format("id: '{}'", id));
 }
 
 CallerId Rig::start_publish(const std::string& destination,
@@ -194,16 +254,44 @@ CallerId Rig::start_publish(const std::string& destination,
   for (const v1::Message& message : messages) {
     encoded.push_back(message.SerializeAsString());
   }
-  return send(core::Publish{
-      destination,
-      {encoded.begin(), encoded.end()},
-      producer.empty() ? std::nullopt : std::optional(proto<v1::Producer>(producer))});
+  return send(
+      core::Publish{destination, {encoded.begin(), encoded.end()}, producer_from(producer)});
+}
+
+std::vector<core::Accepted> Rig::put(const std::string& destination, const Strings& messages) {
+  std::vector<v1::Message> parsed;
+  std::ranges::transform(messages, std::back_inserter(parsed), proto<v1::Message>);
+  return all_accepted(replies(start_publish(destination, parsed)).at(0));
+}
+
+CallerId Rig::start_transaction(const std::vector<Got>& acks, const Publications& publications,
+                                const std::string& producer) {
+  core::Transact command{.producer = producer_from(producer)};
+  std::deque<std::string> encoded;
+  for (const Got& delivery : acks) {
+    command.acks.emplace_back(delivery.receipt);
+  }
+  for (const auto& [destination, message] : publications) {
+    command.publications.push_back(
+        {destination, encoded.emplace_back(proto<v1::Message>(message).SerializeAsString())});
+  }
+  return send(command);
+}
+
+core::Result<std::vector<core::Accepted>> Rig::transact(const std::vector<Got>& acks,
+                                                        const Publications& publications,
+                                                        const std::string& producer) {
+  const core::Reply reply = replies(start_transaction(acks, publications, producer)).at(0);
+  if (const auto* error = std::get_if<v1::Error>(&reply)) {
+    return tl::unexpected(*error);
+  }
+  return all_accepted(reply);
 }
 
 Rig::Results Rig::results(CallerId caller) {
   Results all;
   for (const core::Reply& reply : replies(caller)) {
-    for (const auto& [count, first] : std::get<core::Published>(reply).runs) {
+    for (const auto& [count, first, duplicate] : std::get<core::Published>(reply).runs) {
       for (std::uint32_t i = 0; i < count; ++i) {
         all.push_back(first ? *first + i : first);
       }
@@ -265,6 +353,25 @@ v1::Reason Rig::settle(const Got& delivery, v1::Action action, const std::string
   return settled.refusals.empty() ? accepted : settled.refusals.front().error.reason();
 }
 
+void Rig::settle_all(const std::vector<Got>& deliveries, v1::Action action,
+                     const std::string& details) {
+  const auto parsed = std::make_shared<v1::Settlement>(proto<v1::Settlement>(details));
+  core::Settle command;
+  for (const Got& delivery : deliveries) {
+    command.settlements.push_back({delivery.receipt, action, parsed});
+  }
+  REQUIRE(std::get<core::Settled>(call(command)).refusals.empty());
+}
+
+Strings Rig::drain(const std::string& queue) {
+  Strings all;
+  for (auto some = take(queue); !some.empty(); some = take(queue)) {
+    std::ranges::copy(bodies(some), std::back_inserter(all));
+    settle_all(some, v1::ACK);
+  }
+  return all;
+}
+
 v1::Reason Rig::reclaim(CallerId subscriber, const Got& delivery) {
   send(subscriber, core::Settle{{{delivery.receipt, v1::RECLAIM}}});
   const auto& all = replies_.at(subscriber);
@@ -283,8 +390,7 @@ v1::Reason Rig::dead_letter(const std::string& queue, core::MessageId id) {
 }
 
 v1::Breaker Rig::circuit(const std::string& name) {
-  const core::Reply reply = call(proto<v1::GetCircuitRequest>(fmt::format("name: '{}'", name)));
-  return dynamic_cast<const v1::Breaker&>(*std::get<core::Response>(reply));
+  return ask<v1::Breaker, v1::GetCircuitRequest>(fmt::format("name: '{}'", name));
 }
 
 v1::Reason Rig::force(const std::string& circuit, const std::string& how) {
@@ -297,6 +403,15 @@ std::vector<Got> Rig::peek(const std::string& queue, v1::State state, std::uint3
   request.set_queue(queue);
   request.mutable_filter()->set_state(state);
   request.set_page_size(page_size);
+  return peek_pages(request);
+}
+
+std::vector<Got> Rig::find(const std::string& queue, const std::string& filter) {
+  return peek_pages(
+      proto<v1::PeekRequest>(fmt::format("queue: '{}' filter {{ {} }}", queue, filter)));
+}
+
+std::vector<Got> Rig::peek_pages(v1::PeekRequest request) {
   std::vector<Got> all;
   do {
     const auto page = std::get<core::Delivered>(call(request));
