@@ -15,7 +15,7 @@ namespace weir::bench {
 /// What one consumer has received. One thread at a time calls `take`.
 class alignas(64) Tally {
  public:
-  Tally(std::size_t body_bytes, std::uint32_t producers);
+  Tally(const Workload& workload, std::uint32_t consumer);
 
   void take(std::string_view body);
 
@@ -23,7 +23,10 @@ class alignas(64) Tally {
   friend class Checker;
 
   std::size_t body_bytes_;
-  /// By producer, then sequence.
+  Rota rota_;
+  /// Its queue's place in the rota.
+  std::uint32_t turn_;
+  /// By producer, then rank.
   std::vector<std::vector<bool>> seen_;
   std::uint64_t corrupted_ = 0;
   std::vector<double> latencies_us_;
@@ -31,7 +34,7 @@ class alignas(64) Tally {
 };
 
 struct Faults {
-  /// A corrupted message cannot be identified, so it counts here too.
+  /// A corrupted or misrouted message counts here too.
   std::uint64_t lost = 0;
   std::uint64_t corrupted = 0;
   /// Repeats, and messages that nobody sent.
@@ -40,7 +43,7 @@ struct Faults {
   bool operator==(const Faults&) const = default;
 };
 
-/// Checks that every queue delivers every message once and intact, in any order.
+/// Checks that every queue delivers each of its messages once and intact, in any order.
 class Checker {
  public:
   explicit Checker(const Workload& workload);
@@ -57,9 +60,11 @@ class Checker {
   [[nodiscard]] std::vector<double> latencies_us() const;
 
  private:
-  [[nodiscard]] bool arrived(std::size_t queue, std::size_t producer, std::size_t sequence) const;
+  [[nodiscard]] bool arrived(std::size_t copy, std::size_t producer, std::size_t sequence) const;
 
   std::uint32_t queues_;
+  std::uint32_t copies_;
+  Rota rota_;
   std::deque<Tally> tallies_;
 };
 

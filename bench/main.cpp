@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <csignal>
 #include <fstream>
+#include <functional>
 
 #include "bench/contest.h"
 #include "bench/report.h"
@@ -35,8 +36,9 @@ void list(const Plan& plan) {
   }
   fmt::print("Workloads:\n");
   for (const Workload& workload : plan.workloads) {
-    fmt::print("  {:<18} {}{}\n", workload.name, workload.description,
-               workload.weir_only() ? " (Weir only)" : "");
+    fmt::print("  {:<18} {}{}{}\n", workload.name, workload.description,
+               workload.weir_only() ? " (Weir only)" : "",
+               workload.on_request ? " (on request)" : "");
   }
 }
 
@@ -75,6 +77,9 @@ int run(int argc, char** argv) {
   if (listing) {
     list(plan);
     return 0;
+  }
+  if (app.count("--workload") == 0) {
+    std::erase_if(plan.workloads, std::mem_fn(&Workload::on_request));
   }
   plan.turn_length = Seconds(seconds);
   plan.scratch = scratch;

@@ -31,6 +31,8 @@ struct alignas(64) Source {
   std::string body;
   std::unique_ptr<Producer> producer{};
   std::atomic<std::uint64_t> count = 0;
+  /// When it last looked, which is dear if there are many consumers.
+  std::uint64_t delivered = 0;
 
   std::string& next(Clock::time_point sent = {}) {
     const std::uint64_t sequence = count.load(std::memory_order_relaxed);
@@ -55,7 +57,7 @@ class Turn {
         workload_(workload),
         sources_(workload.producers),
         checker_(workload),
-        watchdog_(server_, [this] { return sent() + checker_.delivered(); }) {}
+        watchdog_(server_, [this] { return sent() + checker_.delivered() + naps_; }) {}
 
   Measurement run(Seconds length) {
     server_.reset_peak_resident();
@@ -73,7 +75,7 @@ class Turn {
     connect_consumers();
     connect_producers();
     produce([&](Source& source) { send_for(source, length / 5, false); });
-    await_deliveries(sent() * workload_.queues);
+    await_deliveries(sent() * workload_.copies());
     const Reading start = read();
     produce([&](Source& source) { send_for(source, length, true); });
     finish(start);
@@ -90,11 +92,15 @@ class Turn {
     });
     measurement_[Metric::fill_rate] =
         static_cast<double>(sent()) / Seconds(Clock::now() - began).count();
-    measurement_[Metric::fill_peak_memory] = server_.peak_resident_mb();
     for (Source& source : sources_) {
       source.producer.reset();
     }
 
+    while (Clock::now() < began + workload_.delay) {
+      std::this_thread::sleep_for(100ms);
+      ++naps_;
+    }
+    measurement_[Metric::fill_peak_memory] = server_.peak_resident_mb();
     server_.kill();
     evict_from_cache(server_.folder());
     const auto restarted = Clock::now();
@@ -162,7 +168,11 @@ class Turn {
   }
 
   void send_burst(Source& source) {
-    if (sent() * workload_.queues > checker_.delivered() + workload_.most_lead()) {
+    const auto too_far_ahead = [&] {
+      return sent() * workload_.copies() > source.delivered + workload_.most_lead();
+    };
+    source.delivered = too_far_ahead() ? checker_.delivered() : source.delivered;
+    if (too_far_ahead()) {
       source.producer->push();
       std::this_thread::sleep_for(2ms);
       return;
@@ -184,7 +194,7 @@ class Turn {
   }
 
   void finish(const Reading& start) {
-    await_deliveries(sent() * workload_.queues);
+    await_deliveries(sent() * workload_.copies());
     for (const auto& consumer : consumers_) {
       consumer->finish();
     }
@@ -249,6 +259,7 @@ class Turn {
   const Workload& workload_;
   std::deque<Source> sources_;
   Checker checker_;
+  std::atomic<std::uint64_t> naps_ = 0;
   Watchdog watchdog_;
   std::vector<std::unique_ptr<Consumer>> consumers_;
   Measurement measurement_;

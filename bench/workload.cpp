@@ -1,5 +1,7 @@
 #include "bench/workload.h"
 
+#include <fmt/format.h>
+
 #include "bench/drivers/weir_use.h"
 
 namespace weir::bench {
@@ -53,6 +55,71 @@ void nack_one_in_a_hundred(WeirUse& use) {
     }
     return std::nullopt;
   };
+}
+
+void unreached_limits(WeirUse& use) {
+  use.queue.single_active = true;
+  use.queue.max_messages = 1'000'000;
+  use.queue.rate_limit = Rate{.count = 10'000'000};
+}
+
+std::function<void(WeirUse&)> at_random(void (*change)(Message&, std::uint64_t)) {
+  return [change](WeirUse& use) { use.vary = change; };
+}
+
+void any_priority(Message& message, std::uint64_t random) {
+  message.priority = random % 10;
+}
+
+void one_of_10000_groups(Message& message, std::uint64_t random) {
+  message.message_group = fmt::format("customer-{}", random % 10'000);
+}
+
+void own_group(Message& message, std::uint64_t random) {
+  message.message_group = fmt::format("customer-{:x}", random);
+}
+
+void own_dedup_id(Message& message, std::uint64_t random) {
+  message.dedup_id = fmt::format("order-{:016x}", random);
+}
+
+void own_delay(Message& message, std::uint64_t random) {
+  message.due_time = std::chrono::system_clock::now() + std::chrono::microseconds(random % 100'000);
+}
+
+/// Longer than it takes to publish ten million.
+constexpr std::chrono::seconds long_delay{90};
+
+Workload feature(std::string name, std::string description, std::function<void(WeirUse&)> change,
+                 double share) {
+  return {.name = std::move(name),
+          .description = std::move(description),
+          .feature = std::move(change),
+          .targets = {share_of_plain(share)}};
+}
+
+Workload rota(std::string name, std::string description, std::uint32_t run_length, double share) {
+  Workload workload = feature(std::move(name), std::move(description), [](WeirUse&) {}, share);
+  workload.queues = 1000;
+  workload.run_length = run_length;
+  return workload;
+}
+
+Workload ten_million(const std::string& name, const std::string& what,
+                     std::function<void(WeirUse&)> change, Clock::duration delay = {}) {
+  const Bound memory{400, Against::nothing};
+  return {.name = "10m-" + name,
+          .description = fmt::format("Ten million {}, then kill -9 and a drain", what),
+          .sending = Sending::backlog,
+          .backlog = 10'000'000,
+          .delay = delay,
+          .on_request = true,
+          .feature = std::move(change),
+          .targets = {{Metric::fill_rate},
+                      {Metric::fill_peak_memory, memory},
+                      {Metric::first_delivery, Bound{3, Against::nothing}},
+                      {Metric::rate},
+                      {Metric::peak_memory, memory}}};
 }
 
 }  // namespace
@@ -125,26 +192,38 @@ std::vector<Workload> all_workloads() {
        .description = "Fan-out of 1 KiB to 10 persistent queues",
        .queues = 10,
        .targets = times_best_peer(4, 10)},
-      {.name = "default-prefetch",
-       .description = "Self-sizing prefetch",
-       .feature = self_sizing_prefetch,
-       .targets = {share_of_plain(0.8)}},
-      {.name = "breaker",
-       .description = "Breaker on",
-       .feature = breaker,
-       .targets = {share_of_plain(0.8)}},
-      {.name = "breaker-default-prefetch",
-       .description = "Breaker on, and self-sizing prefetch",
-       .feature = breaker_and_self_sizing_prefetch,
-       .targets = {share_of_plain(0.8)}},
-      {.name = "headers",
-       .description = "4 headers and a routing key, through a topic",
-       .feature = headers_and_routing_key,
-       .targets = {share_of_plain(0.6)}},
-      {.name = "nacked",
-       .description = "1% nacked, and retried after 10 ms",
-       .feature = nack_one_in_a_hundred,
+      feature("default-prefetch", "Self-sizing prefetch", self_sizing_prefetch, 0.8),
+      feature("breaker", "Breaker on", breaker, 0.8),
+      feature("breaker-default-prefetch", "Breaker on, and self-sizing prefetch",
+              breaker_and_self_sizing_prefetch, 0.8),
+      feature("headers", "4 headers and a routing key, through a topic", headers_and_routing_key,
+              0.6),
+      feature("priorities", "A random priority on each", at_random(any_priority), 0.6),
+      feature(
+          "ttl", "A TTL of 1 h on each", [](WeirUse& use) { use.message.ttl = 1h; }, 0.6),
+      feature("bounded", "Single active, with a bound and a rate limit that are not reached",
+              unreached_limits, 0.8),
+      feature("groups", "One of 10,000 groups on each, at random", at_random(one_of_10000_groups),
+              0.4),
+      feature("nacked", "1% nacked, and retried after 10 ms", nack_one_in_a_hundred, 0.4),
+      feature(
+          "one-delay", "A delay of 50 ms on each", [](WeirUse& use) { use.message.delay = 50ms; },
+          0.4),
+      feature(
+          "ack-publish", "Through two queues, joined by ack and publish",
+          [](WeirUse& use) { use.relayed = true; }, 0.4),
+      rota("queues-in-runs", "1,000 queues, in runs of 100", 100, 0.4),
+      {.name = "subscribers",
+       .description = "100 subscribers of one queue",
+       .consumers_per_queue = 100,
+       .feature = [](WeirUse&) {},
        .targets = {share_of_plain(0.4)}},
+      feature("dedup", "A random dedup id on each", at_random(own_dedup_id), 0.25),
+      feature(
+          "dedup-content", "Dedup by content",
+          [](WeirUse& use) { use.queue.dedup_by_content = true; }, 0.25),
+      feature("own-delays", "A random due time on each, within 100 ms", at_random(own_delay), 0.25),
+      rota("round-robin", "1,000 queues, round robin", 1, 0.1),
       {.name = "cold-backlog",
        .description = "Draining a cold backlog of 500,000",
        .sending = Sending::backlog,
@@ -158,6 +237,11 @@ std::vector<Workload> all_workloads() {
                    {Metric::fill_peak_memory, Bound{400, Against::nothing}},
                    {Metric::first_delivery, Bound{3, Against::nothing}},
                    share_of_plain(0.6)}},
+      ten_million(
+          "delayed", "delayed by 90 s", [](WeirUse& use) { use.message.delay = long_delay; },
+          long_delay),
+      ten_million("dedup", "dedup ids", at_random(own_dedup_id)),
+      ten_million("groups", "distinct groups", at_random(own_group)),
   };
 }
 

@@ -51,6 +51,20 @@ struct Target {
 
 struct WeirUse;
 
+/// Which queue each of a producer's messages goes to, when they take turns.
+struct Rota {
+  std::uint32_t queues = 1;
+  std::uint32_t run_length = 1;
+
+  [[nodiscard]] std::uint64_t queue_of(std::uint64_t sequence) const {
+    return sequence / run_length % queues;
+  }
+  /// How many of the producer's earlier messages went to the same queue.
+  [[nodiscard]] std::uint64_t rank_of(std::uint64_t sequence) const {
+    return (sequence / run_length / queues * run_length) + (sequence % run_length);
+  }
+};
+
 struct Workload {
   std::string name;
   std::string description;
@@ -58,18 +72,26 @@ struct Workload {
   std::size_t body_bytes = 1024;
   Sending sending = Sending::pipelined;
   std::uint32_t producers = 1;
-  /// Every queue gets every message.
   std::uint32_t queues = 1;
+  /// How many messages in a row go to one queue. With 0, every queue gets every message.
+  std::uint32_t run_length = 0;
   std::uint32_t consumers_per_queue = 1;
   Clock::duration gap{};
   /// Messages a second. Half the best syncing peer's plain rate replaces it, if that was measured.
   double offered_rate = 0;
   std::uint64_t backlog = 0;
+  /// How long after the fill began a backlog first falls due.
+  Clock::duration delay{};
+  /// It takes so long that it runs only when it is named.
+  bool on_request = false;
   /// Turns on a feature of Weir's.
   std::function<void(WeirUse&)> feature{};
   std::vector<Target> targets{};
 
   [[nodiscard]] bool weir_only() const { return feature || sending == Sending::backlog; }
+  /// How many queues get each message.
+  [[nodiscard]] std::uint32_t copies() const { return run_length == 0 ? queues : 1; }
+  [[nodiscard]] Rota rota() const { return run_length == 0 ? Rota() : Rota{queues, run_length}; }
   [[nodiscard]] std::uint32_t consumers() const { return queues * consumers_per_queue; }
 
   /// Producers pause while this many deliveries are owed, so that memory stays level and the end of

@@ -68,7 +68,7 @@ class Driver {
   [[nodiscard]] virtual bool syncs() const { return true; }
 
   virtual std::unique_ptr<Producer> producer() = 0;
-  /// Consumer `number` reads queue `number % queues`, on its own connection.
+  /// Consumer `number` reads queue `number % queues`, on its own connection unless there is a rota.
   virtual std::unique_ptr<Consumer> consumer(std::uint32_t number, Tally& tally,
                                              Watchdog& watchdog) = 0;
 };

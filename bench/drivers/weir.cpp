@@ -1,7 +1,9 @@
 #include <fmt/core.h>
 
+#include <random>
 #include <stdexcept>
 #include <utility>
+#include <vector>
 
 #include "bench/drivers/driver.h"
 #include "bench/drivers/weir_use.h"
@@ -10,7 +12,8 @@
 namespace weir::bench {
 namespace {
 
-constexpr std::string_view topic = "bench";
+/// The topic or queue that comes before the others, if there is one.
+constexpr std::string_view entrance = "bench";
 
 template <typename T>
 Result<T> checked(Result<T> result) {
@@ -27,49 +30,63 @@ void check(Result<T> result) {
 
 class WeirProducer : public Producer {
  public:
-  WeirProducer(Client client, const WeirUse& use)
-      : client_(std::move(client)),
-        destination_(use.binding ? std::string(topic) : queue_name(0)),
-        options_(use.publisher),
-        message_(use.message) {}
+  WeirProducer(Client client, const WeirUse& use, Rota rota)
+      : client_(std::move(client)), use_(use), rota_(rota) {}
 
   void send(std::string& body) override {
-    if (!publisher_) {
-      publisher_ = client_.publisher(destination_, options_);
+    while (publishers_.size() < rota_.queues) {
+      publishers_.push_back(client_.publisher(destination(publishers_.size()), use_.publisher));
     }
-    message_.body.swap(body);
-    publisher_->send(message_);
-    message_.body.swap(body);
+    if (use_.vary) {
+      use_.vary(use_.message, random_());
+    }
+    use_.message.body.swap(body);
+    publishers_[rota_.queue_of(sent_++)].send(use_.message);
+    use_.message.body.swap(body);
   }
 
   void flush() override {
-    if (const Flushed flushed = publisher_ ? publisher_->flush() : Flushed{}; !flushed) {
-      throw std::runtime_error(flushed.failures.front().error.message);
+    for (Publisher& publisher : publishers_) {
+      const Flushed flushed = publisher.flush();
+      if (!flushed) {
+        throw std::runtime_error(flushed.failures.front().error.message);
+      }
     }
   }
 
   void send_and_wait(std::string& body) override {
-    message_.body.swap(body);
-    check(client_.publish(destination_, message_));
-    message_.body.swap(body);
+    use_.message.body.swap(body);
+    check(client_.publish(destination(0), use_.message));
+    use_.message.body.swap(body);
   }
 
  private:
+  [[nodiscard]] std::string destination(std::size_t turn) const {
+    return use_.binding || use_.relayed ? std::string(entrance) : queue_name(turn);
+  }
+
   Client client_;
-  std::string destination_;
-  PublisherOptions options_;
-  Message message_;
-  std::optional<Publisher> publisher_;
+  WeirUse use_;
+  Rota rota_;
+  std::uint64_t sent_ = 0;
+  std::mt19937_64 random_{std::random_device()()};
+  std::vector<Publisher> publishers_;
 };
 
 class WeirConsumer : public Consumer {
  public:
-  explicit WeirConsumer(Subscription subscription) : subscription_(std::move(subscription)) {}
+  void add(Result<Subscription> subscription) {
+    subscriptions_.push_back(*checked(std::move(subscription)));
+  }
 
-  void finish() override { check(subscription_.close()); }
+  void finish() override {
+    for (Subscription& subscription : subscriptions_) {
+      check(subscription.close());
+    }
+  }
 
  private:
-  Subscription subscription_;
+  std::vector<Subscription> subscriptions_;
 };
 
 class WeirDriver : public Driver {
@@ -82,7 +99,7 @@ class WeirDriver : public Driver {
              .folder = folder,
              .ready_text = "serving gRPC on"}) {
     use_.queue.transient = !workload.persistent;
-    if (workload.queues > 1) {
+    if (workload.copies() > 1) {
       use_.binding.emplace();
     }
     if (workload.feature) {
@@ -95,13 +112,8 @@ class WeirDriver : public Driver {
   [[nodiscard]] std::string version() const override { return WEIR_VERSION; }
 
   std::unique_ptr<Producer> producer() override {
-    if (workload_.sending != Sending::one_by_one) {
-      return std::make_unique<WeirProducer>(connect(), use_);
-    }
-    if (!shared_) {
-      shared_ = connect();
-    }
-    return std::make_unique<WeirProducer>(*shared_, use_);
+    return std::make_unique<WeirProducer>(
+        workload_.sending == Sending::one_by_one ? shared_ : connect(), use_, workload_.rota());
   }
 
   std::unique_ptr<Consumer> consumer(std::uint32_t number, Tally& tally,
@@ -116,8 +128,19 @@ class WeirDriver : public Driver {
       tally.take(delivery.body());
       return ack();
     };
-    return std::make_unique<WeirConsumer>(
-        *checked(connect().subscribe(queue_name(number % workload_.queues), options, handler)));
+    const std::string queue = queue_name(number % workload_.queues);
+    auto consumer = std::make_unique<WeirConsumer>();
+    if (use_.relayed) {
+      consumer->add(connect().subscribe(
+          entrance, options, [queue, next = Message()](const Delivery& delivery) mutable {
+            next.body = delivery.body();
+            return ack().and_publish(queue, next);
+          }));
+    }
+    // One app reads all the queues of a rota.
+    consumer->add(
+        (workload_.run_length != 0 ? shared_ : connect()).subscribe(queue, options, handler));
+    return consumer;
   }
 
  private:
@@ -128,13 +151,15 @@ class WeirDriver : public Driver {
   void declare() const {
     Client client = connect();
     if (use_.binding) {
-      check(client.create_topic(topic));
+      check(client.create_topic(entrance));
+    } else if (use_.relayed) {
+      check(client.create_queue(entrance, use_.queue));
     }
     for (std::uint32_t queue = 0; queue < workload_.queues; ++queue) {
       check(client.create_queue(queue_name(queue), use_.queue));
       if (std::optional<Binding> binding = use_.binding) {
         binding->queue = queue_name(queue);
-        check(client.bind(topic, *binding));
+        check(client.bind(entrance, *binding));
       }
     }
   }
@@ -143,7 +168,7 @@ class WeirDriver : public Driver {
   WeirUse use_;
   std::string address_ = fmt::format("127.0.0.1:{}", free_port());
   Server server_;
-  std::optional<Client> shared_;
+  Client shared_ = connect();
 };
 
 }  // namespace

@@ -15,6 +15,10 @@ struct WeirUse {
   std::optional<Binding> binding{};
   /// Every message, but for its body.
   Message message{};
+  /// Changes that for each message, given a random number.
+  std::function<void(Message&, std::uint64_t)> vary{};
+  /// Whether messages first go to another queue, whose consumer acks and publishes each.
+  bool relayed = false;
   PublisherOptions publisher{.max_unconfirmed_messages = window};
   SubscribeOptions subscribe{.prefetch = window};
   /// May settle a delivery in the handler's place, so long as it comes again. Each consumer has its

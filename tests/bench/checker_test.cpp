@@ -53,6 +53,15 @@ TEST_CASE("every queue of a fan-out must get every message") {
   CHECK(checker.faults({2}) == Faults{.lost = 1});
 }
 
+TEST_CASE("where queues take turns, each must get its own messages and no others") {
+  Checker checker({.body_bytes = body_bytes, .queues = 2, .run_length = 2});
+  deliver(checker.tally(0), {0, 1, 4, 5});
+  deliver(checker.tally(1), {2, 3, 6});
+  CHECK(checker.faults({7}) == Faults{});
+  deliver(checker.tally(0), {7});
+  CHECK(checker.faults({8}) == Faults{.lost = 1, .corrupted = 1});
+}
+
 TEST_CASE("a flipped bit anywhere in a body, or a missing byte, is caught") {
   Checker checker({.body_bytes = body_bytes});
   for (std::size_t bit = 0; bit < 8 * body_bytes; ++bit) {
