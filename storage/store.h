@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <tl/expected.hpp>
+#include <vector>
 
 #include "storage/batch.h"
 
@@ -11,7 +12,7 @@ namespace weir::storage {
 
 struct Failure {
   enum class Kind : std::uint8_t {
-    /// Another owner has acquired the namespace. Nothing was written.
+    /// The namespace has another owner, or was erased. Nothing was written.
     fenced,
     /// An I/O error. A commit may or may not have been written. Acquiring again may mend it.
     unknown,
@@ -27,10 +28,11 @@ struct Failure {
 template <typename T = void>
 using Result = tl::expected<T, Failure>;
 
-/// The right to a namespace, until somebody acquires it again.
+/// The right to a namespace, until somebody acquires it again or erases it.
 struct Ownership {
+  /// No other namespace ever gets it, not even a later one of the same name.
   std::uint32_t namespace_id = 0;
-  /// Higher than every earlier epoch of the namespace, and at least the Unix time in milliseconds,
+  /// Higher than every earlier epoch under that name, and at least the Unix time in milliseconds,
   /// so that a restored backup does not repeat an epoch that came after it.
   std::uint64_t epoch = 0;
 };
@@ -54,9 +56,17 @@ class Store {
   Store& operator=(const Store&) = delete;
   virtual ~Store() = default;
 
+  /// The names of all namespaces, in order.
+  virtual void list(Done<std::vector<std::string>> done) = 0;
+
   /// Makes the namespace if it is new, durably raises its epoch, and shuts out its last owner. The
   /// new owner reads the outcome of every earlier commit, and that outcome is final.
   virtual void acquire(std::string name, Done<Ownership> done) = 0;
+
+  /// Durably removes the namespace with all that it holds, if it exists, and shuts out its owner,
+  /// whose reads then find nothing. It follows every `acquire` that was asked for before it. After
+  /// a failure the namespace is either whole or gone.
+  virtual void erase(std::string name, Done<void> done) = 0;
 
   /// Succeeds once the batch would survive a power cut. What survives is always a prefix of the
   /// commits, so after one fails, the owner's later commits fail too. An empty batch writes

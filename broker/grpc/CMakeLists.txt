@@ -1,2 +1,3 @@
-add_library(weir_grpc call.cpp codecs.cpp health.cpp requests.cpp responses.cpp server.cpp)
+add_library(weir_grpc
+  call.cpp codecs.cpp directory_calls.cpp health.cpp requests.cpp responses.cpp server.cpp)
 target_link_libraries(weir_grpc PUBLIC weir_runtime PRIVATE weir_services gRPC::grpc++_reflection spdlog::spdlog)

@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 
 #include <deque>
+#include <memory>
 #include <optional>
 #include <protozero/exception.hpp>
 #include <utility>
@@ -33,6 +34,14 @@ std::string address_of(const grpc::ServerContext& context) {
   return absl::StrReplaceAll(peer.substr(peer.find(':') + 1), {{"%5B", "["}, {"%5D", "]"}});
 }
 
+Result<Request> decode(wire::Frame& frame, Codec::Decode decoder) {
+  try {
+    return decoder(frame);
+  } catch (const protozero::exception&) {
+    return wire::refuse(v1::INVALID_REQUEST, "the request is not well-formed Protobuf");
+  }
+}
+
 /// What unary calls and streams have in common. A call owns itself, and goes when gRPC has handed
 /// back its last tag.
 class Call : public runtime::Caller {
@@ -45,17 +54,34 @@ class Call : public runtime::Caller {
     ++site_.calls;
     context_.AsyncNotifyWhenDone(&done_);
   }
-  virtual ~Call() { --site_.calls; }
+  virtual ~Call() {
+    // A server that is stopping waits at home for the last call.
+    if (--site_.calls == 0) {
+      site_.directory.home().post([] {});
+    }
+  }
 
-  /// Makes a tag that counts itself out after running `handle`.
+  /// Makes a tag that runs `handle` on the call's thread.
   template <typename Handle>
   Tag step(Handle handle) {
-    return [this, handle](bool ok) {
-      handle(ok);
+    return [this, handle](bool ok) { run([handle, ok] { handle(ok); }); };
+  }
+
+  /// Runs `task` on the call's thread, and counts out the tag that led to it. Only the completion
+  /// queue's thread calls this, and must not touch the call afterwards.
+  template <typename Task>
+  void run(Task task) {
+    const auto counted = [this, task] {
+      task();
       if (--outstanding_ == 0) {
         delete this;
       }
     };
+    if (away_ == nullptr) {
+      counted();
+    } else {
+      away_->post(counted);
+    }
   }
 
   Tag* begin(Tag& tag) {
@@ -64,44 +90,61 @@ class Call : public runtime::Caller {
   }
 
   /// gRPC reports the end only of a call that it has started.
-  void started() {
-    begin(done_);
-    id_ = site_.space.attach(*this);
+  void started() { begin(done_); }
+
+  /// Until a stream names its namespace it waits in the default one, so that it is told of a stop.
+  void wait_in_default() {
+    space_ = site_.directory.find(wire::default_namespace).value();
+    id_ = space_->attach(*this);
   }
 
-  Result<> submit(wire::Frame& frame, Codec::Decode decode) {
-    Result<Request> request;
-    try {
-      request = decode(frame);
-    } catch (const protozero::exception&) {
-      return wire::refuse(v1::INVALID_REQUEST, "the request is not well-formed Protobuf");
+  /// Takes the first frame to the namespace that it names. It ends with `run`.
+  void enter() {
+    const auto frame = std::make_shared<wire::Frame>(wire::take_frame(incoming_));
+    const auto request = std::make_shared<Result<Request>>(decode(*frame, codec_.decode));
+    auto space = request->and_then(
+        [&](const Request& first) { return site_.directory.find(first.namespace_name); });
+    if (!space) {
+      run([this, error = space.error()] { on_entered(tl::unexpected(error), 0); });
+      return;
     }
+    detach();
+    space_ = std::move(*space);
+    away_ = &space_->loop() == &site_.directory.home() ? nullptr : &space_->loop();
+    run([this, frame, request] {
+      id_ = space_->attach(*this);
+      on_entered(submit((*request)->command), frame->size());
+    });
+  }
+
+  /// For a stream's frames after the first.
+  Result<> submit_later(wire::Frame& frame) {
+    Result<Request> request = decode(frame, codec_.decode_later);
     if (!request) {
       return wire::pass_on(request);
     }
     auto& [name, command] = *request;
-    if (!name.empty() && name != site_.space.name()) {
-      return wire::refuse(v1::NAMESPACE_NOT_FOUND, "there is no namespace named {}; use {}",
-                          wire::quote(name), wire::quote(site_.space.name()));
+    if (!name.empty() && name != space_->name()) {
+      return wire::refuse(v1::INVALID_REQUEST,
+                          "this stream began in namespace {}; open another for {}",
+                          wire::quote(space_->name()), wire::quote(name));
     }
-    if (auto* subscribe = std::get_if<core::Subscribe>(&command)) {
-      subscribe->address = address_of(context_);
-      prefetch_bytes_ = subscribe->start.prefetch_bytes();
-    }
-    consuming_ = consuming_ || std::holds_alternative<core::Subscribe>(command) ||
-                 std::holds_alternative<v1::ReceiveRequest>(command);
-    return site_.space.submit(id_, command, site_.clock.now());
+    return submit(command);
   }
 
   /// Tells the core, once, that its consumer has gone.
   void leave(bool abandoning) {
     if (std::exchange(consuming_, false)) {
       // A core that is not serving has no consumers.
-      static_cast<void>(site_.space.submit(id_, core::Leave{abandoning}, site_.clock.now()));
+      static_cast<void>(space_->submit(id_, core::Leave{abandoning}));
     }
   }
 
-  void detach() { site_.space.detach(id_); }
+  void detach() {
+    if (space_) {
+      space_->detach(id_);
+    }
+  }
 
   Result<Encoded> encode(core::Reply& reply) const {
     if (auto* error = std::get_if<v1::Error>(&reply)) {
@@ -110,11 +153,8 @@ class Call : public runtime::Caller {
     return codec_.encode(reply);
   }
 
-  grpc::Status status_of(const v1::Error& error) {
-    context_.AddTrailingMetadata(wire::reason_metadata_key, v1::Reason_Name(error.reason()));
-    return {static_cast<grpc::StatusCode>(error.code()), error.message()};
-  }
-
+  /// Whether the namespace took the first frame, and that frame's size.
+  virtual void on_entered(const Result<>& taken, std::size_t frame_bytes) = 0;
   virtual void on_done(bool cancelled) = 0;
 
   Site& site_;
@@ -125,6 +165,19 @@ class Call : public runtime::Caller {
   std::uint64_t prefetch_bytes_ = 0;
 
  private:
+  Result<> submit(core::Command& command) {
+    if (auto* subscribe = std::get_if<core::Subscribe>(&command)) {
+      subscribe->address = address_of(context_);
+      prefetch_bytes_ = subscribe->start.prefetch_bytes();
+    }
+    consuming_ = consuming_ || std::holds_alternative<core::Subscribe>(command) ||
+                 std::holds_alternative<v1::ReceiveRequest>(command);
+    return space_->submit(id_, command);
+  }
+
+  std::shared_ptr<runtime::Resident> space_;
+  /// The loop that the call has moved to, if it has. Only the completion queue's thread uses it.
+  runtime::Loop* away_ = nullptr;
   core::CallerId id_{};
   bool consuming_ = false;
   int outstanding_ = 0;
@@ -142,12 +195,9 @@ class UnaryCall final : public Call {
   }
 
  private:
-  void on_accepted() {
-    serve_unary(site_, codec_, accept_);
-    started();
-    wire::Frame frame = wire::take_frame(incoming_);
-    if (Result<> taken = submit(frame, codec_.decode); !taken) {
-      on_reply(std::move(taken.error()));
+  void on_entered(const Result<>& taken, std::size_t /*frame_bytes*/) override {
+    if (!taken) {
+      on_reply(taken.error());
     }
   }
 
@@ -159,7 +209,7 @@ class UnaryCall final : public Call {
       writer_.Finish(grpc::ByteBuffer(slices.data(), slices.size()), grpc::Status::OK,
                      begin(finished_));
     } else {
-      writer_.FinishWithError(status_of(response.error()), begin(finished_));
+      writer_.FinishWithError(status_of(context_, response.error()), begin(finished_));
     }
   }
 
@@ -172,11 +222,15 @@ class UnaryCall final : public Call {
 
   const AcceptUnary& accept_;
   UnaryWriter writer_{&context_};
-  Tag accepted_ = step([this](bool ok) {
+  Tag accepted_ = [this](bool ok) {
     if (ok) {
-      on_accepted();
+      serve_unary(site_, codec_, accept_);
+      started();
+      enter();
+    } else {
+      run([] {});
     }
-  });
+  };
   Tag finished_ = step([](bool) {});
 };
 
@@ -196,14 +250,18 @@ class StreamCall final : public Call {
   /// What a waiting frame takes besides its bytes.
   static constexpr std::size_t frame_overhead_bytes = 512;
 
-  void on_read() {
-    wire::Frame frame = wire::take_frame(incoming_);
-    const auto decode = std::exchange(first_, false) ? codec_.decode : codec_.decode_later;
-    if (const Result<> taken = submit(frame, decode); !taken) {
+  void on_entered(const Result<>& taken, std::size_t frame_bytes) override {
+    reading_ = false;
+    on_submitted(taken, frame_bytes);
+    proceed();
+  }
+
+  void on_submitted(const Result<>& taken, std::size_t frame_bytes) {
+    if (!taken) {
       end(taken.error());
       return;
     }
-    unanswered_.push_back(frame.size() + frame_overhead_bytes);
+    unanswered_.push_back(frame_bytes + frame_overhead_bytes);
     backlog_bytes_ += unanswered_.back();
   }
 
@@ -241,7 +299,7 @@ class StreamCall final : public Call {
   void end(const v1::Error& error) {
     ending_ = true;
     if (status_.ok()) {
-      status_ = status_of(error);
+      status_ = status_of(context_, error);
     }
     leave(true);
   }
@@ -294,7 +352,6 @@ class StreamCall final : public Call {
 
   const AcceptStream& accept_;
   FrameStream stream_{&context_};
-  bool first_ = true;
   bool reading_ = false;
   bool writing_ = false;
   bool ending_ = false;
@@ -311,14 +368,24 @@ class StreamCall final : public Call {
     if (ok) {
       serve_streams(site_, codec_, accept_);
       started();
-      proceed();
+      wait_in_default();
+      reading_ = true;
+      stream_.Read(&incoming_, begin(first_read_));
     }
   });
+  Tag first_read_ = [this](bool ok) {
+    if (ok && !ending_ && !over_) {
+      enter();
+    } else {
+      read_(false);
+    }
+  };
   Tag read_ = step([this](bool ok) {
     reading_ = false;
     ending_ = ending_ || !ok;
     if (!ending_ && !over_) {
-      on_read();
+      wire::Frame frame = wire::take_frame(incoming_);
+      on_submitted(submit_later(frame), frame.size());
     }
     proceed();
   });
@@ -331,6 +398,11 @@ class StreamCall final : public Call {
 };
 
 }  // namespace
+
+grpc::Status status_of(grpc::ServerContext& context, const v1::Error& error) {
+  context.AddTrailingMetadata(wire::reason_metadata_key, v1::Reason_Name(error.reason()));
+  return {static_cast<grpc::StatusCode>(error.code()), error.message()};
+}
 
 void serve_unary(Site& site, const Codec& codec, const AcceptUnary& accept) {
   new UnaryCall(site, codec, accept);

@@ -5,15 +5,17 @@
 #include <grpcpp/support/async_unary_call.h>
 #include <grpcpp/support/byte_buffer.h>
 
+#include <atomic>
 #include <functional>
 #include <string>
 #include <string_view>
 
 #include "broker/grpc/codecs.h"
-#include "broker/runtime/clock.h"
-#include "broker/runtime/namespace.h"
+#include "broker/runtime/directory.h"
 
-/// The lives of calls. All of this runs on the completion queue's thread.
+/// The lives of calls. Each starts on the completion queue's thread, which is the directory's home.
+/// If its first frame names a namespace that lives on another thread, the call moves there for
+/// good, and the completion queue's thread only passes on its tags.
 namespace weir::rpc {
 
 /// What the completion queue hands back, to be called with whether the operation succeeded.
@@ -24,11 +26,13 @@ using FrameStream = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBu
 
 /// What calls share.
 struct Site {
-  runtime::Namespace& space;
-  const runtime::Clock& clock;
+  runtime::Directory& directory;
   /// Calls that exist, those that wait to be accepted included.
-  std::size_t calls = 0;
+  std::atomic<std::size_t> calls = 0;
 };
+
+/// Also puts the error's reason in the trailing metadata.
+[[nodiscard]] grpc::Status status_of(grpc::ServerContext& context, const v1::Error& error);
 
 /// Each asks gRPC for the method's next call.
 using AcceptUnary =

@@ -38,7 +38,8 @@ grpc::Status Health::Watch(grpc::ServerContext* context, const Request* request,
 }
 
 Health::Response::ServingStatus Health::status_of(const std::string& service) const {
-  if (!service.empty() && service != "weir.v1.Broker" && service != "weir.v1.Admin") {
+  if (!service.empty() && service != "weir.v1.Broker" && service != "weir.v1.Admin" &&
+      service != "weir.v1.Namespaces") {
     return Response::SERVICE_UNKNOWN;
   }
   return serving_ ? Response::SERVING : Response::NOT_SERVING;

@@ -7,23 +7,23 @@
 #include <grpcpp/server_builder.h>
 #include <spdlog/spdlog.h>
 
-#include <atomic>
 #include <deque>
 #include <mutex>
 #include <thread>
+#include <type_traits>
 #include <utility>
 
 #include "broker/grpc/call.h"
 #include "broker/grpc/codecs.h"
+#include "broker/grpc/directory_calls.h"
 #include "broker/grpc/health.h"
 #include "proto/wire/transport.h"
 #include "weir/v1/admin.grpc.pb.h"
 #include "weir/v1/broker.grpc.pb.h"
+#include "weir/v1/namespaces.grpc.pb.h"
 
 namespace weir::rpc {
 namespace {
-
-using State = runtime::Namespace::State;
 
 /// A generated service whose calls arrive as raw frames.
 template <typename Generated>
@@ -33,23 +33,30 @@ class RawService : public Generated::AsyncService {
     const auto* service = google::protobuf::DescriptorPool::generated_pool()->FindServiceByName(
         Generated::service_full_name());
     for (int i = 0; i < service->method_count(); ++i) {
-      const Codec& codec = codec_for(service->method(i)->name());
-      if (service->method(i)->client_streaming()) {
-        serve_streams(site, codec,
-                      streams_.emplace_back([=, this](auto* context, auto* stream, Tag* tag) {
-                        this->RequestAsyncBidiStreaming(i, context, stream, queue, queue, tag);
-                      }));
+      const std::string& method = service->method(i)->name();
+      if constexpr (std::is_same_v<Generated, v1::Namespaces>) {
+        serve_directory(site, method, accept_unary(i, queue));
+      } else if (service->method(i)->client_streaming()) {
+        serve_streams(site, codec_for(method), accept_stream(i, queue));
       } else {
-        serve_unary(
-            site, codec,
-            unary_.emplace_back([=, this](auto* context, auto* request, auto* writer, Tag* tag) {
-              this->RequestAsyncUnary(i, context, request, writer, queue, queue, tag);
-            }));
+        serve_unary(site, codec_for(method), accept_unary(i, queue));
       }
     }
   }
 
  private:
+  const AcceptUnary& accept_unary(int method, grpc::ServerCompletionQueue* queue) {
+    return unary_.emplace_back([=, this](auto* context, auto* request, auto* writer, Tag* tag) {
+      this->RequestAsyncUnary(method, context, request, writer, queue, queue, tag);
+    });
+  }
+
+  const AcceptStream& accept_stream(int method, grpc::ServerCompletionQueue* queue) {
+    return streams_.emplace_back([=, this](auto* context, auto* stream, Tag* tag) {
+      this->RequestAsyncBidiStreaming(method, context, stream, queue, queue, tag);
+    });
+  }
+
   std::deque<AcceptUnary> unary_;
   std::deque<AcceptStream> streams_;
 };
@@ -59,7 +66,7 @@ class RawService : public Generated::AsyncService {
 class Server::Parts {
  public:
   Parts(std::unique_ptr<storage::Store> own_store, const core::Budgets& budgets)
-      : space(std::string(wire::default_namespace), *own_store, budgets, [this] { wake(); }),
+      : directory(*own_store, budgets, std::thread::hardware_concurrency(), [this] { wake(); }),
         store(std::move(own_store)) {}
 
   /// Any thread may call.
@@ -70,15 +77,21 @@ class Server::Parts {
     }
   }
 
-  /// Handles the next event, if one comes in time.
-  void wait(core::Duration longest) const {
+  /// Handles the next event, if one comes before the loop's next turn is due, and takes that turn.
+  void step() {
+    // gRPC rounds any other deadline up to a millisecond. With this one it still looks at sockets.
+    const gpr_timespec deadline =
+        patience == core::Duration::zero()
+            ? gpr_inf_past(GPR_CLOCK_MONOTONIC)
+            : gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
+                           gpr_time_from_micros(patience.count(), GPR_TIMESPAN));
     void* tag = nullptr;
     bool ok = false;
-    const gpr_timespec deadline = gpr_time_add(gpr_now(GPR_CLOCK_MONOTONIC),
-                                               gpr_time_from_micros(longest.count(), GPR_TIMESPAN));
-    if (queue->AsyncNext(&tag, &ok, deadline) == grpc::CompletionQueue::GOT_EVENT) {
+    const bool idle = queue->AsyncNext(&tag, &ok, deadline) != grpc::CompletionQueue::GOT_EVENT;
+    if (!idle) {
       (*static_cast<Tag*>(tag))(ok);
     }
+    patience = directory.home().turn(idle);
   }
 
   void shut_down() {
@@ -88,10 +101,10 @@ class Server::Parts {
     std::jthread ending(
         [this, grace] { server->Shutdown(std::chrono::system_clock::now() + grace); });
     while (site.calls != 0) {
-      wait(grace);
-      space.poll(clock.now());
+      step();
     }
     ending.join();
+    directory.join();
     store.reset();
     {
       const std::lock_guard lock(alarm_mutex);
@@ -103,14 +116,15 @@ class Server::Parts {
     }
   }
 
-  runtime::Clock clock;
-  runtime::Namespace space;
+  runtime::Directory directory;
   std::unique_ptr<storage::Store> store;
-  Site site{space, clock};
-  std::atomic<bool> stop_asked = false;
+  Site site{directory};
+  /// How long the next step may wait for an event.
+  core::Duration patience{};
 
   RawService<v1::Broker> broker;
   RawService<v1::Admin> admin;
+  RawService<v1::Namespaces> namespaces;
   Health health;
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::unique_ptr<grpc::Server> server;
@@ -145,6 +159,7 @@ int Server::listen(const std::string& address) {
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.RegisterService(&parts_->broker);
   builder.RegisterService(&parts_->admin);
+  builder.RegisterService(&parts_->namespaces);
   builder.RegisterService(&parts_->health);
   parts_->queue = builder.AddCompletionQueue();
   parts_->server = builder.BuildAndStart();
@@ -154,35 +169,29 @@ int Server::listen(const std::string& address) {
 tl::expected<void, std::string> Server::run(const std::function<void()>& on_ready) {
   Parts& parts = *parts_;
   bool was_ready = false;
-  for (State known = State::loading; known != State::stopped;) {
-    if (parts.stop_asked) {
-      parts.space.stop();
-    }
-    const core::Now now = parts.clock.now();
-    const core::Time next = parts.space.poll(now);
-    if (std::exchange(known, parts.space.state()) != parts.space.state()) {
-      parts.health.set_serving(known == State::serving);
+  parts.directory.start();
+  for (bool serving = false; !parts.directory.stopped();) {
+    parts.step();
+    if (std::exchange(serving, parts.directory.serving()) != parts.directory.serving()) {
+      parts.health.set_serving(serving);
     }
     // Until now gRPC has kept early calls waiting, which suits them better than a refusal.
-    if (known == State::serving && !std::exchange(was_ready, true)) {
+    if (serving && !std::exchange(was_ready, true)) {
       parts.broker.serve(parts.site, parts.queue.get());
       parts.admin.serve(parts.site, parts.queue.get());
+      parts.namespaces.serve(parts.site, parts.queue.get());
       on_ready();
-    }
-    if (known != State::stopped) {
-      parts.wait(std::min<core::Duration>(next - now.time, std::chrono::hours(1)));
     }
   }
   parts.shut_down();
-  if (const auto& error = parts.space.fatal_error()) {
+  if (const auto& error = parts.directory.fatal_error()) {
     return tl::unexpected(*error);
   }
   return {};
 }
 
 void Server::stop() {
-  parts_->stop_asked = true;
-  parts_->wake();
+  parts_->directory.home().post([this] { parts_->directory.stop(); });
 }
 
 }  // namespace weir::rpc

@@ -10,8 +10,8 @@
 
 namespace weir::rpc {
 
-/// Serves the gRPC API for the default namespace of a store. The namespace runs on the completion
-/// queue's own thread, so a transient message crosses no thread.
+/// Serves the gRPC API for the namespaces of a store. The default one runs on the completion
+/// queue's own thread, so there a transient message crosses no thread.
 class Server {
  public:
   Server(std::unique_ptr<storage::Store> store, const core::Budgets& budgets);

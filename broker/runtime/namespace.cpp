@@ -7,10 +7,14 @@
 #include <iterator>
 #include <utility>
 
+#include "proto/wire/text.h"
+
 namespace weir::runtime {
 namespace {
 
 constexpr std::chrono::milliseconds storage_retry_gap{500};
+
+}  // namespace
 
 v1::Error storage_unavailable() {
   return wire::make_error(v1::STORAGE_UNAVAILABLE,
@@ -22,15 +26,24 @@ v1::Error shutting_down() {
   return wire::make_error(v1::SHUTTING_DOWN, "the broker is stopping; try again once it is back");
 }
 
-}  // namespace
+v1::Error no_such_namespace(std::string_view name) {
+  return wire::make_error(
+      v1::NAMESPACE_NOT_FOUND,
+      fmt::format("there is no namespace named {}; create it, or use another", wire::quote(name)));
+}
 
 Namespace::Namespace(std::string name, storage::Store& store, const core::Budgets& budgets,
-                     std::function<void()> wake)
+                     std::function<void()> wake, Pool* pool)
     : name_(std::move(name)),
       store_(store),
       budgets_(budgets),
-      wake_(std::move(wake)),
-      refusal_(storage_unavailable()) {}
+      log_prefix_(name_ == wire::default_namespace ? "" : fmt::format("namespace {}: ", name_)),
+      refusal_(storage_unavailable()) {
+  mailbox_->wake = std::move(wake);
+  if (pool != nullptr) {
+    share_.emplace(*pool, mailbox_->wake);
+  }
+}
 
 core::CallerId Namespace::attach(Caller& caller) {
   return callers_.emplace(core::CallerId{++last_caller_}, &caller).first->first;
@@ -43,12 +56,17 @@ void Namespace::detach(core::CallerId caller) {
 core::Result<> Namespace::submit(core::CallerId caller, const core::Command& command,
                                  core::Now now) {
   submitted_ = true;
+  if (state_ == State::erasing) {
+    return {};
+  }
   if (state_ != State::serving) {
     return tl::unexpected(refusal_);
   }
   now_ = now;
   try {
+    balance();
     core_->apply(caller, command, now);
+    balance();
   } catch (const core::Damage& damage) {
     fail({storage::Failure::Kind::damaged, damage.what()});
   }
@@ -62,8 +80,8 @@ core::Time Namespace::poll(core::Now now) {
   }
   std::vector<std::function<void()>> mail;
   {
-    const std::lock_guard lock(mailbox_mutex_);
-    mail.swap(mailbox_);
+    const std::lock_guard lock(mailbox_->mutex);
+    mail.swap(mailbox_->letters);
   }
   core::Time next = core::never;
   try {
@@ -78,34 +96,43 @@ core::Time Namespace::poll(core::Now now) {
     fail({storage::Failure::Kind::damaged, damage.what()});
   }
   if (state_ == State::stopping && commits_in_flight_ == 0) {
-    drop_core(State::stopped, shutting_down());
+    dismiss(State::stopped, shutting_down());
   }
   send(std::exchange(dismissed_, {}));
-  if (state_ == State::loading && acquire_at_ <= now.time) {
+  if (state_ == State::loading && try_at_ <= now.time) {
     acquire();
   }
-  if (state_ == State::loading) {
-    return acquire_at_;
+  if (state_ == State::erasing && try_at_ <= now.time) {
+    erase_stored();
   }
-  return state_ == State::serving ? next : core::never;
+  if (state_ == State::loading || state_ == State::erasing) {
+    return try_at_;
+  }
+  if (state_ != State::serving) {
+    return core::never;
+  }
+  return share_ ? std::min(next, share_->reclaim(now.time)) : next;
 }
 
 core::Time Namespace::run_core() {
+  balance();
   core::Effects effects = core_->advance(now_);
+  balance();
   if (watcher_) {
     watcher_(effects);
   }
   // The disk is the slowest part, so it is put to work first. Small changes gather behind the
   // commit in flight, but a large batch queues at the store, which then need not wait for us.
-  if (commits_in_flight_ == 0 || core_->batch_is_large()) {
+  if (commits_allowed_ != 0 && (commits_in_flight_ == 0 || core_->batch_is_large())) {
     if (auto batch = core_->take_batch()) {
+      --commits_allowed_;
       commit(std::move(*batch), [this] { core_->committed(); });
     } else if (ask_about_space_at_ <= now_.time) {
       commit({}, [] {});
     }
   }
   for (const std::string& line : effects.log) {
-    spdlog::info("{}", line);
+    spdlog::info("{}{}", log_prefix_, line);
   }
   for (core::ReadRequest& request : effects.reads) {
     store_.read(owner_, std::move(request.read),
@@ -124,40 +151,63 @@ core::Time Namespace::run_core() {
   return std::min(effects.next_timer, commits_in_flight_ == 0 ? ask_about_space_at_ : core::never);
 }
 
-void Namespace::stop() {
-  if (state_ != State::stopped) {
+void Namespace::balance() {
+  if (share_) {
+    core_->set_allowance(share_->update(core_->usage(), now_.time));
+  }
+}
+
+void Namespace::stop(std::size_t most_commits) {
+  stop_asked_ = true;
+  if (state_ == State::loading || state_ == State::serving) {
     state_ = State::stopping;
     refusal_ = shutting_down();
+    commits_allowed_ = most_commits;
+  }
+}
+
+void Namespace::erase() {
+  if (state_ == State::loading || state_ == State::serving) {
+    state_ = State::erasing;
+    try_at_ = now_.time;
+    // The core goes first, since it would take a record that has gone for damage.
+    drop_core();
   }
 }
 
 template <typename T, typename Handle>
 storage::Store::Done<T> Namespace::through_mailbox(const Handle& handle) {
-  return [this, generation = generation_, handle](storage::Result<T> result) {
+  return [this, mailbox = mailbox_, generation = generation_, handle](storage::Result<T> result) {
     auto deliver = [this, generation, handle, result = std::move(result)]() mutable {
       if (generation != generation_) {
         return;
       }
       if (result) {
-        handle(std::move(*result));
+        std::move(result).map(handle);
       } else {
         fail(result.error());
       }
     };
     {
-      const std::lock_guard lock(mailbox_mutex_);
-      mailbox_.emplace_back(std::move(deliver));
+      const std::lock_guard lock(mailbox->mutex);
+      mailbox->letters.emplace_back(std::move(deliver));
     }
-    wake_();
+    mailbox->wake();
   };
 }
 
 void Namespace::acquire() {
-  acquire_at_ = core::never;
+  try_at_ = core::never;
   store_.acquire(name_, through_mailbox<storage::Ownership>([this](storage::Ownership owner) {
                    owner_ = owner;
                    commit({}, [this] { load(core::Core::range_to_load()); });
                  }));
+}
+
+void Namespace::erase_stored() {
+  try_at_ = core::never;
+  store_.erase(name_,
+               through_mailbox<void>([this] { dismiss(State::erased, no_such_namespace(name_)); }));
 }
 
 void Namespace::load(storage::Range range) {
@@ -198,9 +248,10 @@ void Namespace::note_space(bool low) {
     core_->set_space_low(low);
   }
   if (low) {
-    spdlog::warn("the disk is nearly full, so publishes to persistent queues are refused");
+    spdlog::warn("{}the disk is nearly full, so publishes to persistent queues are refused",
+                 log_prefix_);
   } else {
-    spdlog::info("the disk has room again");
+    spdlog::info("{}the disk has room again", log_prefix_);
   }
 }
 
@@ -227,9 +278,16 @@ void Namespace::send(std::vector<core::Answer> answers) {
 }
 
 void Namespace::fail(const storage::Failure& failure) {
-  if (failure.kind != storage::Failure::Kind::unknown || state_ == State::stopping) {
-    fatal_error_ = failure.message;
-    drop_core(State::stopped, shutting_down());
+  if (failure.kind != storage::Failure::Kind::unknown || stop_asked_) {
+    fatal_error_ = name_ == wire::default_namespace
+                       ? failure.message
+                       : fmt::format("{} (namespace {})", failure.message, name_);
+    dismiss(State::stopped, shutting_down());
+    return;
+  }
+  if (state_ == State::erasing) {
+    spdlog::error("storage failed, so namespace {} is not deleted yet: {}", name_, failure.message);
+    try_at_ = now_.time + storage_retry_gap;
     return;
   }
   // The commit may or may not have happened, so only the store knows the truth now.
@@ -237,17 +295,24 @@ void Namespace::fail(const storage::Failure& failure) {
       "storage failed, so namespace {} is loaded again and loses its {} transient "
       "messages: {}",
       name_, core_ ? core_->transient_messages() : 0, failure.message);
-  acquire_at_ = core_ ? now_.time : now_.time + storage_retry_gap;
-  drop_core(State::loading, storage_unavailable());
+  try_at_ = core_ ? now_.time : now_.time + storage_retry_gap;
+  dismiss(State::loading, storage_unavailable());
 }
 
-void Namespace::drop_core(State next, v1::Error refusal) {
-  state_ = next;
-  refusal_ = std::move(refusal);
+void Namespace::drop_core() {
   ++generation_;
   commits_in_flight_ = 0;
   core_.reset();
   loaded_.clear();
+  if (share_) {
+    share_->update({}, now_.time);
+  }
+}
+
+void Namespace::dismiss(State next, v1::Error refusal) {
+  drop_core();
+  state_ = next;
+  refusal_ = std::move(refusal);
   for (const auto& [id, caller] : callers_) {
     dismissed_.push_back({id, refusal_});
   }

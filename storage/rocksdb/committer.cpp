@@ -1,10 +1,12 @@
 #include "storage/rocksdb/committer.h"
 
 #include <algorithm>
+#include <array>
 #include <chrono>
-#include <limits>
+#include <optional>
 #include <system_error>
 
+#include "storage/rocksdb/catalogue.h"
 #include "storage/rocksdb/failure.h"
 
 namespace weir::storage::rocks {
@@ -43,17 +45,27 @@ void Committer::run(std::span<Job> jobs) {
       if (group_bytes_ >= full_group_bytes) {
         commit_group();
       }
+      continue;
+    }
+    commit_group();
+    if (const auto* acquiring = std::get_if<Acquire>(&job)) {
+      acquiring->done(acquire(acquiring->name));
+    } else if (const auto* erasing = std::get_if<Erase>(&job)) {
+      erasing->done(erase(erasing->name));
     } else {
-      commit_group();
-      const auto& [name, done] = std::get<Acquire>(job);
-      done(acquire(name));
+      std::get<List>(job).done(
+          database_.ensure_open().and_then([&] { return namespace_names(database_); }));
     }
   }
   commit_group();
 }
 
 Result<Ownership> Committer::acquire(const std::string& name) {
-  auto record = database_.ensure_open().and_then([&] { return find_or_number(name); });
+  auto record = database_.ensure_open()
+                    .and_then([&] { return find_namespace(database_, name); })
+                    .and_then([&](const std::optional<NamespaceRecord>& found) {
+                      return found ? *found : new_namespace(database_);
+                    });
   if (!record) {
     return tl::unexpected(record.error());
   }
@@ -66,25 +78,19 @@ Result<Ownership> Committer::acquire(const std::string& name) {
   return acquired.health.map([&] { return Ownership{record->id, record->epoch}; });
 }
 
-Result<NamespaceRecord> Committer::find_or_number(const std::string& name) {
-  const auto decode = [&](const std::string& named, const std::string& bytes) {
-    return decode_namespace(bytes,
-                            fmt::format("namespace {} in {}", named, database_.folder().string()));
-  };
-  const auto found = database_.read(catalogue_id, {.keys = {{Table::records, name}}});
-  if (!found) {
-    return tl::unexpected(found.error());
+Result<> Committer::erase(const std::string& name) {
+  const auto found =
+      database_.ensure_open().and_then([&] { return find_namespace(database_, name); });
+  if (!found || !*found) {
+    return found.map([](const auto&) {});
   }
-  if (const auto& bytes = found->values.front()) {
-    return decode(name, *bytes);
-  }
-  // Names are text, which never holds this byte. Records are never erased, so no id comes twice.
-  const Range all{"", "\xff", std::numeric_limits<std::size_t>::max()};
-  const auto others = database_.read(catalogue_id, {.range = all});
-  if (!others) {
-    return tl::unexpected(others.error());
-  }
-  return NamespaceRecord{.id = static_cast<std::uint32_t>(catalogue_id + others->page.size() + 1)};
+  const NamespaceRecord& record = **found;
+  // Even a write that fails may have erased it, so its owner is shut out either way.
+  namespaces_.erase(record.id);
+  return erasure_of(database_, name, record).and_then([&](const Batch& catalogue) {
+    const std::array<Database::Part, 2> parts{{{catalogue_id, &catalogue}, {record.id, nullptr}}};
+    return database_.write(parts);
+  });
 }
 
 Result<Committer::Namespace*> Committer::admit(Ownership owner) {

@@ -19,6 +19,13 @@ namespace weir::storage::rocks {
 /// Only the commit thread uses it.
 class Committer {
  public:
+  struct List {
+    Store::Done<std::vector<std::string>> done;
+  };
+  struct Erase {
+    std::string name;
+    Store::Done<void> done;
+  };
   struct Acquire {
     std::string name;
     Store::Done<Ownership> done;
@@ -28,7 +35,7 @@ class Committer {
     Batch batch;
     Store::Done<Committed> done;
   };
-  using Job = std::variant<Acquire, Commit>;
+  using Job = std::variant<List, Erase, Acquire, Commit>;
 
   explicit Committer(Database& database);
 
@@ -44,7 +51,7 @@ class Committer {
   };
 
   Result<Ownership> acquire(const std::string& name);
-  Result<NamespaceRecord> find_or_number(const std::string& name);
+  Result<> erase(const std::string& name);
   /// The owner's namespace, if the owner may still write to it.
   Result<Namespace*> admit(Ownership owner);
   void commit_group();

@@ -22,6 +22,9 @@ std::size_t encoded_bytes(std::span<const Database::Part> parts) {
   constexpr std::size_t framing_bytes = 32;
   std::size_t bytes = framing_bytes;
   for (const auto& part : parts) {
+    if (part.batch == nullptr) {
+      continue;
+    }
     for (const auto& write : part.batch->writes) {
       bytes += framing_bytes + write.key.size() + (write.value ? write.value->size() : 0);
     }
@@ -62,16 +65,36 @@ struct Database::Instance {
     return families[static_cast<std::size_t>(table)].get();
   }
 
+  rocksdb::Status add_writes(rocksdb::WriteBatch& batch, const Part& part) const {
+    for (const auto& [table, key, value] : part.batch->writes) {
+      const auto stored = stored_key(part.namespace_id, key);
+      auto status =
+          value ? batch.Put(family(table), stored, *value) : batch.Delete(family(table), stored);
+      if (!status.ok()) {
+        return status;
+      }
+    }
+    return rocksdb::Status::OK();
+  }
+
+  rocksdb::Status add_erasure(rocksdb::WriteBatch& batch, std::uint32_t namespace_id) const {
+    for (const auto& each : families) {
+      auto status = batch.DeleteRange(each.get(), stored_key(namespace_id, ""),
+                                      stored_key(namespace_id + 1, ""));
+      if (!status.ok()) {
+        return status;
+      }
+    }
+    return rocksdb::Status::OK();
+  }
+
   [[nodiscard]] rocksdb::Status write(std::span<const Part> parts) const {
     rocksdb::WriteBatch batch(encoded_bytes(parts));
     for (const auto& part : parts) {
-      for (const auto& [table, key, value] : part.batch->writes) {
-        const auto stored = stored_key(part.namespace_id, key);
-        auto status =
-            value ? batch.Put(family(table), stored, *value) : batch.Delete(family(table), stored);
-        if (!status.ok()) {
-          return status;
-        }
+      auto status =
+          part.batch != nullptr ? add_writes(batch, part) : add_erasure(batch, part.namespace_id);
+      if (!status.ok()) {
+        return status;
       }
     }
     // Not manual_wal_flush with SyncWAL(), which would show readers what is not yet durable.

@@ -18,6 +18,7 @@ class Database {
   /// Writes under one namespace's id.
   struct Part {
     std::uint32_t namespace_id;
+    /// Null erases all that is under the id.
     const Batch* batch;
   };
 

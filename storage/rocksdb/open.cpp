@@ -29,6 +29,16 @@ class RocksStore final : public Store {
     }
   }
 
+  void list(Done<std::vector<std::string>> done) override {
+    ++unfinished_;
+    commit_thread_.post(Committer::List{std::move(done)});
+  }
+
+  void erase(std::string name, Done<void> done) override {
+    ++unfinished_;
+    commit_thread_.post(Committer::Erase{std::move(name), std::move(done)});
+  }
+
   void acquire(std::string name, Done<Ownership> done) override {
     ++unfinished_;
     commit_thread_.post(Committer::Acquire{std::move(name), std::move(done)});

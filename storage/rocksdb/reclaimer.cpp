@@ -41,13 +41,17 @@ bool worth_flushing(rocksdb::DB& db) {
          (total(db, Properties::kNumDeletesActiveMemTable) > 0 && disk_bytes >= trivial_disk_bytes);
 }
 
-/// The share of the entries in a table's files that are tombstones.
+/// The share of the entries in a table's files that are tombstones. One that erases a whole
+/// namespace may cover any number of entries, and so counts for all of them.
 double erased_share(rocksdb::DB& db, Family& family) {
   rocksdb::TablePropertiesCollection files;
   db.GetPropertiesOfAllTables(&family, &files).PermitUncheckedError();
   double entries = 0;
   double tombstones = 0;
   for (const auto& [name, file] : files) {
+    if (file->num_range_deletions > 0) {
+      return 1;
+    }
     entries += static_cast<double>(file->num_entries);
     tombstones += static_cast<double>(file->num_deletions);
   }

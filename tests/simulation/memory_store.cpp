@@ -28,6 +28,14 @@ tl::unexpected<storage::Failure> io_error() {
 MemoryStore::MemoryStore(Random& random, Trace& trace, Disk disk)
     : random_(random), trace_(trace), synced_(std::move(disk)) {}
 
+void MemoryStore::list(Done<std::vector<std::string>> /*done*/) {
+  require(false, "a namespace lists the others");
+}
+
+void MemoryStore::erase(std::string /*name*/, Done<void> /*done*/) {
+  require(false, "the namespace is erased unasked");
+}
+
 void MemoryStore::acquire(std::string /*name*/, Done<storage::Ownership> done) {
   require(!acquiring_, "the namespace is acquired twice at once");
   acquiring_ = std::move(done);

@@ -35,7 +35,9 @@ class MemoryStore : public storage::Store {
 
   MemoryStore(Random& random, Trace& trace, Disk disk = {});
 
+  void list(Done<std::vector<std::string>> done) override;
   void acquire(std::string name, Done<storage::Ownership> done) override;
+  void erase(std::string name, Done<void> done) override;
   void commit(storage::Ownership owner, storage::Batch batch,
               Done<storage::Committed> done) override;
   void read(storage::Ownership owner, storage::Read read, Done<storage::ReadResult> done) override;

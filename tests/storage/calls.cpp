@@ -24,6 +24,14 @@ Result<Ownership> acquire(Store& store, std::string name) {
       .get();
 }
 
+Result<> erase(Store& store, std::string name) {
+  return answer_to<void>([&](const auto& done) { store.erase(std::move(name), done); }).get();
+}
+
+std::vector<std::string> list(Store& store) {
+  return must(answer_to<std::vector<std::string>>([&](const auto& done) { store.list(done); }).get());
+}
+
 Owner::Owner(Store& from, std::string name) : Owner(from, must(acquire(from, std::move(name)))) {}
 
 std::future<Result<Committed>> Owner::send(Batch batch) const {

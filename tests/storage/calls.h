@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "storage/store.h"
 
@@ -29,6 +30,10 @@ bool failed_as(const storage::Result<T>& result, storage::Failure::Kind kind) {
 }
 
 storage::Result<storage::Ownership> acquire(storage::Store& store, std::string name = "default");
+
+storage::Result<> erase(storage::Store& store, std::string name);
+/// It must succeed.
+std::vector<std::string> list(storage::Store& store);
 
 /// A namespace as its owner sees it.
 struct Owner {

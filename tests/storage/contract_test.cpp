@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <set>
 #include <thread>
 #include <vector>
 
@@ -146,6 +147,68 @@ TEST_CASE_FIXTURE(Opened, "acquiring shuts out the last owner of that namespace 
   CHECK(successor.get("key") == std::nullopt);
   CHECK(successor.commit(putting("key", "fresh")));
   CHECK(bystander.commit(putting("key", "fresh")));
+}
+
+TEST_CASE_FIXTURE(Opened, "the list has what was acquired and not erased, in order") {
+  for (const char* name : {"z", "erased", "A"}) {
+    must(acquire(*store, name));
+  }
+  CHECK(erase(*store, "erased"));
+  CHECK(erase(*store, "never made"));
+  CHECK(list(*store) == Keys{"A", "default", "z"});
+  reopen();
+  CHECK(list(*store) == Keys{"A", "default", "z"});
+}
+
+TEST_CASE_FIXTURE(Opened, "erasing shuts out the owner and takes all its data, and nobody else's") {
+  const Owner erased(*store, "erased");
+  const Owner next(*store, "next");
+  const Keys edges{"", "\xff\xff"};
+  for (const Owner& each : {owner, erased, next}) {
+    for (const std::string& key : edges) {
+      each.put(key, "record");
+      each.put(key, "payload", Table::payloads);
+    }
+  }
+  REQUIRE(erase(*store, "erased"));
+  CHECK(failed_as(erased.commit(putting("key", "stale")), Failure::Kind::fenced));
+  const Owner again(*store, "erased");
+  CHECK(failed_as(erased.commit({}), Failure::Kind::fenced));
+  for (const std::string& key : edges) {
+    for (const Table table : {Table::records, Table::payloads}) {
+      CHECK_FALSE(erased.get(key, table));
+      CHECK_FALSE(again.get(key, table));
+      CHECK(owner.get(key, table));
+      CHECK(next.get(key, table));
+    }
+  }
+}
+
+TEST_CASE_FIXTURE(Opened, "erasing follows an acquire that was asked for before it") {
+  store->acquire("brief", [](const auto&) {});
+  CHECK(erase(*store, "brief"));
+  CHECK(list(*store) == Keys{"default"});
+}
+
+TEST_CASE_FIXTURE(Opened, "a name that is used again repeats neither an id nor an epoch") {
+  std::set<std::uint32_t> ids{owner.ownership.namespace_id};
+  std::uint64_t last_epoch = 0;
+  for (int round = 0; round < 6; ++round) {
+    const Ownership first = must(acquire(*store, "again"));
+    CHECK(ids.insert(first.namespace_id).second);
+    CHECK(first.epoch > last_epoch);
+    // On a quick disk this takes the epoch ahead of the clock.
+    for (int load = 0; load < 30; ++load) {
+      last_epoch = must(acquire(*store, "again")).epoch;
+    }
+    CHECK(ids.insert(must(acquire(*store, numbered(round))).namespace_id).second);
+    REQUIRE(erase(*store, "again"));
+    if (round % 2 == 0) {
+      REQUIRE(erase(*store, numbered(round)));
+    } else {
+      reopen();
+    }
+  }
 }
 
 TEST_CASE_FIXTURE(Opened, "a new owner reads the outcome of every commit sent before") {

@@ -158,5 +158,29 @@ TEST_CASE("a power cut at any point in making a folder leaves one that opens") {
   }
 }
 
+TEST_CASE("a power cut leaves a namespace whole or gone, and gone if its erasure was answered") {
+  for (std::uint64_t seed = 0; seed < 16; ++seed) {
+    CAPTURE(seed);
+    const Scratch folder;
+    PowerCut disk(seed);
+    auto store = must(open_rocksdb(folder.path(), disk.env()));
+    const Owner before(*store, "doomed");
+    before.put("key", "record");
+    before.put("key", "payload", Table::payloads);
+    disk.cut_after(seed % 4);
+    const bool answered = erase(*store, "doomed").has_value();
+    disk.cut();
+    store.reset();
+    disk.restore();
+
+    store = must(open_rocksdb(folder.path()));
+    const bool whole = !list(*store).empty();
+    const Owner after(*store, before.ownership);
+    CHECK_FALSE((answered && whole));
+    CHECK(after.get("key").has_value() == whole);
+    CHECK(after.get("key", Table::payloads).has_value() == whole);
+  }
+}
+
 }  // namespace
 }  // namespace weir::test

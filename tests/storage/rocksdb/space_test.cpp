@@ -95,6 +95,14 @@ TEST_CASE_FIXTURE(Backlog, "space comes back with no further writes, even around
   }
 }
 
+TEST_CASE_FIXTURE(Backlog, "space comes back when the namespace is erased") {
+  const Owner bystander(*store, "other");
+  bystander.put("key", noise(mebibyte, 1), Table::payloads);
+  REQUIRE(erase(*store, "default"));
+  CHECK(shrinks());
+  CHECK((bystander.get("key", Table::payloads) == noise(mebibyte, 1)));
+}
+
 TEST_CASE_FIXTURE(Backlog, "space comes back when a restart follows the drain") {
   erase_if([](std::size_t) { return true; });
   store.reset();
