@@ -32,8 +32,9 @@ using Result = tl::expected<T, Failure>;
 struct Ownership {
   /// No other namespace ever gets it, not even a later one of the same name.
   std::uint32_t namespace_id = 0;
-  /// Higher than every earlier epoch under that name, and at least the Unix time in milliseconds,
-  /// so that a restored backup does not repeat an epoch that came after it.
+  /// Higher than every earlier epoch of any namespace, so that what one names with it means nothing
+  /// to another. At least the Unix time in milliseconds, so that a restored backup does not repeat
+  /// an epoch that came after it.
   std::uint64_t epoch = 0;
 };
 

@@ -14,7 +14,7 @@
 #include "broker/runtime/directory.h"
 
 /// The lives of calls. Each starts on the completion queue's thread, which is the directory's home.
-/// If its first frame names a namespace that lives on another thread, the call moves there for
+/// If its first frame names a namespace other than the default, the call moves to its thread for
 /// good, and the completion queue's thread only passes on its tags.
 namespace weir::rpc {
 

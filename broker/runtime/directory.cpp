@@ -9,12 +9,21 @@
 #include "proto/wire/text.h"
 
 namespace weir::runtime {
+namespace {
+
+tl::unexpected<v1::Error> no_such_namespace(std::string_view name) {
+  return wire::refuse(v1::NAMESPACE_NOT_FOUND,
+                      "there is no namespace named {}; create it, or use another",
+                      wire::quote(name));
+}
+
+}  // namespace
 
 Directory::Directory(storage::Store& store, const core::Budgets& budgets, std::size_t most_threads,
                      std::function<void()> ring)
     : store_(store),
       budgets_(budgets),
-      most_threads_(most_threads),
+      most_threads_(std::max<std::size_t>(most_threads, 1)),
       pool_(budgets),
       home_(clock_, std::move(ring)) {}
 
@@ -57,7 +66,7 @@ void Directory::join() {
 core::Result<std::shared_ptr<Resident>> Directory::find(std::string_view name) const {
   const auto found = entries_.find(name.empty() ? wire::default_namespace : name);
   if (found == entries_.end() || found->second.phase == Phase::creating) {
-    return tl::unexpected(no_such_namespace(name));
+    return no_such_namespace(name);
   }
   return found->second.resident;
 }
@@ -98,7 +107,7 @@ void Directory::erase(const std::string& name, const Done& done) {
                       "namespace {} cannot be deleted; delete its queues and topics instead",
                       wire::quote(name)));
   } else if (found == entries_.end()) {
-    done(tl::unexpected(no_such_namespace(name)));
+    done(no_such_namespace(name));
   } else if (Entry& entry = found->second; entry.phase != Phase::present) {
     entry.waiting.emplace_back([this, name, done] { erase(name, done); });
   } else {
@@ -123,7 +132,7 @@ core::Result<> Directory::check_change(const std::string& name) const {
 }
 
 Directory::Entry& Directory::add(const std::string& name, Phase phase) {
-  Loop& loop = entries_.empty() ? home_ : least_loaded();
+  Loop& loop = name == wire::default_namespace ? home_ : least_loaded();
   Entry& entry =
       entries_[name] = {std::make_shared<Resident>(loop, name, store_, budgets_, pool_), phase};
   ++running_;
@@ -144,17 +153,12 @@ Loop& Directory::least_loaded() {
   for (const auto& [name, entry] : entries_) {
     ++residents[&entry.resident->loop()];
   }
-  // Home loses a tie, since it also reads every connection.
-  Loop* least = &home_;
-  for (LoopThread& thread : threads_) {
-    if (residents[&thread.loop()] <= residents[least]) {
-      least = &thread.loop();
-    }
-  }
-  if (residents[least] != 0 && 1 + threads_.size() < most_threads_) {
+  const auto residents_of = [&](LoopThread& thread) { return residents[&thread.loop()]; };
+  const auto least = std::ranges::min_element(threads_, {}, residents_of);
+  if (threads_.size() < most_threads_ && (threads_.empty() || residents_of(*least) != 0)) {
     return threads_.emplace_back(clock_).loop();
   }
-  return *least;
+  return least->loop();
 }
 
 void Directory::note_state(const std::string& name, Namespace::State state) {

@@ -18,15 +18,15 @@ namespace weir::runtime {
 
 /// All the namespaces of a store: it starts them, spreads them over threads, and creates and
 /// deletes them. The thread that runs `home` makes all calls and gets all answers. The default
-/// namespace lives there too.
+/// namespace lives there too, and no other, so none can hold up the network.
 class Directory {
  public:
   using Done = std::function<void(core::Result<>)>;
 
   static constexpr std::size_t max_namespaces = 1000;
 
-  /// `most_threads` includes the caller's, and `ring` is for `home`. Destroy the store first, after
-  /// `join`.
+  /// It starts up to `most_threads` as they are needed. `ring` is for `home`. Destroy the store
+  /// first, after `join`.
   Directory(storage::Store& store, const core::Budgets& budgets, std::size_t most_threads,
             std::function<void()> ring);
 

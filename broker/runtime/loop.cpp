@@ -48,7 +48,7 @@ core::Duration Loop::turn(bool idle) {
 
 void Loop::touch(Id id) {
   const auto found = seats_.find(id);
-  if (found != seats_.end() && !std::exchange(found->second.touched, true)) {
+  if (found != seats_.end() && !std::exchange(found->second.in_line, true)) {
     touched_.push_back(id);
   }
 }
@@ -80,22 +80,21 @@ void Loop::touch_due(core::Time now) {
 void Loop::poll(Id id, core::Now now) {
   Seat& seat = seats_.at(id);
   Namespace& space = seat.resident->space_;
-  // What its callers submit during a poll is dealt with by that poll.
-  seat.touched = true;
+  // It stays in line meanwhile, since the poll deals with what its callers submit during it.
   const core::Time next = space.poll(now);
-  seat.touched = false;
+  seat.in_line = false;
 
   if (std::exchange(seat.state, space.state()) != space.state()) {
     seat.watcher(space);
   }
   if (seat.state == Namespace::State::stopped || seat.state == Namespace::State::erased) {
     timers_.erase({seat.timer, id});
-    std::erase(unfinished_, id);
     seats_.erase(id);
   } else if (next <= now.time) {
-    if (!std::exchange(seat.unfinished, true)) {
-      unfinished_.push_back(id);
-    }
+    // Every poll takes a step of the job, so its events gather for the next and get none of their
+    // own.
+    seat.in_line = true;
+    unfinished_.push_back(id);
   } else if (next < seat.timer) {
     // A busy namespace's timer moves later with every frame. Leaving it costs one needless poll.
     timers_.erase({seat.timer, id});
@@ -107,7 +106,6 @@ void Loop::poll(Id id, core::Now now) {
 void Loop::step_long_job() {
   const Id id = unfinished_.front();
   unfinished_.pop_front();
-  seats_.at(id).unfinished = false;
   const core::Now start = clock_.now();
   poll(id, start);
   // Events get as much time as the step took. One event a step would leave them next to none.

@@ -49,13 +49,13 @@ class Loop {
     std::shared_ptr<Resident> resident;
     Watcher watcher;
     Namespace::State state = Namespace::State::loading;
-    /// Its place in `timers_`, and whether it is in `touched_` and `unfinished_`.
+    /// Its place in `timers_`.
     core::Time timer = core::never;
-    bool touched = false;
-    bool unfinished = false;
+    /// Whether it is in `touched_` or `unfinished_`.
+    bool in_line = false;
   };
 
-  /// Has it polled in the next turn.
+  /// Has it polled in the next turn, unless it is in line for the next step of a long job.
   void touch(Id id);
   void run_tasks();
   void touch_due(core::Time now);

@@ -14,6 +14,12 @@ namespace {
 
 constexpr std::chrono::milliseconds storage_retry_gap{500};
 
+v1::Error deleted(std::string_view name) {
+  return wire::make_error(
+      v1::NAMESPACE_NOT_FOUND,
+      fmt::format("namespace {} was deleted; create it again, or use another", wire::quote(name)));
+}
+
 }  // namespace
 
 v1::Error storage_unavailable() {
@@ -24,12 +30,6 @@ v1::Error storage_unavailable() {
 
 v1::Error shutting_down() {
   return wire::make_error(v1::SHUTTING_DOWN, "the broker is stopping; try again once it is back");
-}
-
-v1::Error no_such_namespace(std::string_view name) {
-  return wire::make_error(
-      v1::NAMESPACE_NOT_FOUND,
-      fmt::format("there is no namespace named {}; create it, or use another", wire::quote(name)));
 }
 
 Namespace::Namespace(std::string name, storage::Store& store, const core::Budgets& budgets,
@@ -206,8 +206,7 @@ void Namespace::acquire() {
 
 void Namespace::erase_stored() {
   try_at_ = core::never;
-  store_.erase(name_,
-               through_mailbox<void>([this] { dismiss(State::erased, no_such_namespace(name_)); }));
+  store_.erase(name_, through_mailbox<void>([this] { dismiss(State::erased, deleted(name_)); }));
 }
 
 void Namespace::load(storage::Range range) {

@@ -9,7 +9,6 @@
 #include <mutex>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -21,7 +20,6 @@ namespace weir::runtime {
 
 [[nodiscard]] v1::Error storage_unavailable();
 [[nodiscard]] v1::Error shutting_down();
-[[nodiscard]] v1::Error no_such_namespace(std::string_view name);
 
 /// One call or stream at an entrance.
 class Caller {
@@ -65,7 +63,7 @@ class Namespace {
   void stop(std::size_t most_commits = std::numeric_limits<std::size_t>::max());
 
   /// Drops the core and erases all that is stored, trying until it succeeds. Callers wait until
-  /// that is durable, and are then told that there is no such namespace.
+  /// that is durable, and are then told so.
   void erase();
 
   /// Has `watcher` shown all that the core wants done, before it is done. It must not call back.

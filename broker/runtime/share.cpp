@@ -9,10 +9,11 @@ namespace {
 
 using core::Usage;
 
-/// The caches come last.
+/// First those that only consumers can free, then the one that the disk frees, then the caches.
 constexpr std::array usage_fields{&Usage::transient_bytes, &Usage::all_temporary_bytes,
                                   &Usage::uncommitted_bytes, &Usage::cache_bytes,
                                   &Usage::reference_bytes};
+constexpr std::size_t first_divided = 2;
 constexpr std::size_t first_cache = 3;
 
 /// How long a namespace counts as filling its caches after they last grew.
@@ -67,7 +68,7 @@ Usage Share::update(const Usage& usage, core::Time now) {
       used_[budget].store(after, std::memory_order_relaxed);
       // A decrease wraps around, and so subtracts.
       const std::size_t total = pool_.used_[budget] += after - before;
-      if (budget >= first_cache && after > before) {
+      if (budget >= first_divided && after > before) {
         filling_until_.store(now + filling_time, std::memory_order_relaxed);
         crowding_ = crowding_ || (total > pool_.whole_.*field && total != after);
       }
@@ -95,7 +96,7 @@ std::size_t Share::allowance(std::size_t budget, core::Time now) const {
   const std::size_t total = pool_.used_[budget];
   const std::size_t others = total - std::min(total, used_[budget].load());
   const std::size_t left = whole - std::min(whole, others);
-  if (others == 0 || budget < first_cache || !is_filling(now)) {
+  if (others == 0 || budget < first_divided || (budget >= first_cache && !is_filling(now))) {
     return left;
   }
   return std::max(left, whole / pool_.filling_);

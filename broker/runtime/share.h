@@ -17,8 +17,9 @@ class Share;
 /// what the others leave. Nothing is reserved ahead, so threads that take the last of a budget at
 /// the same moment can each pass it by one command.
 ///
-/// The two caches can be given back, so there a namespace that is filling them may also take an
-/// equal part with the others that are, and whoever has too much is woken to shrink.
+/// The caches and the room for uncommitted messages come back without any client's help. So there a
+/// namespace may also take an equal part with the others that are filling them, and whoever has too
+/// much cache is woken to shrink.
 class Pool {
  public:
   explicit Pool(const core::Budgets& budgets);

@@ -1,6 +1,7 @@
 #include "storage/rocksdb/catalogue.h"
 
 #include <algorithm>
+#include <chrono>
 #include <limits>
 #include <utility>
 
@@ -9,71 +10,90 @@
 namespace weir::storage::rocks {
 namespace {
 
-Result<NamespaceRecord> decode(const Database& database, const std::string& key,
-                               const std::string& bytes) {
-  const std::string what = key == erased_key ? "the note of erased namespaces" : "namespace " + key;
-  return decode_namespace(bytes, fmt::format("{} in {}", what, database.folder().string()));
-}
-
-Result<std::vector<Record>> all_namespaces(Database& database) {
-  const Range all{"", erased_key, std::numeric_limits<std::size_t>::max()};
-  return database.read(catalogue_id, {.range = all}).map([](ReadResult found) {
-    return std::move(found.page);
-  });
-}
-
-Result<NamespaceRecord> all_erased(Database& database) {
-  return find_namespace(database, erased_key).map([](const std::optional<NamespaceRecord>& found) {
-    return found.value_or(NamespaceRecord());
-  });
+std::uint64_t unix_milliseconds() {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
 }
 
 }  // namespace
 
-Result<std::vector<std::string>> namespace_names(Database& database) {
-  return all_namespaces(database).map([](const std::vector<Record>& records) {
-    std::vector<std::string> names(records.size());
-    std::ranges::transform(records, names.begin(), &Record::key);
-    return names;
+Result<std::vector<std::string>> Catalogue::names() {
+  return records_before(highest_key).map([](const std::vector<Record>& records) {
+    std::vector<std::string> keys(records.size());
+    std::ranges::transform(records, keys.begin(), &Record::key);
+    return keys;
   });
 }
 
-Result<std::optional<NamespaceRecord>> find_namespace(Database& database, const std::string& name) {
-  const auto found = database.read(catalogue_id, {.keys = {{Table::records, name}}});
+Result<std::optional<NamespaceRecord>> Catalogue::find(const std::string& name) {
+  const auto found = database_.read(catalogue_id, {.keys = {{Table::records, name}}});
   if (!found) {
     return tl::unexpected(found.error());
   }
   if (const auto& bytes = found->values.front()) {
-    return decode(database, name, *bytes);
+    return decode({name, *bytes});
   }
   return std::nullopt;
 }
 
-Result<NamespaceRecord> new_namespace(Database& database) {
-  auto made = all_erased(database);
-  const auto others = all_namespaces(database);
-  if (!made || !others) {
-    return tl::unexpected(made ? others.error() : made.error());
+Result<NamespaceRecord> Catalogue::next_record(const std::string& name) {
+  // A namespace's keys end where the next id's begin, so the very last id is no use.
+  constexpr std::uint32_t last_id = std::numeric_limits<std::uint32_t>::max() - 1;
+  const auto found = learn_highest().and_then([&] { return find(name); });
+  if (!found) {
+    return tl::unexpected(found.error());
   }
-  // Each id so far belongs to a namespace that is either here or counted as erased.
-  made->id += static_cast<std::uint32_t>(catalogue_id + others->size() + 1);
-  // A namespace's keys end where the next id's begin, so the last id is no use.
-  if (made->id == std::numeric_limits<std::uint32_t>::max()) {
+  if (!*found && highest_->id == last_id) {
     return fail(Failure::Kind::unknown, "storage in {} has used up its namespace ids",
-                database.folder().string());
+                database_.folder().string());
   }
-  return made;
+  NamespaceRecord record = *found ? **found : NamespaceRecord{.id = ++highest_->id};
+  highest_->epoch = std::max(highest_->epoch + 1, unix_milliseconds());
+  record.epoch = highest_->epoch;
+  return record;
 }
 
-Result<Batch> erasure_of(Database& database, const std::string& name,
-                         const NamespaceRecord& record) {
-  return all_erased(database).map([&](const NamespaceRecord& erased) {
+Result<Batch> Catalogue::erasure_of(const std::string& name) {
+  return learn_highest().map([&] {
     Batch batch;
     batch.erase(name);
-    batch.put(erased_key,
-              encode({erased.id + 1, std::max(erased.epoch, record.epoch)}));
+    batch.put(highest_key, encode(*highest_));
     return batch;
   });
+}
+
+Result<std::vector<Record>> Catalogue::records_before(std::string end) {
+  const Range range{"", std::move(end), std::numeric_limits<std::size_t>::max()};
+  return database_.read(catalogue_id, {.range = range}).map([](ReadResult found) {
+    return std::move(found.page);
+  });
+}
+
+Result<NamespaceRecord> Catalogue::decode(const Record& record) const {
+  const std::string what =
+      record.key == highest_key ? "the note of erased namespaces" : "namespace " + record.key;
+  return decode_namespace(record.value, fmt::format("{} in {}", what, database_.folder().string()));
+}
+
+Result<> Catalogue::learn_highest() {
+  if (highest_) {
+    return {};
+  }
+  const auto records = records_before(std::string(highest_key) + '\0');
+  if (!records) {
+    return tl::unexpected(records.error());
+  }
+  NamespaceRecord highest{.id = catalogue_id};
+  for (const Record& each : *records) {
+    const auto record = decode(each);
+    if (!record) {
+      return tl::unexpected(record.error());
+    }
+    highest.id = std::max(highest.id, record->id);
+    highest.epoch = std::max(highest.epoch, record->epoch);
+  }
+  highest_ = highest;
+  return {};
 }
 
 }  // namespace weir::storage::rocks

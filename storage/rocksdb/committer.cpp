@@ -1,12 +1,8 @@
 #include "storage/rocksdb/committer.h"
 
-#include <algorithm>
 #include <array>
-#include <chrono>
-#include <optional>
 #include <system_error>
 
-#include "storage/rocksdb/catalogue.h"
 #include "storage/rocksdb/failure.h"
 
 namespace weir::storage::rocks {
@@ -21,11 +17,6 @@ std::size_t bytes_in(const Batch& batch) {
     bytes += write.key.size() + (write.value ? write.value->size() : 0);
   }
   return bytes;
-}
-
-std::uint64_t unix_milliseconds() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::milliseconds>(now).count();
 }
 
 }  // namespace
@@ -54,22 +45,18 @@ void Committer::run(std::span<Job> jobs) {
       erasing->done(erase(erasing->name));
     } else {
       std::get<List>(job).done(
-          database_.ensure_open().and_then([&] { return namespace_names(database_); }));
+          database_.ensure_open().and_then([&] { return catalogue_.names(); }));
     }
   }
   commit_group();
 }
 
 Result<Ownership> Committer::acquire(const std::string& name) {
-  auto record = database_.ensure_open()
-                    .and_then([&] { return find_namespace(database_, name); })
-                    .and_then([&](const std::optional<NamespaceRecord>& found) {
-                      return found ? *found : new_namespace(database_);
-                    });
+  const auto record =
+      database_.ensure_open().and_then([&] { return catalogue_.next_record(name); });
   if (!record) {
     return tl::unexpected(record.error());
   }
-  record->epoch = std::max(record->epoch + 1, unix_milliseconds());
   Batch catalogue;
   catalogue.put(name, encode(*record));
   const Database::Part part{catalogue_id, &catalogue};
@@ -79,16 +66,15 @@ Result<Ownership> Committer::acquire(const std::string& name) {
 }
 
 Result<> Committer::erase(const std::string& name) {
-  const auto found =
-      database_.ensure_open().and_then([&] { return find_namespace(database_, name); });
+  const auto found = database_.ensure_open().and_then([&] { return catalogue_.find(name); });
   if (!found || !*found) {
     return found.map([](const auto&) {});
   }
-  const NamespaceRecord& record = **found;
+  const std::uint32_t id = (*found)->id;
   // Even a write that fails may have erased it, so its owner is shut out either way.
-  namespaces_.erase(record.id);
-  return erasure_of(database_, name, record).and_then([&](const Batch& catalogue) {
-    const std::array<Database::Part, 2> parts{{{catalogue_id, &catalogue}, {record.id, nullptr}}};
+  namespaces_.erase(id);
+  return catalogue_.erasure_of(name).and_then([&](const Batch& catalogue) {
+    const std::array<Database::Part, 2> parts{{{catalogue_id, &catalogue}, {id, nullptr}}};
     return database_.write(parts);
   });
 }

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "storage/rocksdb/catalogue.h"
 #include "storage/rocksdb/database.h"
 #include "storage/rocksdb/format.h"
 #include "storage/rocksdb/space.h"
@@ -57,6 +58,7 @@ class Committer {
   void commit_group();
 
   Database& database_;
+  Catalogue catalogue_{database_};
   SpaceGauge space_;
   /// Those acquired from this store, by id.
   std::map<std::uint32_t, Namespace> namespaces_;

@@ -18,9 +18,10 @@ tl::unexpected<Failure> newer_format(std::string_view what, std::uint32_t versio
 /// No namespace has this id. Under it are the namespaces' own records, by name.
 inline constexpr std::uint32_t catalogue_id = 0;
 
-/// Follows every name in the catalogue, since text never holds this byte. Its record sums up the
-/// erased namespaces: how many they are, in place of an id, and their highest epoch.
-inline constexpr const char* erased_key = "\xff";
+/// Follows every name in the catalogue, since text never holds this byte. Its record has the
+/// highest id and epoch as of the last erasure, so that those of an erased namespace do not come
+/// again.
+inline constexpr const char* highest_key = "\xff";
 
 /// The namespace's id, then the key.
 std::string stored_key(std::uint32_t namespace_id, std::string_view key);

@@ -44,7 +44,9 @@ v1::Queue jobs(const Stubs& stubs, const std::string& space) {
 
 /// Publishes a message whose body is the namespace's name, and returns its id.
 std::string publish(const Stubs& stubs, const std::string& space) {
-  return stubs.must(&Data::Publish, in(space, "destination: 'jobs' message { body: '" + space + "' }")).id();
+  return stubs
+      .must(&Data::Publish, in(space, "destination: 'jobs' message { body: '" + space + "' }"))
+      .id();
 }
 
 v1::Delivery receive(const Stubs& stubs, const std::string& space) {
@@ -128,7 +130,6 @@ TEST_CASE("a namespace that is created again starts empty, and repeats no id or 
 TEST_CASE("deleting a namespace ends its publishers, subscribers and long polls, and no others") {
   Broker broker;
   const Stubs stubs(broker);
-  // On two cores, one of these shares the default's thread.
   const Names doomed{"a", "b", "c"};
   for (const std::string& space : doomed) {
     create(stubs, space);

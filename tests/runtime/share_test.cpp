@@ -10,7 +10,7 @@ namespace {
 using namespace std::chrono_literals;
 
 struct Shared {
-  Pool pool{{.transient_bytes = 1000, .cache_bytes = 100}};
+  Pool pool{{.transient_bytes = 1000, .uncommitted_bytes = 200, .cache_bytes = 100}};
   core::Time now{1000s};
   int first_woken = 0;
   std::optional<Share> first{std::in_place, pool, [this] { ++first_woken; }};
@@ -33,6 +33,15 @@ TEST_CASE_FIXTURE(Shared, "a hard limit is what the others leave") {
   CHECK(second.update({}, now).transient_bytes == 0);
   first.reset();
   CHECK(second.update({}, now).transient_bytes == 1000);
+}
+
+TEST_CASE_FIXTURE(Shared, "a namespace that floods the disk leaves another room to publish") {
+  first->update({.uncommitted_bytes = 200}, now);
+  CHECK(second.update({}, now).uncommitted_bytes >= 100);
+  second.update({.uncommitted_bytes = 10}, now);
+  CHECK(second.reclaim(now) == core::never);
+  CHECK(second.update({.uncommitted_bytes = 10}, now).uncommitted_bytes == 100);
+  CHECK(first->update({.uncommitted_bytes = 200}, now).uncommitted_bytes == 190);
 }
 
 TEST_CASE_FIXTURE(Shared, "two namespaces that fill their caches get half each") {

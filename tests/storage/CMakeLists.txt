@@ -1,10 +1,12 @@
 add_library(weir_test_power_cut disk_model.cpp power_cut.cpp)
 target_link_libraries(weir_test_power_cut PUBLIC weir_test_support PRIVATE PkgConfig::rocksdb)
 
+add_library(weir_test_store_calls calls.cpp)
+target_link_libraries(weir_test_store_calls PUBLIC weir_storage weir_test_support doctest::doctest)
+
 # An object library, because nothing refers to a test case and an archive's would be left out.
-add_library(weir_test_store_contract OBJECT calls.cpp contract_test.cpp)
-target_link_libraries(weir_test_store_contract
-  PUBLIC weir_storage weir_test_support doctest::doctest)
+add_library(weir_test_store_contract OBJECT contract_test.cpp)
+target_link_libraries(weir_test_store_contract PUBLIC weir_test_store_calls)
 
 weir_test(storage
   SOURCES

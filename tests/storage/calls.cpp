@@ -29,7 +29,8 @@ Result<> erase(Store& store, std::string name) {
 }
 
 std::vector<std::string> list(Store& store) {
-  return must(answer_to<std::vector<std::string>>([&](const auto& done) { store.list(done); }).get());
+  return must(
+      answer_to<std::vector<std::string>>([&](const auto& done) { store.list(done); }).get());
 }
 
 Owner::Owner(Store& from, std::string name) : Owner(from, must(acquire(from, std::move(name)))) {}

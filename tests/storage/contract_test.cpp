@@ -190,7 +190,7 @@ TEST_CASE_FIXTURE(Opened, "erasing follows an acquire that was asked for before 
   CHECK(list(*store) == Keys{"default"});
 }
 
-TEST_CASE_FIXTURE(Opened, "a name that is used again repeats neither an id nor an epoch") {
+TEST_CASE_FIXTURE(Opened, "no id or epoch comes twice, under one name or two, erased or not") {
   std::set<std::uint32_t> ids{owner.ownership.namespace_id};
   std::uint64_t last_epoch = 0;
   for (int round = 0; round < 6; ++round) {
@@ -201,11 +201,15 @@ TEST_CASE_FIXTURE(Opened, "a name that is used again repeats neither an id nor a
     for (int load = 0; load < 30; ++load) {
       last_epoch = must(acquire(*store, "again")).epoch;
     }
-    CHECK(ids.insert(must(acquire(*store, numbered(round))).namespace_id).second);
+    const Ownership other = must(acquire(*store, numbered(round)));
+    CHECK(ids.insert(other.namespace_id).second);
+    CHECK(other.epoch > last_epoch);
+    last_epoch = other.epoch;
     REQUIRE(erase(*store, "again"));
     if (round % 2 == 0) {
       REQUIRE(erase(*store, numbered(round)));
-    } else {
+    }
+    if (round % 3 != 0) {
       reopen();
     }
   }

@@ -158,6 +158,27 @@ TEST_CASE("a power cut at any point in making a folder leaves one that opens") {
   }
 }
 
+TEST_CASE("a power cut keeps a namespace whose making was answered, and its id stays taken") {
+  for (std::uint64_t seed = 0; seed < 8; ++seed) {
+    CAPTURE(seed);
+    const Scratch folder;
+    PowerCut disk(seed);
+    auto store = must(open_rocksdb(folder.path(), disk.env()));
+    must(acquire(*store));
+    disk.cut_after(seed % 4);
+    const auto made = acquire(*store, "new");
+    disk.cut();
+    store.reset();
+    disk.restore();
+
+    store = must(open_rocksdb(folder.path()));
+    CHECK((!made || list(*store).size() == 2));
+    const Ownership next = must(acquire(*store, "next"));
+    CHECK(must(acquire(*store, "new")).namespace_id != next.namespace_id);
+    CHECK((!made || made->epoch < next.epoch));
+  }
+}
+
 TEST_CASE("a power cut leaves a namespace whole or gone, and gone if its erasure was answered") {
   for (std::uint64_t seed = 0; seed < 16; ++seed) {
     CAPTURE(seed);
