@@ -48,7 +48,7 @@ TEST_CASE_FIXTURE(Buried, "redrive shows its progress on a terminal, and what it
   ok("weir queue update q --max-messages 2");
   Process redrive(aimed("exec script -qfec 'weir redrive q.dead' /dev/null"));
   CHECK(eventually([&] { return has(redrive.out(), "2 redriven"); }));
-  CHECK(eventually([&] { return has(redrive.out(), "full"); }));
+  CHECK(eventually([&] { return has(redrive.out(), "max_messages"); }));
   broker.crash_and_restart();
   ok("weir queue update q --max-messages unlimited");
   CHECK_HAS(redrive.wait().out, "redrove 6 messages");

@@ -121,8 +121,8 @@ class Flood {
                     answers_.add(result ? "confirmed" : result.error().reason);
                   }})) {}
 
-  /// Returns how many had been begun before the call.
-  std::size_t run_on() {
+  /// Waits for the answers to 1,500 further messages, and returns the first one's number.
+  std::size_t run_on() const {
     const std::size_t before = begun_;
     REQUIRE(answers_.reaches(before + 1500));
     return before;

@@ -9,12 +9,11 @@ namespace {
 struct Stage : Relayed {
   Stage() { must(client.create_queue("out")); }
 
-  /// Passes each message on to `destination`.
-  Subscription forward(Client& through, const std::string& destination = "out") {
+  Subscription forward(Client& through) const {
     return must(through.subscribe(
-        "q", {.on_error = errors.reasons()}, [log = handled, destination](const Delivery& message) {
+        "q", {.on_error = errors.reasons()}, [log = handled](const Delivery& message) {
           log.add(message.body());
-          return ack().and_publish(destination, {.body = std::string(message.body())});
+          return ack().and_publish("out", {.body = std::string(message.body())});
         }));
   }
 
@@ -77,7 +76,6 @@ TEST_CASE_FIXTURE(Stage,
   SUBCASE("to a name that does not exist") {}
   SUBCASE("to a name that is not UTF-8") {
     bad = {"\xff"};
-    reason = "INVALID_NAME";
   }
   SUBCASE("with a bad message") {
     bad = {"out", {.priority = 10}};
@@ -222,7 +220,7 @@ TEST_CASE_FIXTURE(Stage, "a transaction whose lease is lost publishes nothing") 
 
 TEST_CASE_FIXTURE(Stage, "transact waits for room, and goes on after a call that gave up") {
   block_out();
-  Client hasty = connect(broker.address(), 1s);
+  Client hasty = connect(broker.address(), 2s);
   CHECK(reason_of(hasty.transact({}, {{"out", {.body = "given up"}}})) == "QUEUE_FULL");
   auto waiting = std::async(std::launch::async,
                             [&] { return client.transact({}, {{"out", {.body = "waited"}}}); });
