@@ -25,6 +25,7 @@ add_library(weir_client
   src/transact.cpp
   src/transactions.cpp
   src/transport.cpp
+  src/turnstile.cpp
   src/verdict.cpp
   src/workers.cpp)
 add_library(weir::client ALIAS weir_client)

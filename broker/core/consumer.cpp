@@ -1,5 +1,6 @@
 #include "broker/core/consumer.h"
 
+#include <algorithm>
 #include "broker/core/settings.h"
 
 namespace weir::core {
@@ -65,6 +66,15 @@ Result<Terms> terms_of(const v1::ReceiveRequest& request, Time now) {
   terms.wait_until = now + (request.has_wait() ? checks.duration("wait", request.wait(), wait_range)
                                                : default_wait);
   return with_shared_terms(request, std::move(terms), std::move(checks));
+}
+
+void Consumer::note_pace(Time now) {
+  constexpr Duration moment = std::chrono::milliseconds(20);
+  constexpr std::int64_t most = 256;
+  const std::int64_t done = held_when_served;
+  const std::int64_t pace = done * moment / std::max(now - served, Duration(1));
+  mouthful =
+      static_cast<std::uint32_t>(std::max<std::int64_t>(1, std::min({pace, 4 * done, most})));
 }
 
 }  // namespace weir::core

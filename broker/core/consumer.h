@@ -60,6 +60,12 @@ struct Consumer {
   /// keeps its messages for a new stream to reclaim.
   std::optional<bool> broke_holding_one;
 
+  /// When it was last sent a frame, and how many it then held.
+  Time served;
+  std::uint32_t held_when_served = 0;
+  /// How many messages it has shown that it gets through in a moment.
+  std::uint32_t mouthful = 1;
+
   /// It has shown no receipt of this turn or a later one.
   std::uint64_t unseen_turn = 0;
   /// The turn of its latest probe.
@@ -68,6 +74,9 @@ struct Consumer {
   Time timer = never;
   std::optional<std::list<Consumer*>::iterator> in_line;
   Traffic traffic;
+
+  /// It has acked all that it held.
+  void note_pace(Time now);
 
   [[nodiscard]] bool is_receive() const { return terms.wait_until.has_value(); }
   [[nodiscard]] bool broken() const { return broke_holding_one.has_value(); }

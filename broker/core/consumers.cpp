@@ -170,12 +170,18 @@ void Consumers::dispatch(std::uint64_t& dropped) {
     const std::uint64_t supply = std::min(lineup.waiting(), limiter_.allowance(context_.now.time));
     const std::uint64_t share =
         std::max<std::uint64_t>(1, supply / (single_active_ ? 1 : line_.size()));
+    // Equal shares of a flood would be many tiny frames, so quick consumers take turns instead.
+    constexpr std::uint64_t flood = 100;
     // A suspect goes round the line in search of a consumer that holds nothing.
     for (std::size_t passed = 0; passed < line_.size();) {
       Consumer* next = next_in_line();
       const std::uint64_t leased = lineup.leased();
-      const Served served =
-          next == nullptr ? Served::all_there_was : serve(*next, share, false, dropped);
+      if (next == nullptr) {
+        break;
+      }
+      const std::uint64_t most =
+          std::max<std::uint64_t>(share, supply < flood ? 1 : next->mouthful);
+      const Served served = serve(*next, most, false, dropped);
       if (served == Served::all_there_was) {
         break;
       }
@@ -274,6 +280,8 @@ Consumers::Served Consumers::serve(Consumer& consumer, std::uint64_t share, bool
   }
   if (!frame.deliveries.empty()) {
     set_timer(consumer, std::min(consumer.timer, context_.now.time + terms.lease));
+    consumer.served = context_.now.time;
+    consumer.held_when_served = consumer.held;
     limiter_.spend(context_.now.time, frame.deliveries.size());
     traffic_.delivered.add(context_.now.time, frame.deliveries.size());
     consumer.traffic.delivered.add(context_.now.time, frame.deliveries.size());

@@ -122,6 +122,9 @@ void Queue::ack(Located message) {
   const Time now = context_.now.time;
   if (Consumer* holder = message.entry.holder) {
     holder->traffic.acked.add(now);
+    if (holder->held == 1) {
+      holder->note_pace(now);
+    }
     if (holder->breaker != nullptr) {
       holder->breaker->succeeded(message.entry.turn);
     }

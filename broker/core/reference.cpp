@@ -35,9 +35,13 @@ void Parcel::repack(Chunks& chunks) {
   } else {
     in_memory = whole->only(slots);
   }
-  first_id = first_id + lowest;
+  rebase();
+}
+
+void Parcel::rebase() {
+  const MessageId old = std::exchange(first_id, chunk()->id(0));
   for (Entry& entry : entries) {
-    entry.slot -= lowest;
+    entry.slot -= first_id.number - old.number;
   }
 }
 

@@ -75,6 +75,8 @@ struct Parcel {
   /// Swaps its chunk, if that is in memory, for a copy of its own messages if they are a small part
   /// of it. They then do not keep the others in memory or on disk.
   void repack(Chunks& chunks);
+  /// Renumbers the slots, once its chunk has been swapped for a part of that chunk.
+  void rebase();
 };
 
 /// A parcel in its place in a queue, and the unit in which a queue is stored and paged. Its entries

@@ -3,6 +3,8 @@
 #include <absl/container/btree_map.h>
 
 #include <algorithm>
+#include <array>
+#include <bitset>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -47,7 +49,14 @@ class Shares {
     std::vector<Part> parts;
   };
 
+  using Homes = std::array<Chunks::Pin, wire::max_priority + 1>;
+
+  /// Each priority gets a chunk of its own, since they leave far apart.
+  [[nodiscard]] Homes store(Chunks& chunks, const ChunkPtr& chunk) const;
+
   absl::btree_map<QueueId, Share> shares_;
+  /// Those that persistent queues get.
+  std::bitset<std::tuple_size_v<Homes>> priorities_;
   std::size_t most_references_ = 0;
   std::size_t persistent_bytes_ = 0;
 };

@@ -62,8 +62,8 @@ Outbox::Outbox(Session& session, const Result<std::string>& address, PublisherOp
       on_result_(options.on_result ? std::make_shared<const OnResult>(std::move(options.on_result))
                                    : nullptr),
       executor_(std::move(options.executor)),
-      pipeline_(address.value_or(""), new_unique_id(), timeout_,
-                max_messages_ / frames_per_window) {}
+      pipeline_(address.value_or(""), new_unique_id(), timeout_, max_messages_ / frames_per_window),
+      turnstile_(session.turnstile()) {}
 
 bool Outbox::send(const Message& message, Confirmation done, bool wait) {
   const Encoding encoding(message);
@@ -129,7 +129,7 @@ void Outbox::admit(Lock& lock, const Encoding& message) {
   } else {
     pipeline_.add(message, now);
   }
-  if (was_idle || (writable() && pipeline_.has_frame(now))) {
+  if (was_idle || wants_to_write(now)) {
     advance(lock);
   } else {
     lock.unlock();
@@ -160,7 +160,7 @@ void Outbox::close() {
   closed_ = true;
   const auto on_result = std::move(on_result_);
   const bool all_told = told_ == resolved_;
-  lock.unlock();
+  unlock_and_count(lock);
   result_thread_.stop_from_user(Clock::now() + (all_told || result_thread_.has_executor()
                                                     ? telling_grace
                                                     : Duration::zero()));
@@ -190,7 +190,7 @@ void Outbox::advance(Lock& lock, const Bytes& answer) {
   pipeline_.expire(now);
   std::shared_ptr<Stream> stream;
   Frame frame;
-  if (writable() && pipeline_.has_frame(now)) {
+  if (wants_to_write(now) && pass_turnstile()) {
     stream = take_turn();
     frame = pipeline_.take_frame(now);
   }
@@ -211,7 +211,7 @@ void Outbox::advance(Lock& lock, const Bytes& answer) {
   } else if (progressed) {
     record(std::move(verdicts), answer);
   }
-  lock.unlock();
+  unlock_and_count(lock);
 
   if (progressed) {
     progress_.notify_all();
@@ -223,6 +223,26 @@ void Outbox::advance(Lock& lock, const Bytes& answer) {
     Result<Published> result;
     assign(result, verdict);
     waiter.set_value(std::move(result));
+  }
+}
+
+bool Outbox::pass_turnstile() {
+  waits_its_turn_ = !turnstile_->admits([weak = weak_from_this()] {
+    if (const auto self = std::static_pointer_cast<Outbox>(weak.lock())) {
+      Lock lock(self->mutex_);
+      self->waits_its_turn_ = false;
+      self->advance(lock);
+    }
+  });
+  return !waits_its_turn_;
+}
+
+void Outbox::unlock_and_count(Lock& lock) {
+  const auto frames = static_cast<std::ptrdiff_t>(is_shut() ? 0 : pipeline_.unanswered_frames());
+  const std::ptrdiff_t change = frames - std::exchange(counted_frames_, frames);
+  lock.unlock();
+  if (change != 0) {
+    turnstile_->count(change);
   }
 }
 

@@ -14,6 +14,7 @@
 
 #include "client/src/link.h"
 #include "client/src/pipeline.h"
+#include "client/src/turnstile.h"
 #include "weir/publisher.h"
 
 namespace weir::detail {
@@ -51,6 +52,12 @@ class Outbox final : public Link {
   /// `answer` holds the ids of the pipeline's new verdicts.
   void advance(Lock& lock, const Bytes& answer);
 
+  [[nodiscard]] bool wants_to_write(Time now) const {
+    return writable() && !waits_its_turn_ && pipeline_.has_frame(now);
+  }
+  [[nodiscard]] bool pass_turnstile();
+  /// Releases `lock`, and brings the turnstile's count of its frames up to date.
+  void unlock_and_count(Lock& lock);
   [[nodiscard]] bool has_room(std::size_t bytes, bool would_wait) const;
   /// Releases `lock`.
   void admit(Lock& lock, const Encoding& message);
@@ -72,6 +79,9 @@ class Outbox final : public Link {
   Workers result_thread_{1, *executor_};
 
   Pipeline pipeline_;
+  const std::shared_ptr<Turnstile> turnstile_;
+  bool waits_its_turn_ = false;
+  std::ptrdiff_t counted_frames_ = 0;
   std::condition_variable progress_;
   std::uint64_t sent_ = 0;
   std::uint64_t resolved_ = 0;

@@ -53,6 +53,7 @@ class Pipeline {
 
   /// When time alone next changes something.
   [[nodiscard]] Time next_due(Time now) const;
+  [[nodiscard]] std::size_t unanswered_frames() const { return flights_.size(); }
   [[nodiscard]] bool empty() const { return entries_.empty(); }
   [[nodiscard]] std::size_t bytes() const { return bytes_from(oldest_); }
 

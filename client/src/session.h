@@ -6,6 +6,7 @@
 #include "client/src/outboxes.h"
 #include "client/src/producer.h"
 #include "client/src/transport.h"
+#include "client/src/turnstile.h"
 #include "client/src/workers.h"
 #include "weir/client.h"
 
@@ -26,6 +27,7 @@ class Session : public std::enable_shared_from_this<Session> {
   /// Runs no user code, so deadlines are kept whatever a handler does.
   [[nodiscard]] Workers& timer_thread() { return timer_thread_; }
   [[nodiscard]] Outboxes& outboxes() { return outboxes_; }
+  [[nodiscard]] const std::shared_ptr<Turnstile>& turnstile() const { return turnstile_; }
   [[nodiscard]] Producers& producers() { return producers_; }
 
  private:
@@ -33,6 +35,7 @@ class Session : public std::enable_shared_from_this<Session> {
   Duration timeout_;
   Workers timer_thread_{1};
   Transport transport_;
+  std::shared_ptr<Turnstile> turnstile_ = std::make_shared<Turnstile>();
   Outboxes outboxes_{*this};
   Producers producers_;
 };

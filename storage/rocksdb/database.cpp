@@ -3,7 +3,9 @@
 #include <rocksdb/snapshot.h>
 #include <rocksdb/write_batch.h>
 
+#include <algorithm>
 #include <mutex>
+#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -66,7 +68,12 @@ struct Database::Instance {
   }
 
   rocksdb::Status add_writes(rocksdb::WriteBatch& batch, const Part& part) const {
-    for (const auto& [table, key, value] : part.batch->writes) {
+    // The memtable takes them far faster in order.
+    std::vector<const Batch::Write*> writes(part.batch->writes.size());
+    std::iota(writes.begin(), writes.end(), part.batch->writes.data());
+    std::ranges::stable_sort(writes, {}, &Batch::Write::key);
+    for (const Batch::Write* write : writes) {
+      const auto& [table, key, value] = *write;
       const auto stored = stored_key(part.namespace_id, key);
       auto status =
           value ? batch.Put(family(table), stored, *value) : batch.Delete(family(table), stored);

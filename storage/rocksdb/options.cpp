@@ -8,6 +8,7 @@
 #include <memory>
 
 #include "storage/rocksdb/blame.h"
+#include "storage/rocksdb/memtable.h"
 
 namespace weir::storage::rocks {
 namespace {
@@ -29,14 +30,16 @@ rocksdb::ColumnFamilyOptions table_options(const std::shared_ptr<rocksdb::Cache>
   // Most of what is stored is gone within seconds, and the CPU is better spent on messages.
   options.compression = rocksdb::kNoCompression;
   options.level_compaction_dynamic_level_bytes = true;
-  // memtable_insert_with_hint_prefix_extractor looks made for rising keys, but must stay unset:
-  // before RocksDB 9.2 it corrupts a memtable that holds a range delete.
+  options.memtable_factory = skip_list_with_finger();
   return options;
 }
 
 rocksdb::ColumnFamilyOptions records_options(const std::shared_ptr<rocksdb::Cache>& cache) {
   auto options = table_options(cache);
   options.write_buffer_size = 16 * mebibyte;
+  // Nearly every dedup id that is looked up is absent.
+  options.memtable_whole_key_filtering = true;
+  options.memtable_prefix_bloom_size_ratio = 0.02;
   options.max_write_buffer_number = 2;
   return options;
 }
