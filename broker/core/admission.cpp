@@ -84,11 +84,11 @@ Placement placement_in(const Queue& queue, const wire::MessageView& message, con
                        bool delay) {
   Placement placement;
   Time ready = now.time;
-  if (delay) {
-    ready = message.due_time
-                ? now.from_wall(*message.due_time)
-                : now.time + message.delay.value_or(wire::from_proto(queue.settings().delay()));
-    ready = std::max(ready, now.time);
+  if (delay && !message.due_time) {
+    ready += message.delay.value_or(wire::from_proto(queue.settings().delay()));
+  } else if (delay && *message.due_time > now.wall) {
+    // Rounded, so that messages whose times were each read from a clock still share references.
+    ready = now.from_wall(std::chrono::ceil<std::chrono::milliseconds>(*message.due_time));
   }
   placement.due = ready > now.time ? ready : Time();
   placement.expires = std::min(expiry_in(queue, ready), message.ttl ? ready + *message.ttl : never);
