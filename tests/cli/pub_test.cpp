@@ -42,8 +42,9 @@ TEST_CASE("pub carries the body and every property, and prints the stored id") {
   CHECK(confirm == id + ",\"duplicate\":false}\n");
 
   const std::string message = shell.ok("weir peek orders --json");
-  CHECK_HAS(message, id + R"(,"body":"two\nlines\n","headers":{"a":"1","query":"x=y"},)"
-                          R"("routing_key":"eu.new","message_group":"","attempt":1,"publish_time":"2)");
+  CHECK_HAS(message,
+            id + R"(,"body":"two\nlines\n","headers":{"a":"1","query":"x=y"},)"
+                 R"("routing_key":"eu.new","message_group":"","attempt":1,"publish_time":"2)");
   CHECK_HAS(message,
             R"(Z","content_type":"text/plain","reply_to":"answers","correlation_id":"42"})");
   CHECK(shell.ok("weir sub orders --json --count 1") == message);
