@@ -26,15 +26,16 @@ struct Context {
 
   void note(decltype(Event::what) what) { events.push_back({std::move(what), journal.answers()}); }
 
-  void note(Moved::Cause cause, const std::string& queue, MessageId id) {
+  void note(Moved::Cause cause, const std::string& queue, MessageId id,
+            const HistoryPtr& history = {}) {
     auto* last = events.empty() || events.back().answers_before != journal.answers()
                      ? nullptr
                      : std::get_if<Moved>(&events.back().what);
     if (last != nullptr && last->cause == cause && last->first + last->count == id &&
-        last->queue == queue) {
+        last->history == history && last->queue == queue) {
       ++last->count;
     } else {
-      note(Moved{cause, queue, id, 1});
+      note(Moved{cause, queue, id, 1, history});
     }
   }
 

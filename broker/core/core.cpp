@@ -25,7 +25,15 @@ class Core::Parts {
 
   template <typename T>
   void answer(CallerId caller, Result<T> result) {
-    journal.answer(caller, result ? Reply(std::move(*result)) : Reply(std::move(result.error())));
+    journal.answer(caller,
+                   told(result ? Reply(std::move(*result)) : Reply(std::move(result.error()))));
+  }
+
+  Reply told(Reply reply) {
+    if (outcome) {
+      *outcome = reply;
+    }
+    return reply;
   }
 
   void apply(CallerId caller, const Publish& command) { answer(caller, intake.publish(command)); }
@@ -37,7 +45,7 @@ class Core::Parts {
   void apply(CallerId caller, const Subscribe& command) {
     if (auto subscribed = consuming.subscribe(caller, command)) {
       // It must come before the first delivery, and a subscription is nothing that is stored.
-      journal.answer_now(caller, std::move(*subscribed));
+      journal.answer_now(caller, told(std::move(*subscribed)));
     } else {
       journal.answer(caller, std::move(subscribed.error()));
     }
@@ -88,6 +96,10 @@ class Core::Parts {
   void run(CallerId caller, const Command& command) {
     context.jitter = std::uniform_real_distribution<double>()(random);
     journal.start_command();
+    if (context.budgets.tell_outcomes) {
+      outcome = std::make_shared<Reply>();
+      context.note(Applied{caller, outcome});
+    }
     std::visit([&](const auto& each) { apply(caller, each); }, command);
   }
 
@@ -193,6 +205,8 @@ class Core::Parts {
   Transactions transactions{context, catalog, producers, intake};
   Consuming consuming{context, catalog, transactions};
   std::map<CallerId, Peek> peeks;
+  /// That of the latest `Applied` event.
+  std::shared_ptr<Reply> outcome;
   std::minstd_rand random;
   std::size_t shrink_above;
 };

@@ -2,14 +2,23 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <variant>
 
+#include "broker/core/commands.h"
 #include "broker/core/types.h"
 
 /// What a core did that no answer shows in time. Events ask for nothing, but let a watcher tell in
 /// which order things happened.
 namespace weir::core {
+
+/// A command takes effect. Told only with `Budgets::tell_outcomes`.
+struct Applied {
+  CallerId caller{};
+  /// The answer that it gets, if that is decided at once. It may yet wait for a commit that fails.
+  std::shared_ptr<const Reply> outcome;
+};
 
 /// A command has begun to wait for reads, or has ceased to and taken effect.
 struct Waited {
@@ -25,6 +34,8 @@ struct Moved {
   std::string queue;
   MessageId first;
   std::uint64_t count = 0;
+  /// Tells apart the copies of a fan-out that have met in one queue.
+  HistoryPtr history;
 };
 
 struct JobEnded {
@@ -32,7 +43,7 @@ struct JobEnded {
 };
 
 struct Event {
-  std::variant<Waited, Moved, JobEnded> what;
+  std::variant<Applied, Waited, Moved, JobEnded> what;
   /// How many of the answers came before it.
   std::size_t answers_before = 0;
 };

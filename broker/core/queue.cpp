@@ -183,7 +183,7 @@ Result<> Queue::eject(Located message) {
 }
 
 void Queue::discard(Located message, Moved::Cause cause) {
-  context_.note(cause, name_, message.id());
+  context_.note(cause, name_, message.id(), message.entry.history);
   forget_if_stuck(message);
   backlog_.remove(message, Exit::discarded);
 }
@@ -231,7 +231,7 @@ void Queue::end_ttl(Located message) {
   if (temporary() || settings_.on_expiry() == v1::QueueSettings::DROP) {
     discard(message, Moved::Cause::expired);
   } else {
-    context_.note(Moved::Cause::expired, name_, message.id());
+    context_.note(Moved::Cause::expired, name_, message.id(), message.entry.history);
     dead_letter(message, history_of(message.entry), v1::DeadLetter::EXPIRED);
   }
 }

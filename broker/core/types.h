@@ -152,6 +152,8 @@ struct Budgets {
   Duration breaker_expiry = std::chrono::minutes(15);
   std::size_t producers = 100'000;
   Duration producer_expiry = std::chrono::minutes(15);
+  /// Whether to spend a copy of each answer on an `Applied` event.
+  bool tell_outcomes = false;
 };
 
 /// How much one core takes of the budgets that all of a broker's cores share.
