@@ -5,8 +5,10 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "tests/simulation/mix.h"
 #include "tests/simulation/views.h"
 #include "tests/simulation/world.h"
 
@@ -28,9 +30,13 @@ struct Stage {
   /// How many queues and consumers ask for a breaker.
   std::uint32_t breaker_percent = random.one_of({0, 20, 70});
   std::vector<std::string> circuits{"x", "y"};
+  Mix mix{random};
 
   /// Mostly of a queue that exists, which may be one that was made for dead letters.
   [[nodiscard]] std::string some_queue();
+  [[nodiscard]] const std::string& some_destination();
+  [[nodiscard]] std::string some_message();
+  [[nodiscard]] v1::Filter some_selection(const std::string& queue);
   /// With a pattern and conditions, but no queue.
   [[nodiscard]] v1::Binding some_filter();
   [[nodiscard]] google::protobuf::Duration some_lease();
@@ -38,7 +44,7 @@ struct Stage {
   [[nodiscard]] v1::BreakerSettings some_breaker();
 };
 
-/// Creates, deletes, binds and unbinds, forces circuits, and dead-letters messages.
+/// Defines, updates and pauses, forces circuits, dead-letters messages and resumes groups.
 class Operator {
  public:
   explicit Operator(Stage& stage) : stage_(stage) {}
@@ -46,15 +52,37 @@ class Operator {
   void act();
   void dead_letter();
   void force_circuit();
-  void reset_circuits();
+  void update();
+  void pause();
+  void resume_group();
+  /// Undoes all that only an operator can, and that would keep a queue from draining.
+  void unblock();
 
  private:
+  [[nodiscard]] v1::QueueSettings some_settings(bool update);
   void create_queue(const std::string& name);
   void create_topic(const std::string& name);
   void bind();
   void unbind();
 
   Stage& stage_;
+};
+
+/// Starts, resends, watches and cancels purges and redrives.
+class Janitor {
+ public:
+  explicit Janitor(Stage& stage) : stage_(stage) {}
+  void purge();
+  void redrive();
+  void tend();
+
+ private:
+  template <typename Request>
+  void start(Request request);
+
+  Stage& stage_;
+  /// With the ids of their jobs.
+  std::vector<std::pair<std::string, core::Command>> sent_;
 };
 
 /// Publishes to one destination. With a producer's id it resends until it has an answer.
@@ -90,6 +118,27 @@ class Publisher {
   std::uint64_t send_from_ = 0;
 };
 
+/// Sends a worker's transactions, one command at a time. With a producer's id it resends.
+class Transactor {
+ public:
+  explicit Transactor(Stage& stage);
+  /// Reads its answer, and may send the command again. Returns whether it is free for another.
+  bool tend();
+  /// Gives some of the acks publications, or sends them all as one transaction.
+  void send(core::Settle command);
+
+ private:
+  void transmit();
+
+  Stage& stage_;
+  /// Empty if it has none.
+  std::string id_;
+  CallPtr call_;
+  std::optional<KeptCommand> current_;
+  Time first_sent_;
+  std::uint64_t next_sequence_ = 0;
+};
+
 /// Subscribes, listens or receives, and settles well or badly.
 class Worker {
  public:
@@ -116,6 +165,7 @@ class Worker {
   bool receiving_ = false;
   std::vector<std::string> held_;
   Time asleep_until_;
+  Transactor transactor_{stage_};
 };
 
 /// Counts, and peeks page by page, while all else goes on.
@@ -125,7 +175,8 @@ class Observer {
   void act();
 
  private:
-  void turn_page();
+  void look(const std::string& queue);
+  void read_answer();
 
   Stage& stage_;
   Trace& trace_;

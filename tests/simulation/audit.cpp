@@ -5,13 +5,15 @@
 #include <algorithm>
 #include <set>
 
-#include "broker/core/keys.h"
+#include "tests/simulation/mix.h"
 #include "tests/simulation/views.h"
 
 namespace weir::simulation {
 
 Audit::Audit(runtime::Namespace& space, MemoryStore& store, Random& random, Now now)
     : space_(space), store_(store), random_(random), now_(now), id_(space.attach(*this)) {
+  run_until_idle();
+  // A redrive that waits for room looks again in any turn.
   run_until_idle();
 }
 
@@ -39,10 +41,10 @@ Response Audit::get(const core::Command& command) {
   return dynamic_cast<const Response&>(*std::get<core::Response>(ask(command)));
 }
 
-std::vector<Shown> Audit::peek(const std::string& queue, v1::State state) {
+std::vector<Shown> Audit::peek(const std::string& queue, const v1::Filter& filter) {
   v1::PeekRequest request;
   request.set_queue(queue);
-  request.mutable_filter()->set_state(state);
+  *request.mutable_filter() = filter;
   request.set_page_size(random_.one_of({3, 20, 1000}));
   std::vector<Shown> shown;
   do {
@@ -53,32 +55,6 @@ std::vector<Shown> Audit::peek(const std::string& queue, v1::State state) {
     request.set_page_token(page.next_page_token);
   } while (!request.page_token().empty());
   return shown;
-}
-
-void Audit::learn_fates(State& state) {
-  std::vector<PublicationPtr> unsure;
-  for (const auto& [name, queue] : state.queues) {
-    const std::size_t before = unsure.size();
-    for (const Copy& copy : queue.copies) {
-      if (!copy.publication->stored()) {
-        unsure.push_back(copy.publication);
-      }
-    }
-    for (const Shown& shown :
-         unsure.size() > before ? peek(name, v1::READY) : std::vector<Shown>()) {
-      for (const PublicationPtr& publication : unsure) {
-        if (shown.is(*publication)) {
-          shown.prove(*publication);
-        }
-      }
-    }
-  }
-  for (const PublicationPtr& publication : unsure) {
-    if (!publication->stored()) {
-      publication->fate = Publication::Fate::not_stored;
-    }
-  }
-  state.forget_refused();
 }
 
 void Audit::compare(const Model& model) {
@@ -94,13 +70,12 @@ void Audit::compare(const Model& model) {
     require(state.queues.contains(told.name()), "queue {} should not exist", told.name());
     const Queue& queue = state.queues.at(told.name());
     check_counts(told, queue, model.subscribers(told.name()).size(), look);
-    for (const auto& [which, count] : {std::pair{v1::READY, told.ready()},
-                                       {v1::LEASED, told.leased()},
-                                       {v1::RETRYING, told.retrying()}}) {
-      const std::vector<Shown> shown = peek(told.name(), which);
-      check_peek(shown, which, queue, queue, look);
-      require(shown.size() == count, "a peek at {} disagrees with its counts", told.name());
-    }
+    compare(told, queue);
+  }
+  const auto jobs = get<v1::ListJobsResponse>(v1::ListJobsRequest());
+  require(std::cmp_equal(jobs.jobs_size(), state.jobs.size()), "there are other jobs");
+  for (const v1::Job& told : jobs.jobs()) {
+    check_job(told, state.jobs.at(told.id()));
   }
   require(std::cmp_equal(get<v1::ListTopicsResponse>(v1::ListTopicsRequest()).topics_size(),
                          state.topics.size()),
@@ -131,39 +106,24 @@ void Audit::compare(const std::string& name, const Topic& topic) {
           "topic {} has other settings, bindings or listeners", name);
 }
 
-void check_records(const Disk& disk, const State& state) {
-  namespace keys = core::keys;
-  std::set<std::uint64_t> queues;
-  std::map<std::string, std::uint32_t> references;
-  std::map<std::string, std::uint32_t> holders;
-  std::set<std::string> payloads;
-  std::size_t messages = 0;
-  for (const auto& [key, value] : disk.records) {
-    const keys::Kind kind = keys::kind_of(key);
-    if (kind == keys::Kind::queue) {
-      queues.insert(keys::parse<stored::Queue>(key, *value).id());
-    } else if (kind == keys::Kind::backlog) {
-      require(queues.contains(keys::parse<stored::Backlog>(key, *value).id()),
-              "a deleted queue's backlog is left");
-    } else if (kind == keys::Kind::reference) {
-      const auto reference = keys::parse<stored::Reference>(key, *value);
-      const core::ChunkId chunk{reference.chunk_epoch(), reference.chunk_number()};
-      ++references[keys::holders(chunk)];
-      payloads.insert(keys::chunk(chunk));
-      messages += reference.slots_size();
-    } else if (kind == keys::Kind::holders) {
-      holders[key] = keys::parse<stored::Holders>(key, *value).references();
-    }
+void Audit::compare(const v1::Queue& told, const Queue& queue) {
+  const Look look{now_, now_.time, true};
+  v1::Filter filter;
+  for (const v1::State state : all_states) {
+    filter.set_state(state);
+    const std::vector<Shown> shown = peek(told.name(), filter);
+    check_peek(shown, filter, queue, queue, look);
+    require(shown.size() == count_of(told, state), "a peek at {} disagrees with its counts",
+            told.name());
   }
-  require(holders == references, "the counts of holders disagree with the references");
-  require(std::ranges::equal(payloads, disk.payloads, {}, {},
-                             [](const auto& payload) { return payload.first; }),
-          "the payloads are not those that are referred to");
-  std::size_t expected = 0;
-  for (const auto& [name, queue] : state.queues) {
-    expected += queue.persistent() ? queue.copies.size() : 0;
+  if (queue.copies.empty()) {
+    return;
   }
-  require(messages == expected, "{} messages are stored, not {}", messages, expected);
+  v1::CountMessagesRequest request;
+  request.set_queue(told.name());
+  filter = *request.mutable_filter() = some_selection(random_, queue, now_);
+  check_count(get<v1::CountMessagesResponse>(request), filter, queue, queue, look);
+  check_peek(peek(told.name(), filter), filter, queue, queue, look);
 }
 
 }  // namespace weir::simulation

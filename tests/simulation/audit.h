@@ -17,9 +17,6 @@ class Audit final : runtime::Caller {
   Audit& operator=(const Audit&) = delete;
   ~Audit() { space_.detach(id_); }
 
-  /// Settles the fate of publishes that a restart left unanswered. One that is found in any queue
-  /// must then be in all of its queues.
-  void learn_fates(State& state);
   void compare(const Model& model);
 
  private:
@@ -28,7 +25,8 @@ class Audit final : runtime::Caller {
   [[nodiscard]] core::Reply ask(const core::Command& command);
   template <typename Response>
   [[nodiscard]] Response get(const core::Command& command);
-  [[nodiscard]] std::vector<Shown> peek(const std::string& queue, v1::State state);
+  [[nodiscard]] std::vector<Shown> peek(const std::string& queue, const v1::Filter& filter);
+  void compare(const v1::Queue& told, const Queue& queue);
   void compare(const std::string& name, const Topic& topic);
 
   runtime::Namespace& space_;
@@ -38,8 +36,5 @@ class Audit final : runtime::Caller {
   const CallerId id_;
   std::vector<core::Reply> replies_;
 };
-
-/// The records of an idle namespace account for each other, and for just the model's messages.
-void check_records(const Disk& disk, const State& state);
 
 }  // namespace weir::simulation

@@ -16,17 +16,43 @@ std::string line(const core::Response& response) {
   return line(*response);
 }
 
+/// Its label, and all that decides where it stands.
+std::string outline(std::string_view encoded) {
+  v1::Message message;
+  if (!message.ParseFromString(std::string(encoded))) {
+    return "?";
+  }
+  const std::string label = message.correlation_id();
+  message.clear_correlation_id();
+  message.clear_body();
+  message.clear_headers();
+  message.clear_routing_key();
+  return message.ByteSizeLong() == 0 ? label
+                                     : fmt::format("{} ({})", label, message.ShortDebugString());
+}
+
 std::string line(const core::Publish& command) {
   std::string text = fmt::format("publish to {}:", command.destination);
   for (const std::string_view encoded : command.messages) {
-    v1::Message message;
-    text += message.ParseFromString(std::string(encoded)) ? " " + message.correlation_id() : " ?";
+    text += " " + outline(encoded);
+  }
+  return command.producer ? text + " " + line(*command.producer) : text;
+}
+
+template <typename Command>
+std::string with_publications(std::string text, const Command& command) {
+  for (const auto& [destination, encoded] : command.publications) {
+    text += fmt::format(", {} to {}", outline(encoded), destination);
   }
   return command.producer ? text + " " + line(*command.producer) : text;
 }
 
 std::string line(const core::Transact& command) {
-  return fmt::format("transact with {} acks", command.acks.size());
+  std::string text = "transact";
+  for (const std::string_view receipt : command.acks) {
+    text += ", ACK " + absl::BytesToHexString(std::string(receipt));
+  }
+  return with_publications(text, command);
 }
 
 std::string line(const core::Subscribe& command) {
@@ -39,8 +65,9 @@ std::string line(const core::Settle& command) {
     text += fmt::format(", {} {} {}", v1::Action_Name(action),
                         absl::BytesToHexString(std::string(receipt)),
                         details ? details->ShortDebugString() : "");
+    text += publications != 0 ? fmt::format("with {}", publications) : "";
   }
-  return text;
+  return with_publications(text, command);
 }
 
 std::string line(const core::Leave& command) {
@@ -50,7 +77,8 @@ std::string line(const core::Leave& command) {
 std::string line(const core::Published& published) {
   std::string text = "published";
   for (const auto& [count, first, duplicate] : published.runs) {
-    text += first ? fmt::format(", {} from {}-{}", count, first->epoch, first->number)
+    text += first ? fmt::format(", {} {} {}-{}", count, duplicate ? "repeat" : "from", first->epoch,
+                                first->number)
                   : fmt::format(", {} {}", count, v1::Reason_Name(first.error().reason()));
   }
   return text;

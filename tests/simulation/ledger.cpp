@@ -2,203 +2,183 @@
 
 #include <algorithm>
 
-#include "tests/simulation/routing.h"
-
 namespace weir::simulation {
 namespace {
 
-using Fate = Publication::Fate;
-
-std::uint64_t size_of(const v1::Message& message) {
-  std::uint64_t size =
-      message.body().size() + message.routing_key().size() + message.correlation_id().size();
-  for (const auto& [name, value] : message.headers()) {
-    size += name.size() + value.size();
-  }
-  return size;
+bool same_answer(const std::vector<core::Accepted>& one, const std::vector<core::Accepted>& other) {
+  return std::ranges::equal(one, other, [](const core::Accepted& a, const core::Accepted& b) {
+    return a.id == b.id && a.duplicate == b.duplicate;
+  });
 }
 
-bool stands(const PublicationPtr& publication) {
-  return publication->stored() && !publication->lost;
+std::string name_of(const Ledger::Sending& sending) {
+  return sending.publications.empty()
+             ? "a transaction"
+             : Publication::from(sending.publications.front().message, {}).label;
 }
 
 }  // namespace
 
-Expectation Ledger::publish(const core::Publish& command, Now now) {
-  std::vector<Sending> sendings;
-  for (const std::string_view encoded : command.messages) {
-    Sending sending{std::make_shared<Publication>()};
-    sending.publication->encoded = encoded;
-    sending.publication->time = now.wall;
-    if (const auto& producer = command.producer) {
-      sending.producer = producer->id();
-      sending.sequence = producer->sequence() + sendings.size();
-      // Half, since the broker allows for the time that a resend spends on its way.
-      sending.may_be_forgotten =
-          producer->has_first_sent_ago() &&
-          (budgets_.producers < core::Budgets().producers ||
-           wire::from_proto(producer->first_sent_ago()) >= budgets_.producer_expiry / 2);
-      by_producer_[sending.producer][sending.sequence].push_back(sending.publication);
-    }
-    enqueue(sending, std::string(command.destination));
-    since_restart_.push_back(sending.publication);
-    sendings.push_back(std::move(sending));
+Revision Ledger::judge(const Sending& sending, const Outcome& outcome) {
+  Series none;
+  Series& series = sending.producer ? series_[{sending.producer->id(), sending.series}] : none;
+  const auto [place, is_first] =
+      series.try_emplace(sending.producer ? sending.producer->sequence() : 0);
+  Record& record = place->second;
+  if (!outcome) {
+    refused(sending, outcome.error(), is_first ? nullptr : &record);
+    return 0;
   }
-
-  return [this, sendings = std::move(sendings)](const core::Reply& reply) {
-    std::size_t next = 0;
-    for (const auto& [count, first, duplicate] : std::get<core::Published>(reply).runs) {
-      for (std::uint32_t i = 0; i < count; ++i) {
-        const Sending& sending = sendings.at(next++);
-        if (first) {
-          confirmed(sending, *first + i);
-        } else {
-          refused(sending, first.error().reason());
-        }
-      }
+  require(outcome->size() == sending.publications.size(), "an answer has the wrong number of ids");
+  const bool repeats = record.answer && same_answer(*record.answer, *outcome);
+  // The answer to what wrote nothing may have been stored with later sequences.
+  if (record.stands() || (repeats && record.revision == 0)) {
+    if (!repeats) {
+      require(false, "{} is stored twice", name_of(sending));
     }
-    require(next == sendings.size(), "a publish has too few results");
-    model_.state.forget_refused();
-  };
+    trace_.reach(fmt::format("{}resend{}", sending.series.empty() ? "transaction " : "",
+                             record.from_earlier_process ? " after restart" : ""));
+    return record.needs;
+  }
+  if (std::any_of(std::next(place), series.end(),
+                  [](const auto& later) { return later.second.stands(); })) {
+    require(false, "{} is stored after a later sequence", name_of(sending));
+  }
+  record = carry_out(sending, *outcome);
+  return record.needs;
 }
 
-void Ledger::enqueue(Sending& sending, const std::string& destination) {
-  Publication& publication = *sending.publication;
-  v1::Message message;
-  if (!message.ParseFromString(publication.encoded) || message.headers().contains("")) {
-    sending.lasting_refusal = v1::INVALID_MESSAGE;
-    return;
-  }
-  publication.label = message.correlation_id();
-  publication.size = size_of(message);
-  const auto names = route(model_.state, destination, message);
-  if (!names) {
-    sending.lasting_refusal = names.error();
-    return;
-  }
-  for (const std::string& name : *names) {
-    const Queue& queue = model_.state.queues.at(name);
-    const v1::QueueSettings& settings = queue.settings;
-    sending.reaches_transient |= !queue.persistent() && !queue.temporary;
-    if (settings.max_bytes() != 0 && publication.size > settings.max_bytes()) {
-      sending.lasting_refusal = v1::MESSAGE_TOO_LARGE;
-      return;
+Ledger::Rehearsal Ledger::rehearse(const Sending& sending) {
+  Rehearsal rehearsal;
+  std::map<std::string, Amount> net;
+  std::map<std::string, Amount> gross;
+  std::set<const Copy*> acked;
+  for (const std::string_view receipt : sending.acks) {
+    const auto claim = model_.claim(receipt);
+    if (!claim || claim->doubtful()) {
+      rehearsal.refusals.insert(claim ? v1::LEASE_LOST : claim.error());
     }
-    if (settings.max_bytes() != 0 || settings.max_messages() != 0) {
-      Bound& bound = sending.bounds.emplace_back(Bound{settings});
-      for (const Copy& copy : queue.copies) {
-        bound.ahead.push_back(copy.publication);
+    if (claim && !acked.insert(claim->copy).second) {
+      rehearsal.refusals.insert(v1::INVALID_REQUEST);
+    } else if (claim) {
+      net[claim->queue] = net[claim->queue] - Amount::of(*claim->copy->publication);
+      rehearsal.writes |= model_.state.queues.at(claim->queue).persistent();
+    }
+  }
+  for (const auto& [destination, encoded] : sending.publications) {
+    const Publication& publication =
+        rehearsal.publications.emplace_back(Publication::from(encoded, now_.wall));
+    Model::Prospect prospect = model_.consider(std::string(destination), publication, net);
+    rehearsal.refusals.merge(prospect.refusals);
+    rehearsal.writes |= prospect.persistent;
+    rehearsal.takes_memory |= prospect.transient;
+    for (const std::string& name : prospect.queues) {
+      net[name] = net[name] + Amount::of(publication);
+      gross[name] = gross[name] + Amount::of(publication);
+      if (const Queue& queue = model_.state.queues.at(name);
+          !queue.drops_oldest() && queue.is_too_much(gross[name])) {
+        rehearsal.refusals.insert(v1::FRAME_TOO_LARGE);
       }
     }
   }
-  for (const std::string& name : *names) {
-    model_.enqueue(name, sending.publication);
-  }
-  if (names->size() > 1) {
-    trace_.reach("fan-out");
-  }
+  return rehearsal;
 }
 
-void Ledger::confirmed(const Sending& sending, core::MessageId id) {
-  Publication& publication = *sending.publication;
-  const std::string& label = publication.label;
-  const std::vector<PublicationPtr> before = earlier(sending);
-  const bool from_earlier_process = id.epoch != store_.disk().epoch;
-  if (const auto first = std::ranges::find_if(before, stands); first != before.end()) {
-    require((*first)->id == id && !publication.stored(), "{} is stored twice", label);
-    require((*first)->revision <= durable_.revision, "{} is confirmed before its commit", label);
-    trace_.reach(from_earlier_process ? "resend after restart" : "resend");
-    publication.fate = Fate::not_stored;
-    return;
+Ledger::Record Ledger::carry_out(const Sending& sending,
+                                 const std::vector<core::Accepted>& answer) {
+  Rehearsal rehearsal = rehearse(sending);
+  const Revision revision = rehearsal.writes ? ++model_.state.revision : 0;
+  Record record{answer, revision, revision};
+  for (const std::string_view receipt : sending.acks) {
+    model_.settle({}, {receipt, v1::ACK}, {});
   }
-  if (from_earlier_process) {
-    // Its queues were transient, or were deleted before anybody could look.
-    require(std::ranges::any_of(before,
-                                [&](const PublicationPtr& each) {
-                                  return (each->revision == 0 ||
-                                          (!each->lost && each->fate == Fate::unsure)) &&
-                                         each->id.value_or(id) == id;
-                                }),
-            "{} is confirmed as stored before the restart, but was not", label);
-    publication.fate = Fate::not_stored;
-    return;
-  }
-
-  require(!sending.lasting_refusal, "{} should have been refused", label);
-  require(!full(sending, false), "{} takes a queue past its bound", label);
-  require(publication.revision <= durable_.revision, "{} is confirmed before its commit", label);
-  require(!publication.overtaken, "{} was passed over", label);
-  require(ids_.insert(id).second && publication.id.value_or(id) == id, "{} has a wrong id", label);
-  const auto& sequences = by_producer_[sending.producer];
-  for (auto later = sequences.upper_bound(sending.sequence); later != sequences.end(); ++later) {
-    for (const PublicationPtr& other : later->second) {
-      require(!stands(other) || other->time >= publication.time, "{} is stored after {}", label,
-              other->label);
+  for (std::size_t i = 0; i < answer.size(); ++i) {
+    const auto& [id, duplicate] = answer[i];
+    const std::string destination(sending.publications[i].destination);
+    Publication& publication = rehearsal.publications[i];
+    const Model::Prospect prospect = model_.consider(destination, publication);
+    if (!prospect.refusals.empty()) {
+      require(false, "{} should have been refused with {}", publication.label,
+              v1::Reason_Name(*prospect.refusals.begin()));
+    }
+    require(duplicate == prospect.original.has_value(), "{} is wrongly {}", publication.label,
+            duplicate ? "called a duplicate" : "stored, though it is a duplicate");
+    require(duplicate ? id == prospect.original->id : ids_.insert(id).second, "{} has a wrong id",
+            publication.label);
+    if (duplicate) {
+      trace_.reach(publication.message->dedup_id().empty() ? "duplicate content" : "duplicate id");
+      trace_.reach(model_.state.topics.contains(destination) ? "duplicate at a topic"
+                                                             : "duplicate at a queue");
+      trace_.reach(id.epoch == store_.disk().epoch ? "duplicate" : "duplicate after restart");
+      record.needs = std::max(record.needs, prospect.original->revision);
+    } else {
+      publication.id = id;
+      model_.store(destination, std::make_shared<Publication>(std::move(publication)), prospect,
+                   revision);
     }
   }
-  publication.fate = Fate::stored;
-  publication.id = id;
+  if (!sending.acks.empty() && !answer.empty()) {
+    trace_.reach("ack and publish");
+  }
+  return record;
 }
 
-void Ledger::refused(const Sending& sending, v1::Reason reason) {
-  Publication& publication = *sending.publication;
+void Ledger::refused(const Sending& sending, v1::Reason reason, const Record* earlier) {
   const std::string& name = v1::Reason_Name(reason);
-  require(!publication.stored(), "{} is refused, but was delivered", publication.label);
-  require(justified(sending, reason), "{} is wrongly refused with {}", publication.label, name);
-  require(reason == v1::OUTCOME_UNKNOWN || reason == v1::OUT_OF_SEQUENCE ||
-              std::ranges::none_of(earlier(sending), stands),
-          "{} is refused with {}, but was stored earlier", publication.label, name);
-  publication.fate = Fate::not_stored;
-  trace_.reach(name);
+  if (!justified(sending, reason, earlier)) {
+    require(false, "{} is wrongly refused with {}", name_of(sending), name);
+  }
+  if (earlier != nullptr && earlier->stands() && reason != v1::OUTCOME_UNKNOWN &&
+      reason != v1::OUT_OF_SEQUENCE) {
+    require(false, "{} is refused with {}, but was stored earlier", name_of(sending), name);
+  }
+  trace_.reach(sending.series.empty() ? "transaction " + name : name);
 }
 
-bool Ledger::justified(const Sending& sending, v1::Reason reason) {
-  const bool persistent = sending.publication->revision != 0;
+bool Ledger::justified(const Sending& sending, v1::Reason reason, const Record* earlier) {
   const core::Budgets roomy;
+  const std::optional<v1::Producer>& producer = sending.producer;
+  if (reason == v1::OUT_OF_SEQUENCE) {
+    return producer && producer->sequence() > producer->settled_below();
+  }
+  if (reason == v1::OUTCOME_UNKNOWN) {
+    // Half, since the broker allows for the time that a resend spends on its way.
+    return producer && producer->has_first_sent_ago() &&
+           (budgets_.producers < roomy.producers ||
+            wire::from_proto(producer->first_sent_ago()) + sending.waited >=
+                budgets_.producer_expiry / 2);
+  }
+  if (reason == v1::REFUSED_EARLIER) {
+    return earlier != nullptr;
+  }
+  const Rehearsal rehearsal = rehearse(sending);
+  // Nobody may be left to wait for room for what can never be stored.
+  const bool only_lacks_room = std::ranges::all_of(rehearsal.refusals, [](v1::Reason each) {
+    return each == v1::QUEUE_FULL || each == v1::LEASE_LOST;
+  });
   switch (reason) {
-    case v1::OUT_OF_SEQUENCE:
-      return !sending.producer.empty();
-    case v1::OUTCOME_UNKNOWN:
-      return sending.may_be_forgotten;
-    case v1::REFUSED_EARLIER:
-      return !earlier(sending).empty();
     case v1::QUEUE_FULL:
-      return !sending.lasting_refusal && full(sending, true);
+      return only_lacks_room && rehearsal.refusals.contains(reason);
     case v1::TRANSIENT_FULL:
-      return !sending.lasting_refusal && sending.reaches_transient &&
+      return only_lacks_room && rehearsal.takes_memory &&
              budgets_.transient_bytes < roomy.transient_bytes;
     case v1::DISK_LOW:
-      return persistent && store_.reported_space_low();
+      return rehearsal.writes && sending.acks.empty() && store_.reported_space_low();
     case v1::DISK_BUSY:
-      return persistent && budgets_.uncommitted_bytes < roomy.uncommitted_bytes;
+      return rehearsal.writes && budgets_.uncommitted_bytes < roomy.uncommitted_bytes;
     default:
-      return reason == sending.lasting_refusal;
+      return rehearsal.refusals.contains(reason);
   }
 }
 
-bool Ledger::full(const Sending& sending, bool counting_unsure) {
-  return std::ranges::any_of(sending.bounds, [&](const Bound& bound) {
-    std::uint64_t messages = 1;
-    std::uint64_t bytes = sending.publication->size;
-    for (const PublicationPtr& each : bound.ahead) {
-      if (each->stored() || (counting_unsure && each->fate == Fate::unsure)) {
-        ++messages;
-        bytes += each->size;
+void Ledger::restart(Revision durable) {
+  for (auto& [key, series] : series_) {
+    for (auto& [sequence, record] : series) {
+      if (!std::exchange(record.from_earlier_process, true)) {
+        record.lost = record.revision == 0 || record.revision > durable;
+        record.needs = 0;
       }
     }
-    return (bound.settings.max_messages() != 0 && messages > bound.settings.max_messages()) ||
-           (bound.settings.max_bytes() != 0 && bytes > bound.settings.max_bytes());
-  });
-}
-
-std::vector<PublicationPtr> Ledger::earlier(const Sending& sending) {
-  const auto& all = by_producer_[sending.producer][sending.sequence];
-  return {all.begin(), std::ranges::find(all, sending.publication)};
-}
-
-void Ledger::restart() {
-  for (const PublicationPtr& publication : std::exchange(since_restart_, {})) {
-    publication->lost = publication->revision == 0 || publication->revision > durable_.revision;
   }
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "tests/simulation/memory_store.h"
@@ -12,52 +14,69 @@
 
 namespace weir::simulation {
 
-/// The check of a reply that is still to come.
-using Expectation = std::function<void(const core::Reply&)>;
-
-/// Everything that was ever published, and the promises about confirms, refusals and resends.
+/// The promises about confirms, refusals and resends. A publish is a transaction for each message.
+///
+/// The broker may refuse for reasons of its own, so the ledger is told what it decided, checks that
+/// this was permitted, and has the model do the same.
 class Ledger {
  public:
-  Ledger(Trace& trace, Model& model, const State& durable, const MemoryStore& store,
-         const core::Budgets& budgets)
-      : trace_(trace), model_(model), durable_(durable), store_(store), budgets_(budgets) {}
+  /// One transaction as it is sent, or sent again.
+  struct Sending {
+    std::vector<std::string_view> acks;
+    std::vector<core::Publication> publications;
+    /// With this transaction's own sequence.
+    std::optional<v1::Producer> producer;
+    /// The destination that the sequence belongs to, or none for a real transaction.
+    std::string series;
+    /// How long it was postponed.
+    Duration waited{};
+  };
+  using Outcome = tl::expected<std::vector<core::Accepted>, v1::Reason>;
 
-  [[nodiscard]] Expectation publish(const core::Publish& command, Now now);
-  /// Marks what the durable state does not hold.
-  void restart();
+  Ledger(Trace& trace, Model& model, const Now& now, const MemoryStore& store,
+         const core::Budgets& budgets)
+      : trace_(trace), model_(model), now_(now), store_(store), budgets_(budgets) {}
+
+  /// Returns what must be durable before it is answered.
+  [[nodiscard]] Revision judge(const Sending& sending, const Outcome& outcome);
+  void restart(Revision durable);
 
  private:
-  struct Bound {
-    v1::QueueSettings settings;
-    std::vector<PublicationPtr> ahead;
+  /// What has come of one sequence.
+  struct Record {
+    std::optional<std::vector<core::Accepted>> answer;
+    /// That of its changes, and what its answer waits for.
+    Revision revision = 0;
+    Revision needs = 0;
+    bool from_earlier_process = false;
+    /// A restart took it, so a resend may be stored afresh.
+    bool lost = false;
+
+    [[nodiscard]] bool stands() const { return answer && !lost; }
   };
-  /// One publication, and what the model made of it when it was sent.
-  struct Sending {
-    PublicationPtr publication;
-    /// Empty if it has none.
-    std::string producer;
-    std::uint64_t sequence = 0;
-    bool may_be_forgotten = false;
-    Refusal lasting_refusal;
-    bool reaches_transient = false;
-    std::vector<Bound> bounds;
+  using Series = std::map<std::uint64_t, Record>;
+
+  /// What a transaction would come to.
+  struct Rehearsal {
+    std::vector<Publication> publications;
+    /// Each is a reason that it may be refused for.
+    std::set<v1::Reason> refusals;
+    bool writes = false;
+    bool takes_memory = false;
   };
 
-  void enqueue(Sending& sending, const std::string& destination);
-  void confirmed(const Sending& sending, core::MessageId id);
-  void refused(const Sending& sending, v1::Reason reason);
-  [[nodiscard]] bool justified(const Sending& sending, v1::Reason reason);
-  [[nodiscard]] static bool full(const Sending& sending, bool counting_unsure);
-  /// The sendings of the same message before this one.
-  [[nodiscard]] std::vector<PublicationPtr> earlier(const Sending& sending);
+  [[nodiscard]] Rehearsal rehearse(const Sending& sending);
+  [[nodiscard]] Record carry_out(const Sending& sending, const std::vector<core::Accepted>& answer);
+  void refused(const Sending& sending, v1::Reason reason, const Record* earlier);
+  [[nodiscard]] bool justified(const Sending& sending, v1::Reason reason, const Record* earlier);
 
   Trace& trace_;
   Model& model_;
-  const State& durable_;
+  const Now& now_;
   const MemoryStore& store_;
   const core::Budgets& budgets_;
-  std::vector<PublicationPtr> since_restart_;
-  std::map<std::string, std::map<std::uint64_t, std::vector<PublicationPtr>>> by_producer_;
+  /// By producer and destination.
+  std::map<std::pair<std::string, std::string>, Series> series_;
   std::set<core::MessageId> ids_;
 };
 

@@ -8,9 +8,11 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <tl/expected.hpp>
 #include <utility>
 #include <vector>
 
+#include "broker/core/events.h"
 #include "tests/simulation/circuit.h"
 #include "tests/simulation/state.h"
 #include "tests/simulation/trace.h"
@@ -29,6 +31,9 @@ class Model {
 
   // In model_definitions.cpp.
   Refusal apply(const v1::CreateQueueRequest& request);
+  Refusal apply(const v1::UpdateQueueRequest& request);
+  Refusal apply(const v1::PauseQueueRequest& request) { return set_paused(request.name(), true); }
+  Refusal apply(const v1::ResumeQueueRequest& request) { return set_paused(request.name(), false); }
   Refusal apply(const v1::DeleteQueueRequest& request);
   Refusal apply(const v1::CreateTopicRequest& request);
   Refusal apply(const v1::DeleteTopicRequest& request);
@@ -38,27 +43,65 @@ class Model {
   /// The callers that have lost their queue or their place since this was last asked, and why.
   [[nodiscard]] auto take_dismissed() { return std::exchange(dismissed_, {}); }
 
-  // In model_messages.cpp.
-  void enqueue(const std::string& queue, const PublicationPtr& publication);
-  /// Both answers are right for a late ack of what a listener's queue may have dropped.
-  struct Verdict {
-    Refusal refusal;
-    bool may_be_lost = false;
+  // In model_intake.cpp.
+  /// What publishing a message would come to.
+  struct Prospect {
+    /// Each is a reason why it cannot be stored.
+    std::set<v1::Reason> refusals;
+    std::optional<Original> original;
+    std::set<std::string> queues;
+    /// Whether it would be written, and whether it would take transient memory.
+    bool persistent = false;
+    bool transient = false;
   };
-  std::vector<Verdict> settle(CallerId caller, const core::Settle& command);
-  /// `queue` is the number of the one that had the name when the request came.
-  Refusal eject(const v1::DeadLetterMessageRequest& request, std::uint64_t queue,
-                std::uint64_t cutoff);
-  [[nodiscard]] std::uint64_t mark() { return ++counter_; }
-  /// The numbers of the queues from which it claims messages of an earlier process.
-  [[nodiscard]] std::vector<std::uint64_t> claims(const core::Settle& command) const;
+  /// `coming` is what each queue is about to gain or lose.
+  [[nodiscard]] Prospect consider(const std::string& destination, const Publication& publication,
+                                  const std::map<std::string, Amount>& coming = {});
+  /// Nothing of it may show before `revision` is durable.
+  void store(const std::string& destination, const PublicationPtr& publication,
+             const Prospect& prospect, Revision revision);
+
+  // In model_messages.cpp.
+  /// The message that a receipt is good for.
+  struct Claim {
+    std::string queue;
+    Copy* copy = nullptr;
+
+    /// The broker may also say that the lease is lost.
+    [[nodiscard]] bool doubtful() const { return copy->unclaimed && copy->displaced; }
+  };
+  [[nodiscard]] tl::expected<Claim, v1::Reason> claim(std::string_view receipt);
+  void hear_from(CallerId caller, std::optional<std::uint32_t> prefetch);
+  /// Checks that it may be answered as `told`, and does it unless that is a refusal.
+  void settle(CallerId caller, const core::Settlement& settlement, Refusal told);
+  /// The number of its queue, if an earlier process gave the receipt.
+  [[nodiscard]] std::optional<std::uint64_t> earlier_queue(std::string_view receipt) const;
+  /// Of the messages that had come in by `cutoff`.
+  Refusal eject(const v1::DeadLetterMessageRequest& request, std::uint64_t cutoff);
+  /// Returns how many were held. An empty name stands for all.
+  std::size_t resume_groups(Queue& queue, const std::string& group = "");
+
+  // In model_moves.cpp.
+  /// Checks that the broker was right to move those messages, and does the same.
+  void follow(const core::Moved& moved);
+  /// Once storage is idle, no delay, TTL, bound or job may be left waiting.
+  void check_nothing_overdue() const;
+
+  // In model_jobs.cpp.
+  /// Unless it exists already.
+  Refusal start_job(v1::Job asked);
+  Refusal apply(const v1::CancelJobRequest& request);
+  void follow(const core::JobEnded& ended);
 
   // In model_consumers.cpp.
-  Refusal subscribe(CallerId caller, const core::Subscribe& command);
+  /// `listener` is the broker's name for the temporary queue, if one is made.
+  Refusal subscribe(CallerId caller, const core::Subscribe& command, const std::string& listener);
   Refusal receive(CallerId caller, const v1::ReceiveRequest& request);
   void leave(CallerId caller, bool abandoning);
   /// Does what the time has made due.
   void catch_up();
+  /// Gives each single active queue that lacks one its oldest subscriber that is not silent.
+  void choose_active();
   [[nodiscard]] bool listens(CallerId caller) const;
   /// A line for each, oldest first.
   [[nodiscard]] std::vector<std::string> subscribers(const std::string& queue) const;
@@ -96,6 +139,7 @@ class Model {
     /// Set for a receive, whose prefetch is zero once it has been answered.
     std::optional<Time> wait_until;
     bool silent = false;
+    bool active = false;
     /// The latest frame whose receipt anybody has presented.
     std::uint64_t frame_seen = 0;
     std::string subscriber_id;
@@ -104,6 +148,9 @@ class Model {
     std::optional<bool> broke_alone;
     /// It has held a suspect since it last held nothing.
     bool had_suspect = false;
+    /// What it asked for, and what that comes to in its queue.
+    std::optional<v1::BreakerSettings> own_breaker;
+    std::optional<v1::BreakerSettings> breaker;
     /// Its key in `circuits_`, or empty.
     std::string circuit;
     /// When it was last probed, by the counter.
@@ -123,19 +170,44 @@ class Model {
 
   [[nodiscard]] Refusal need_topic(const std::string& name) const;
   [[nodiscard]] bool takes_dead_letters(const std::string& name, bool of_transient_too) const;
+  [[nodiscard]] Refusal check_dead_letter(const std::string& name,
+                                          const v1::QueueSettings& settings) const;
+  Refusal set_paused(const std::string& name, bool paused);
   Queue& add_queue(const std::string& name, const v1::QueueSettings& given);
   void remove_queue(const std::string& name);
   void redefine() { state.definitions = ++state.revision; }
 
-  Verdict settle_one(CallerId caller, const core::Settlement& settlement);
+  /// The reasons why the queue does not take the message on top of what is `coming`.
+  [[nodiscard]] static std::set<v1::Reason> objections(const Queue& queue,
+                                                       const Publication& publication,
+                                                       Amount coming);
+  /// Gives it the message's priority and group, and the TTL that starts when it is `ready`.
+  static void place(const Queue& queue, Copy& copy, Time ready);
+  Copy& enter(Queue& queue, Copy copy);
+  void take_tail(Queue& queue, Copy& copy);
+
+  /// Among the copies that the event could mean, the first that is `permitted` to move.
+  Copy& find_moved(const core::Moved& moved, core::MessageId id,
+                   const std::function<bool(const Copy&)>& permitted);
+  void end_delay(const core::Moved& moved, core::MessageId id);
+  void expire(const core::Moved& moved, core::MessageId id);
+  void drop(const core::Moved& moved, core::MessageId id);
+  [[nodiscard]] static bool overflows(const Queue& queue);
+
+  void take_for_job(const core::Moved& moved, core::MessageId id);
+  void redrive(const std::string& queue, Copy& copy);
+  void check_pace(const Job& job);
+  /// Whether the job must not end while the copy is there.
+  [[nodiscard]] bool is_owed(const Job& job, const Copy& copy) const;
+
+  void act_on(CallerId caller, const Claim& claimed, const core::Settlement& settlement);
   void ack(const std::string& queue, Copy& copy, std::uint64_t frame);
   void nack(const std::string& queue, Copy& copy, const v1::Settlement& details);
   void reclaim(CallerId caller, Copy& copy, std::string_view receipt);
   void release(Copy& copy);
   void fail(const std::string& queue, Copy& copy, const v1::Failure& error, bool under_breaker);
   [[nodiscard]] bool used_up(const std::string& queue, const Copy& copy) const;
-  void dead_letter(const std::string& queue, Copy& copy, v1::DeadLetter::Cause cause,
-                   std::uint64_t position);
+  void dead_letter(const std::string& queue, Copy& copy, v1::DeadLetter::Cause cause);
   void end_lease(Copy& copy);
   void remove(const std::string& queue, Copy& copy);
   /// Notes a change to a message in the queue. Returns the revision that holds it.
@@ -146,20 +218,29 @@ class Model {
   void remove_consumer(CallerId caller);
   /// Forgets those that hold nothing and will be given nothing.
   void retire_consumers();
-  void abandon(CallerId holder, std::uint64_t position);
+  void abandon(CallerId holder);
   void grant(CallerId caller, Copy& copy, std::string_view receipt, std::uint64_t frame);
   [[nodiscard]] std::vector<const Copy*> held_by(CallerId caller) const;
 
   /// Returns the copy that is shown.
   Copy& check_delivery(const Consumer& consumer, const Shown& shown, bool probe, Revision durable);
-  void check_order(Queue& queue, std::uint64_t position);
-  void check_empty_receive(const Consumer& consumer) const;
+  void check_order(const Queue& queue, const Copy& next, bool probe) const;
+  void check_group(const Queue& queue, const Copy& next) const;
+  /// Its deliveries in the latest period of its rate limit, from that frame on.
+  [[nodiscard]] std::size_t recent_deliveries(const Queue& queue, std::uint64_t from_frame) const;
+  /// Whether a consumer with credit may not be kept waiting for it, nor be given a later one.
+  [[nodiscard]] bool is_on_offer(const Queue& queue, const Copy& copy) const;
+  [[nodiscard]] bool may_lack_groups(const Queue& queue, bool idle = false) const;
+  /// Whether single active keeps it from deliveries.
+  [[nodiscard]] bool stands_by(CallerId caller) const;
+  void check_empty_receive(CallerId caller) const;
   [[nodiscard]] bool has_credit(CallerId caller) const;
-  [[nodiscard]] bool may_be_held(const Queue& queue) const;
-  [[nodiscard]] bool may_drop(const Queue& queue) const {
-    return queue.temporary && budgets_.temporary_bytes < core::Budgets().temporary_bytes;
-  }
+  /// Whether it may be right for its queue to give it nothing just now. `idle` is of storage.
+  [[nodiscard]] bool may_be_held(CallerId caller, bool idle = false) const;
 
+  /// Gives it the breaker that it and its queue now ask for. Returns whether that is a change.
+  bool fit_breaker(CallerId caller);
+  void refit_breakers(const std::string& queue);
   void join_circuit(CallerId caller, const v1::BreakerSettings& settings);
   void leave_circuit(Consumer& consumer);
   Circuit& add_circuit(const std::string& key, const std::string& name);
@@ -179,8 +260,13 @@ class Model {
   Trace& trace_;
   const Now& now_;
   const core::Budgets& budgets_;
-  /// Gives positions, versions and the numbers of queues and frames.
-  std::uint64_t counter_ = 0;
+  /// Counts the broker's turns.
+  std::uint64_t wave_ = 0;
+  /// The latest restart, by the counter.
+  std::uint64_t restarted_ = 0;
+  /// Since the last restart: each queue's deliveries by its number, and each job's moves.
+  std::map<std::uint64_t, std::vector<Circuit::Moment>> deliveries_;
+  std::map<std::string, std::vector<Time>> redrives_;
   std::map<CallerId, Consumer> consumers_;
   /// By receipt, all that were ever given.
   std::map<std::string, Handout> handouts_;

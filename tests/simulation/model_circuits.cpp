@@ -16,9 +16,50 @@ Refusal Model::apply(const v1::ForceCircuitRequest& request) {
   }
   ++state.revision;
   add_circuit(name, name);
-  change_circuit(name, [&](Circuit& circuit) { circuit.force(open, {now_.time, ++counter_}); });
+  change_circuit(name,
+                 [&](Circuit& circuit) { circuit.force(open, {now_.time, ++state.counter}); });
   review_circuit(name);
   return {};
+}
+
+bool Model::fit_breaker(CallerId caller) {
+  Consumer& consumer = consumers_.at(caller);
+  const v1::QueueSettings& settings = state.queues.at(consumer.queue).settings;
+  std::optional<v1::BreakerSettings> wanted = consumer.own_breaker;
+  if (settings.has_breaker() && (!wanted || (!wanted->has_threshold() &&
+                                             wanted->circuit() == settings.breaker().circuit()))) {
+    wanted = settings.breaker();
+  }
+  const auto text = [](const auto& breaker) {
+    return breaker ? breaker->SerializeAsString() : "none";
+  };
+  if (text(wanted) == text(consumer.breaker)) {
+    return false;
+  }
+  for (const Copy* copy : held_by(caller)) {
+    change_circuit(consumer.circuit,
+                   [&](Circuit& circuit) { circuit.end_lease(copy->lease->frame); });
+  }
+  leave_circuit(consumer);
+  consumer.breaker = wanted;
+  if (wanted) {
+    join_circuit(caller, *wanted);
+  }
+  return true;
+}
+
+void Model::refit_breakers(const std::string& queue) {
+  v1::Breaker none;
+  none.set_state(v1::Breaker::CLOSED);
+  none.mutable_settings()->set_threshold(0);
+  for (auto& [caller, consumer] : consumers_) {
+    if (consumer.queue == queue && listens(caller) && fit_breaker(caller) &&
+        consumer.subscribed()) {
+      trace_.reach("breaker updated");
+      const Circuit* circuit = circuit_of(consumer);
+      consumer.notices.push_back(news_of(circuit != nullptr ? circuit->describe(now_, 0) : none));
+    }
+  }
 }
 
 void Model::join_circuit(CallerId caller, const v1::BreakerSettings& settings) {
@@ -40,7 +81,7 @@ void Model::join_circuit(CallerId caller, const v1::BreakerSettings& settings) {
     change_circuit(key, [&](Circuit& circuit) { circuit.settings = settings; });
   }
   consumer.circuit = key;
-  consumer.probed = consumer.wait_until ? ++counter_ : 0;
+  consumer.probed = consumer.wait_until ? ++state.counter : 0;
   review_circuit(key);
 }
 
@@ -50,10 +91,12 @@ void Model::leave_circuit(Consumer& consumer) {
     return;
   }
   review_circuit(key);
-  // An unnamed one is kept only if it has something to remember.
-  if (const Circuit& circuit = circuits_.at(key); circuit.settings.circuit().empty() &&
-                                                  members(key) == 0 && circuit.closed() &&
-                                                  circuit.failures.empty()) {
+  // An unnamed one is kept only if it has something to remember, and its consumer can be known
+  // again.
+  const Circuit& circuit = circuits_.at(key);
+  const bool stranger = consumer.subscriber_id.empty() && !consumer.wait_until;
+  if (circuit.settings.circuit().empty() && members(key) == 0 &&
+      (stranger || (circuit.closed() && circuit.failures.empty()))) {
     circuits_.erase(key);
   }
 }
@@ -103,7 +146,7 @@ void Model::run_circuit_timers() {
   for (const auto& [key, circuit] : circuits_) {
     if (circuit.timer() <= now_.time) {
       trace_.reach(circuit.probe ? "probe_timeout" : "trip_timeout");
-      change_circuit(key, [&](Circuit& due) { due.time_out({now_.time, ++counter_}); });
+      change_circuit(key, [&](Circuit& due) { due.time_out({now_.time, ++state.counter}); });
     }
   }
   std::erase_if(circuits_, [&](const auto& each) { return each.second.forgotten <= now_.time; });
@@ -115,7 +158,7 @@ void Model::report(const Copy& copy, bool success) {
     if (circuit.closed() && frame < circuit.moved.number) {
       trace_.reach("late result");
     }
-    const Circuit::Moment now{now_.time, ++counter_};
+    const Circuit::Moment now{now_.time, ++state.counter};
     success ? circuit.succeed(frame, now) : circuit.fail(frame, now);
   });
 }
@@ -154,11 +197,10 @@ void Model::check_prober(const Consumer& prober) const {
     // A receive counts as probed when it came, which may have been before any delivery.
     const bool earlier = rival.probed < prober.probed && (rival.probed != 0 || prober.subscribed());
     const Queue& queue = state.queues.at(rival.queue);
-    const auto is_ready = [&](const Copy& copy) {
-      return copy.must_be_ready(now_.time) && !copy.due;
-    };
-    const bool could_be_served = same_queue || (!expiring_ && !may_be_held(queue) &&
-                                                std::ranges::any_of(queue.copies, is_ready));
+    const auto is_ready = [&](const Copy& copy) { return is_on_offer(queue, copy) && !copy.due; };
+    const bool could_be_served =
+        (same_queue && !stands_by(caller)) ||
+        (!expiring_ && !may_be_held(caller) && std::ranges::any_of(queue.copies, is_ready));
     require(!earlier || !could_be_served || !has_credit(caller) || !held_by(caller).empty(),
             "a probe passes over caller {}, which was probed less recently",
             static_cast<std::uint64_t>(caller));
@@ -179,6 +221,7 @@ void Model::end_turn() {
               static_cast<std::uint64_t>(caller), consumer.notices.front());
     }
   }
+  wave_ = ++state.counter;
   expiring_ = false;
   opened_by_expiry_.clear();
 }

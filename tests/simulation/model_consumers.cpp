@@ -10,20 +10,19 @@ void Model::add_consumer(CallerId caller, Consumer consumer, const Request& requ
   const v1::QueueSettings& settings = state.queues.at(consumer.queue).settings;
   consumer.lease = wire::from_proto(request.has_lease() ? request.lease() : settings.lease());
   consumer.subscriber_id = request.subscriber_id();
-  consumers_.emplace(caller, std::move(consumer));
-  if (request.has_breaker() || settings.has_breaker()) {
-    const v1::BreakerSettings& asked = request.breaker();
-    const bool own = asked.has_threshold() ||
-                     (request.has_breaker() && asked.circuit() != settings.breaker().circuit());
-    join_circuit(caller, own ? asked : settings.breaker());
+  if (request.has_breaker()) {
+    consumer.own_breaker = request.breaker();
   }
+  consumers_.emplace(caller, std::move(consumer));
+  fit_breaker(caller);
 }
 
-Refusal Model::subscribe(CallerId caller, const core::Subscribe& command) {
+Refusal Model::subscribe(CallerId caller, const core::Subscribe& command,
+                         const std::string& listener) {
   const v1::SubscribeStart& start = command.start;
   std::string name = start.source();
   if (state.topics.contains(name)) {
-    name = fmt::format("listener {}", ++counter_);
+    name = listener;
     state.topics.at(start.source())
         .listeners.insert({name,
                            start.has_routing_key() ? start.routing_key() : "#",
@@ -59,6 +58,9 @@ Refusal Model::receive(CallerId caller, const v1::ReceiveRequest& request) {
   if (const Refusal refusal = need_queue(request.queue())) {
     return refusal;
   }
+  if (state.queues.at(request.queue()).settings.single_active()) {
+    return v1::FEATURES_CONFLICT;
+  }
   add_consumer(caller,
                {.queue = request.queue(),
                 .prefetch = request.max_messages(),
@@ -75,6 +77,7 @@ void Model::leave(CallerId caller, bool abandoning) {
   Consumer& consumer = consumers_.at(caller);
   const std::string name = consumer.queue;
   Queue& queue = state.queues.at(name);
+  consumer.active = false;
   const bool breaks = abandoning && consumer.subscribed();
   for (Copy& copy : queue.copies) {
     if (!copy.lease || copy.lease->holder != caller) {
@@ -111,25 +114,45 @@ void Model::retire_consumers() {
 
 void Model::catch_up() {
   run_circuit_timers();
-  const std::uint64_t position = ++counter_;
   for (const auto& [caller, consumer] : consumers_) {
-    abandon(caller, position);
+    abandon(caller);
   }
   retire_consumers();
+  choose_active();
 }
 
-void Model::abandon(CallerId holder, std::uint64_t position) {
+void Model::choose_active() {
+  for (auto& [caller, consumer] : consumers_) {
+    const auto is_in_charge = [&queue = consumer.queue](const auto& each) {
+      return each.second.active && each.second.queue == queue;
+    };
+    consumer.active = state.queues.at(consumer.queue).settings.single_active() &&
+                      (consumer.active || (consumer.subscribed() && !consumer.silent &&
+                                           std::ranges::none_of(consumers_, is_in_charge)));
+  }
+}
+
+void Model::abandon(CallerId holder) {
   Consumer& consumer = consumers_.at(holder);
   Queue& queue = state.queues.at(consumer.queue);
+  const std::vector<const Copy*> held = held_by(holder);
+  const auto has_run_out = [&](const Copy* copy) { return copy->lease->ends <= now_.time; };
+  if (std::ranges::none_of(held, has_run_out)) {
+    return;
+  }
+  const bool loses_all = std::exchange(consumer.active, false);
+  if (loses_all) {
+    trace_.reach("active subscriber deposed");
+  }
   // A silent holder had others, whose leases ran out first.
-  const bool alone = consumer.broke_alone.value_or(held_by(holder).size() == 1 && !consumer.silent);
+  const bool alone = consumer.broke_alone.value_or(held.size() == 1 && !consumer.silent);
   // A broken stream says nothing about what its consumer depends on.
   const Circuit* circuit = consumer.broke_alone ? nullptr : circuit_of(consumer);
   for (Copy& copy : queue.copies) {
-    if (!copy.lease || copy.lease->holder != holder || copy.lease->ends > now_.time) {
+    if (!copy.lease || copy.lease->holder != holder || (!loses_all && !has_run_out(&copy))) {
       continue;
     }
-    trace_.note("{} is abandoned in {}", copy.publication->label, consumer.queue);
+    trace_.note("{} is abandoned in {}", copy.label(), consumer.queue);
     trace_.reach(alone ? "abandoned alone" : "abandoned with others");
     consumer.silent = true;
     expiring_ = true;
@@ -149,8 +172,8 @@ void Model::abandon(CallerId holder, std::uint64_t position) {
       opened_by_expiry_.insert(consumer.circuit);
     }
     end_lease(copy);
-    if (used_up(consumer.queue, copy)) {
-      dead_letter(consumer.queue, copy, v1::DeadLetter::ATTEMPTS_EXHAUSTED, position);
+    if (alone && used_up(consumer.queue, copy)) {
+      dead_letter(consumer.queue, copy, v1::DeadLetter::ATTEMPTS_EXHAUSTED);
       return;
     }
   }
@@ -165,7 +188,11 @@ void Model::grant(CallerId caller, Copy& copy, std::string_view receipt, std::ui
   copy.lease = {caller, now_.time + consumer.lease, frame};
   copy.receipt = receipt;
   copy.unclaimed = false;
-  copy.version = ++counter_;
+  copy.displaced = false;
+  if (!copy.group.empty()) {
+    copy.turn = std::max(copy.turn, Copy::Turn::taken);
+  }
+  copy.version = copy.last_held = ++state.counter;
 }
 
 bool Model::listens(CallerId caller) const {
@@ -178,8 +205,9 @@ std::vector<std::string> Model::subscribers(const std::string& queue) const {
   std::vector<std::string> lines;
   for (const auto& [caller, consumer] : consumers_) {
     if (consumer.queue == queue && consumer.subscribed()) {
-      lines.push_back(subscriber_line(consumer.subscriber_id, consumer.prefetch,
-                                      held_by(caller).size(), consumer.silent, breaker_of(caller)));
+      lines.push_back(subscriber_line(
+          consumer.subscriber_id, consumer.prefetch, held_by(caller).size(), consumer.silent,
+          state.queues.at(queue).settings.single_active() && !consumer.active, breaker_of(caller)));
     }
   }
   return lines;
@@ -196,12 +224,17 @@ std::vector<const Copy*> Model::held_by(CallerId caller) const {
 }
 
 void Model::restart_from(const State& durable) {
+  // What is numbered from now on must come after all that was, whether that survived or not.
+  restarted_ = wave_ = std::max(state.counter, durable.counter) + 1;
   state = durable.restarted();
+  state.counter = restarted_;
+  deliveries_.clear();
+  redrives_.clear();
   consumers_.clear();
   awaited.clear();
   circuits_.clear();
   for (const auto& [name, open] : state.forced) {
-    add_circuit(name, name).force(open, {now_.time, ++counter_});
+    add_circuit(name, name).force(open, {now_.time, ++state.counter});
   }
   // The next process numbers its callers afresh.
   for (auto& [receipt, handout] : handouts_) {

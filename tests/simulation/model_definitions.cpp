@@ -43,10 +43,16 @@ void make_way(google::protobuf::Message& settings, const google::protobuf::Messa
   }
 }
 
-v1::QueueSettings overlay(v1::QueueSettings settings, const v1::QueueSettings& given) {
+template <typename Settings>
+Settings overlay(Settings settings, const Settings& given) {
   make_way(settings, given);
   settings.MergeFrom(given);
   return settings;
+}
+
+bool conflicts(const v1::QueueSettings& settings) {
+  return settings.on_dead_letter() == v1::QueueSettings::HOLD_GROUP &&
+         wire::from_proto(settings.ttl()) != Duration(0);
 }
 
 template <typename Settings>
@@ -73,21 +79,69 @@ Refusal Model::apply(const v1::CreateQueueRequest& request) {
     return agree(plainly(overlay(plainly(actual), request.settings())), plainly(actual));
   }
   const v1::QueueSettings settings = overlay(default_settings(name), request.settings());
-  std::string next = settings.dead_letter();
-  if (state.topics.contains(next) || (state.queues.contains(next) && !settings.transient() &&
-                                      !state.queues.at(next).persistent())) {
-    return v1::INVALID_SETTING;
-  }
-  while (state.queues.contains(next)) {
-    next = state.queues.at(next).settings.dead_letter();
-  }
-  if (next == name) {
-    return v1::INVALID_SETTING;
+  if (const Refusal refusal =
+          conflicts(settings) ? v1::FEATURES_CONFLICT : check_dead_letter(name, settings)) {
+    return refusal;
   }
   if (settings.transient() && takes_dead_letters(name, false)) {
     return v1::WRONG_KIND;
   }
   add_queue(name, settings);
+  redefine();
+  return {};
+}
+
+Refusal Model::apply(const v1::UpdateQueueRequest& request) {
+  const std::string& name = request.name();
+  if (const Refusal refusal = need_queue(name)) {
+    return refusal;
+  }
+  Queue& queue = state.queues.at(name);
+  v1::QueueSettings settings = queue.settings;
+  if (request.settings().has_breaker()) {
+    settings.clear_breaker();
+  }
+  settings = overlay(settings, request.settings());
+  if (settings.transient() != queue.settings.transient()) {
+    return v1::INVALID_SETTING;
+  }
+  if (conflicts(settings)) {
+    return v1::FEATURES_CONFLICT;
+  }
+  if (settings.dead_letter() != queue.settings.dead_letter() && check_dead_letter(name, settings)) {
+    return v1::INVALID_SETTING;
+  }
+  if (agree(settings.rate_limit(), queue.settings.rate_limit())) {
+    queue.rate_changed = ++state.counter;
+  }
+  queue.settings = settings;
+  if (!queue.holds_groups()) {
+    resume_groups(queue);
+  }
+  refit_breakers(name);
+  redefine();
+  return {};
+}
+
+Refusal Model::check_dead_letter(const std::string& name, const v1::QueueSettings& settings) const {
+  constexpr int longest_chain = 20;
+  std::string next = settings.dead_letter();
+  if (state.topics.contains(next) || (state.queues.contains(next) && !settings.transient() &&
+                                      !state.queues.at(next).persistent())) {
+    return v1::INVALID_SETTING;
+  }
+  for (int length = 0; length < longest_chain && next != name; ++length) {
+    next =
+        state.queues.contains(next) ? state.queues.at(next).settings.dead_letter() : next + ".dead";
+  }
+  return next == name ? Refusal(v1::INVALID_SETTING) : Refusal();
+}
+
+Refusal Model::set_paused(const std::string& name, bool paused) {
+  if (const Refusal refusal = need_queue(name)) {
+    return refusal;
+  }
+  state.queues.at(name).paused = paused;
   redefine();
   return {};
 }
@@ -106,21 +160,20 @@ Refusal Model::apply(const v1::DeleteQueueRequest& request) {
 
 Refusal Model::apply(const v1::CreateTopicRequest& request) {
   const std::string& name = request.name();
-  v1::TopicSettings settings = request.settings();
-  const bool given = settings.has_unrouted() || settings.has_unrouted_queue();
+  if (state.topics.contains(name)) {
+    const v1::TopicSettings& actual = state.topics.at(name).settings;
+    return agree(overlay(actual, request.settings()), actual);
+  }
+  v1::TopicSettings settings;
+  settings.set_unrouted(v1::TopicSettings::REFUSE);
   settings.mutable_dedup_window()->set_seconds(600);
   settings.set_dedup_by_content(false);
-  if (state.topics.contains(name)) {
-    return given ? agree(settings, state.topics.at(name).settings) : Refusal();
-  }
+  settings = overlay(settings, request.settings());
   if (state.queues.contains(name) || takes_dead_letters(name, true)) {
     return v1::WRONG_KIND;
   }
   if (settings.has_unrouted_queue() && need_queue(settings.unrouted_queue())) {
     return need_queue(settings.unrouted_queue());
-  }
-  if (!given) {
-    settings.set_unrouted(v1::TopicSettings::REFUSE);
   }
   state.topics[name].settings = settings;
   redefine();
@@ -188,7 +241,7 @@ bool Model::takes_dead_letters(const std::string& name, bool of_transient_too) c
 }
 
 Queue& Model::add_queue(const std::string& name, const v1::QueueSettings& given) {
-  Queue& queue = state.queues[name] = {++counter_, overlay(default_settings(name), given)};
+  Queue& queue = state.queues[name] = {++state.counter, overlay(default_settings(name), given)};
   const core::Budgets roomy;
   queue.paged = budgets_.window_bytes < roomy.window_bytes ||
                 budgets_.reference_bytes < roomy.reference_bytes;
@@ -213,6 +266,7 @@ void Model::remove_queue(const std::string& name) {
     std::erase_if(topic.bindings, leads_here);
     std::erase_if(topic.listeners, leads_here);
   }
+  state.cancel_jobs(name);
   state.queues.erase(name);
 }
 

@@ -1,29 +1,15 @@
 #include <algorithm>
+#include <tuple>
 
 #include "tests/simulation/model.h"
 
 namespace weir::simulation {
-namespace {
-
-/// A probe is the least failed message in memory, which has at least all that are before it.
-void check_probe_choice(const Queue& queue, const Copy& probe, Time now) {
-  for (const Copy& copy : queue.copies) {
-    const bool better = copy.position < probe.position
-                            ? copy.history.failures() <= probe.history.failures()
-                            : copy.history.failures() < probe.history.failures() &&
-                                  (!queue.paged || !queue.persistent());
-    require(!better || !copy.must_be_ready(now), "{} would be a better probe than {}",
-            copy.publication->label, probe.publication->label);
-  }
-}
-
-}  // namespace
 
 void Model::deliver(CallerId caller, const std::vector<Shown>& frame, Revision durable) {
   require(listens(caller), "a delivery goes to a caller that is not waiting for one");
   Consumer& consumer = consumers_.at(caller);
   if (frame.empty()) {
-    check_empty_receive(consumer);
+    check_empty_receive(caller);
     remove_consumer(caller);
     return;
   }
@@ -31,7 +17,12 @@ void Model::deliver(CallerId caller, const std::vector<Shown>& frame, Revision d
   require(!consumer.silent, "a delivery goes to a subscriber that has not been heard from");
   require(queue.held_until <= now_.time, "a delivery comes within the grace after a load");
   require(!awaited.contains(queue.number), "a delivery overtakes a claim that waits for a read");
-  const std::uint64_t number = ++counter_;
+  require(!queue.paused, "a paused queue delivers");
+  require(!state.purging(consumer.queue), "a queue delivers while it is purged of everything");
+  require(!stands_by(caller), "a single active queue serves two consumers");
+  require(!queue.temporary || queue.meters.drops_told == queue.meters.dropped,
+          "a listener is not told of all its drops");
+  const std::uint64_t number = ++state.counter;
   const bool probe = pass_breaker(caller, number);
   require(!probe || frame.size() == 1, "a probe has {} messages", frame.size());
   for (const Shown& shown : frame) {
@@ -39,6 +30,12 @@ void Model::deliver(CallerId caller, const std::vector<Shown>& frame, Revision d
     grant(caller, copy, shown.receipt, number);
     require(handouts_.try_emplace(shown.receipt, caller, number, queue.number, copy.stay).second,
             "a receipt is reused");
+    deliveries_[queue.number].push_back({now_.time, number});
+  }
+  if (const std::uint32_t most = queue.settings.rate_limit().count(); most != 0) {
+    const std::size_t recent = recent_deliveries(queue, queue.rate_changed);
+    require(recent <= most, "the rate limit of {} is exceeded", consumer.queue);
+    trace_.reach(recent == most ? "rate limit reached" : "within rate limit");
   }
 
   const std::vector<const Copy*> held = held_by(caller);
@@ -47,7 +44,7 @@ void Model::deliver(CallerId caller, const std::vector<Shown>& frame, Revision d
     bytes += copy->publication->size;
     if (copy->history.suspect()) {
       trace_.reach("suspect");
-      require(held.size() == 1, "suspect {} is not alone", copy->publication->label);
+      require(held.size() == 1, "suspect {} is not alone", copy->label());
     }
   }
   require(held.size() <= consumer.prefetch, "the prefetch of {} is exceeded", consumer.prefetch);
@@ -57,83 +54,105 @@ void Model::deliver(CallerId caller, const std::vector<Shown>& frame, Revision d
   }
 }
 
-void Model::check_empty_receive(const Consumer& consumer) const {
+void Model::check_empty_receive(CallerId caller) const {
   trace_.reach("empty receive");
+  const Consumer& consumer = consumers_.at(caller);
   require(consumer.wait_until.value_or(core::never) <= now_.time, "a receive gives up early");
   const Queue& queue = state.queues.at(consumer.queue);
   if (const Circuit* circuit = circuit_of(consumer);
-      may_be_held(queue) || (circuit != nullptr && !circuit->closed())) {
+      may_be_held(caller) || (circuit != nullptr && !circuit->closed())) {
     return;
   }
   for (const Copy& copy : queue.copies) {
-    const bool just_dead = copy.arrived == now_.time && !copy.history.dead_letter.empty();
-    require(!copy.must_be_ready(now_.time) || just_dead,
-            "a receive is left empty while {} is ready", copy.publication->label);
+    require(!is_on_offer(queue, copy), "a receive is left empty while {} is ready", copy.label());
   }
 }
 
 Copy& Model::check_delivery(const Consumer& consumer, const Shown& shown, bool probe,
                             Revision durable) {
   Queue& queue = state.queues.at(consumer.queue);
-  const auto find = [&] {
-    return std::ranges::find_if(queue.copies, [&](const Copy& each) {
-      return shown.is(*each.publication) && each.history == shown.history &&
-             each.may_be_ready(now_.time);
-    });
+  Copy* copy = nullptr;
+  const auto unlikeness = [&](const Copy& each) {
+    return std::tuple(each.history != shown.history, !each.may_be_ready(now_.time), each.rank());
   };
-  if (find() == queue.copies.end()) {
-    for (const Copy& each : queue.copies) {
-      if (shown.is(*each.publication)) {
-        require(each.history == shown.history,
-                "{} should have {} attempts, {} excused, {} abandonments, '{}' and '{}'",
-                shown.label, each.history.attempts, each.history.excused, each.history.abandonments,
-                each.history.last_error, each.history.dead_letter);
-        require(!each.lease, "{} is leased twice", shown.label);
-        require(false, "{} is retried early", shown.label);
-      }
+  for (Copy& each : queue.copies) {
+    if (shown.is(*each.publication) && (copy == nullptr || unlikeness(each) < unlikeness(*copy))) {
+      copy = &each;
     }
-    require(false, "{} is delivered, but is not in {}", shown.label, consumer.queue);
   }
-  if (probe) {
-    check_probe_choice(queue, *find(), now_.time);
-  } else {
-    check_order(queue, find()->position);
+  require(copy != nullptr, "{} is delivered, but is not in {}", shown.label, consumer.queue);
+  const History& history = copy->history;
+  require(history == shown.history,
+          "{} should have {} attempts, {} excused, {} abandonments, '{}' and '{}'", shown.label,
+          history.attempts, history.excused, history.abandonments, history.last_error,
+          history.dead_letter);
+  require(!copy->lease, "{} is leased twice", shown.label);
+  require(copy->may_be_ready(now_.time), "{} is delivered early", shown.label);
+  require(copy->expires > now_.time, "{} is delivered after its TTL", shown.label);
+  require(copy->revision <= durable, "{} is delivered before its commit", shown.label);
+  check_order(queue, *copy, probe);
+  if (!copy->group.empty()) {
+    check_group(queue, *copy);
   }
-
-  Copy& copy = *find();
-  require(
-      std::max(copy.revision, copy.publication->lost ? 0 : copy.publication->revision) <= durable,
-      "{} is delivered before its commit", shown.label);
-  shown.prove(*copy.publication);
-  if (copy.due) {
-    trace_.reach("retry");
+  if (copy->due) {
+    trace_.reach(copy->group.empty() ? "retry" : "retry in a group");
   }
-  return copy;
+  return *copy;
 }
 
-void Model::check_order(Queue& queue, std::uint64_t position) {
-  const auto passed_over = [&](const Copy& copy) {
-    return copy.position < position && copy.must_be_ready(now_.time);
-  };
-  if (may_drop(queue)) {
-    queue.drops_shown += std::erase_if(queue.copies, passed_over);
-    require(queue.drops_shown <= queue.drops_told, "a listener is not told of all its drops");
-    return;
-  }
+void Model::check_order(const Queue& queue, const Copy& next, bool probe) const {
   for (const Copy& copy : queue.copies) {
-    require(!passed_over(copy), "{} is passed over", copy.publication->label);
-    if (copy.position < position && !copy.publication->stored()) {
-      copy.publication->overtaken = true;
+    bool better = copy.surely_ahead_of(next);
+    // A probe is the least failed message in memory, which has at least all that are before it.
+    if (probe) {
+      better = better ? copy.history.failures() <= next.history.failures()
+                      : copy.history.failures() < next.history.failures() &&
+                            (!queue.paged || !queue.persistent());
+    }
+    require(!better || !is_on_offer(queue, copy) || (probe && may_lack_groups(queue)),
+            "{} is passed over for {}", copy.label(), next.label());
+    if (copy.priority < next.priority && copy.position < next.position) {
+      trace_.reach("priority goes first");
     }
   }
+}
+
+void Model::check_group(const Queue& queue, const Copy& next) const {
+  require(!queue.group_is_busy(next), "{} is delivered while its group is busy", next.label());
+  require(queue.is_next_of_group(next), "{} overtakes another of its group", next.label());
+  // A group that is named after its one message cannot have been under way before.
+  if (next.group != next.label() || next.last_held != 0 || next.turn != Copy::Turn::none) {
+    return;
+  }
+  std::size_t under_way = 0;
+  for (const auto& [name, each] : state.queues) {
+    under_way += each.held_groups.size() + each.copies.size() -
+                 std::ranges::count(each.copies, Copy::Turn::none, &Copy::turn);
+  }
+  require(under_way < budgets_.groups, "{} starts a group past the limit", next.label());
+}
+
+std::size_t Model::recent_deliveries(const Queue& queue, std::uint64_t from_frame) const {
+  const auto all = deliveries_.find(queue.number);
+  if (all == deliveries_.end()) {
+    return 0;
+  }
+  const Time from = now_.time - wire::from_proto(queue.settings.rate_limit().period());
+  return std::ranges::count_if(all->second, [&](const Circuit::Moment& delivery) {
+    return delivery.time > from && delivery.number > from_frame;
+  });
+}
+
+bool Model::is_on_offer(const Queue& queue, const Copy& copy) const {
+  // The broker may not have come to the queue that this turn's dead letters are from.
+  return copy.must_be_ready(now_.time) && copy.expires > now_.time && !queue.may_lag(copy) &&
+         (copy.wave != wave_ || !copy.is_dead_letter()) && queue.is_next_of_group(copy);
 }
 
 void Model::tell_dropped(CallerId caller, std::uint64_t count) {
-  Queue& queue = state.queues.at(consumers_.at(caller).queue);
-  require(may_drop(queue), "a queue that has room drops messages");
-  queue.drops_told += count;
-  require(queue.drops_told < queue.drops_shown + queue.drops_possible + queue.copies.size(),
-          "a listener is told of more drops than there were messages");
+  Queue::Meters& meters = state.queues.at(consumers_.at(caller).queue).meters;
+  meters.drops_told += count;
+  require(meters.drops_told == meters.dropped, "a listener is told of other drops than there were");
   trace_.reach("drop");
 }
 
@@ -145,23 +164,22 @@ void Model::check_nobody_starves() const {
     const Circuit* circuit = circuit_of(consumer);
     const bool probing = circuit != nullptr && !circuit->closed();
     const bool busy = !held_by(caller).empty();
-    if (!has_credit(caller) || may_drop(queue) || may_be_held(queue) ||
-        (probing && !circuit->wants_probe()) ||
+    if (!has_credit(caller) || may_be_held(caller, true) || (probing && !circuit->wants_probe()) ||
         (busy && consumer.prefetch_bytes != wire::default_prefetch_bytes)) {
       continue;
     }
-    const auto first = std::ranges::find_if(
-        queue.copies, [&](const Copy& copy) { return copy.must_be_ready(now_.time); });
-    if (first == queue.copies.end()) {
-      continue;
+    for (const Copy& waiting : queue.copies) {
+      if (!waiting.must_be_ready(now_.time) || !queue.is_next_of_group(waiting)) {
+        continue;
+      }
+      const auto in_the_way = [&](const Copy& copy) {
+        return copy.history.suspect() && copy.may_be_ready(now_.time) &&
+               (probing || queue.may_lag(waiting) || !waiting.surely_ahead_of(copy));
+      };
+      require(busy && std::ranges::any_of(queue.copies, in_the_way),
+              "{} waits in {} beside a consumer with credit{}", waiting.label(), consumer.queue,
+              probing ? " whose breaker wants a probe" : "");
     }
-    const auto in_the_way = [&](const Copy& copy) {
-      return copy.history.suspect() && copy.may_be_ready(now_.time) &&
-             (probing || copy.position <= first->position);
-    };
-    require(busy && std::ranges::any_of(queue.copies, in_the_way),
-            "{} waits in {} beside a consumer with credit{}", first->publication->label,
-            consumer.queue, probing ? " whose breaker wants a probe" : "");
   }
 }
 
@@ -172,9 +190,50 @@ bool Model::has_credit(CallerId caller) const {
          (held == 0 || !consumer.had_suspect);
 }
 
-bool Model::may_be_held(const Queue& queue) const {
+bool Model::may_be_held(CallerId caller, bool idle) const {
+  const std::string& name = consumers_.at(caller).queue;
+  const Queue& queue = state.queues.at(name);
+  const std::uint32_t rate = queue.settings.rate_limit().count();
   // Any claim counts, since a queue that a crash took may have left its id to another.
-  return now_.time < queue.may_be_held_until || !awaited.empty();
+  return now_.time < queue.may_be_held_until || !awaited.empty() || queue.paused ||
+         state.purging(name) || stands_by(caller) || may_lack_groups(queue, idle) ||
+         (rate != 0 && recent_deliveries(queue, 0) >= rate);
+}
+
+bool Model::may_lack_groups(const Queue& queue, bool idle) const {
+  const auto would_start_one = [](const Copy& copy) {
+    return !copy.group.empty() && !copy.delayed_until && copy.turn == Copy::Turn::none;
+  };
+  if (budgets_.groups == core::Budgets().groups ||
+      std::ranges::none_of(queue.copies, would_start_one)) {
+    return false;
+  }
+  // While commits are in flight, or leases are still ending, so are groups that have no messages.
+  if (!idle) {
+    return true;
+  }
+  std::set<std::pair<std::uint64_t, std::string>> groups;
+  for (const auto& [name, each] : state.queues) {
+    for (const Copy& copy : each.copies) {
+      if (!copy.group.empty() && (copy.turn != Copy::Turn::none || copy.group != copy.label())) {
+        groups.emplace(each.number, copy.group);
+      }
+    }
+    for (const auto& [group, hold] : each.held_groups) {
+      groups.emplace(each.number, group);
+    }
+  }
+  return groups.size() >= budgets_.groups;
+}
+
+bool Model::stands_by(CallerId caller) const {
+  const Consumer& consumer = consumers_.at(caller);
+  const Queue& queue = state.queues.at(consumer.queue);
+  const auto is_anothers = [&](const Copy& copy) {
+    return copy.lease && copy.lease->holder != caller;
+  };
+  return queue.settings.single_active() &&
+         (!consumer.active || std::ranges::any_of(queue.copies, is_anothers));
 }
 
 }  // namespace weir::simulation

@@ -18,93 +18,93 @@ Copy::Due after_backoff(const v1::QueueSettings& settings, std::uint32_t failure
 
 }  // namespace
 
-void Model::enqueue(const std::string& queue, const PublicationPtr& publication) {
-  Queue& target = state.queues.at(queue);
-  if (publication->revision == 0) {
-    publication->revision = change(target);
-  }
-  const std::uint64_t number = ++counter_;
-  target.copies.push_back({.publication = publication,
-                           .position = number,
-                           .arrived = now_.time,
-                           .version = number,
-                           .stay = number});
-}
-
-std::vector<Model::Verdict> Model::settle(CallerId caller, const core::Settle& command) {
+void Model::hear_from(CallerId caller, std::optional<std::uint32_t> prefetch) {
   if (listens(caller)) {
     Consumer& subscriber = consumers_.at(caller);
     subscriber.silent = false;
-    subscriber.prefetch = command.prefetch.value_or(subscriber.prefetch);
+    subscriber.prefetch = prefetch.value_or(subscriber.prefetch);
   }
-  std::vector<Verdict> verdicts;
-  verdicts.reserve(command.settlements.size());
-  for (const core::Settlement& settlement : command.settlements) {
-    verdicts.push_back(settle_one(caller, settlement));
-    retire_consumers();
-  }
-  return verdicts;
 }
 
-std::vector<std::uint64_t> Model::claims(const core::Settle& command) const {
-  std::vector<std::uint64_t> queues;
-  for (const auto& [receipt, action, details, publications] : command.settlements) {
-    const auto handout = handouts_.find(std::string(receipt));
-    if (handout != handouts_.end() && handout->second.holder == CallerId() &&
-        (action == v1::ACK || action == v1::RECLAIM)) {
-      queues.push_back(handout->second.queue);
-    }
-  }
-  return queues;
+std::optional<std::uint64_t> Model::earlier_queue(std::string_view receipt) const {
+  const auto found = handouts_.find(std::string(receipt));
+  return found != handouts_.end() && found->second.holder == CallerId()
+             ? std::optional(found->second.queue)
+             : std::nullopt;
 }
 
-Model::Verdict Model::settle_one(CallerId caller, const core::Settlement& settlement) {
-  const v1::Action action = settlement.action;
-  if (action == v1::RECLAIM && !listens(caller)) {
-    return {v1::INVALID_REQUEST};
-  }
-  const auto known = handouts_.find(std::string(settlement.receipt));
+tl::expected<Model::Claim, v1::Reason> Model::claim(std::string_view receipt) {
+  const auto known = handouts_.find(std::string(receipt));
   if (known == handouts_.end()) {
-    return {v1::INVALID_RECEIPT};
-  }
-  const Handout& handout = known->second;
-  // A receipt from a new frame shows that its holder is reading, whichever call brings it.
-  if (const auto found = consumers_.find(handout.holder);
-      found != consumers_.end() && handout.frame > found->second.frame_seen) {
-    found->second.frame_seen = handout.frame;
-    found->second.silent = false;
+    return tl::unexpected(v1::INVALID_RECEIPT);
   }
   for (auto& [name, queue] : state.queues) {
-    const auto copy = std::ranges::find(queue.copies, handout.stay, &Copy::stay);
-    if (copy == queue.copies.end() || (copy->receipt != settlement.receipt && !copy->unclaimed) ||
-        (action == v1::RECLAIM ? consumers_.at(caller).queue != name
-                               : action != v1::ACK && !copy->lease)) {
-      continue;
+    const auto copy = std::ranges::find(queue.copies, known->second.stay, &Copy::stay);
+    if (copy != queue.copies.end() && (copy->receipt == receipt || copy->unclaimed) &&
+        !state.purging(name)) {
+      return Claim{name, &*copy};
     }
-    const v1::Settlement details = settlement.details ? *settlement.details : v1::Settlement();
-    const bool may_be_lost = !copy->lease && may_drop(queue);
-    trace_.reach(fmt::format("{}{}{}", copy->lease ? "" : "late ", v1::Action_Name(action),
-                             handout.holder == CallerId() ? " after restart" : ""));
-    if (action == v1::ACK) {
-      queue.drops_possible += may_be_lost ? 1 : 0;
-      ack(name, *copy, handout.frame);
-    } else if (action == v1::NACK) {
-      nack(name, *copy, details);
-    } else if (action == v1::REJECT) {
-      fail(name, *copy, details.error(), false);
-      dead_letter(name, *copy, v1::DeadLetter::REJECTED, ++counter_);
-    } else if (action == v1::RELEASE) {
-      release(*copy);
-    } else if (action == v1::RECLAIM) {
-      reclaim(caller, *copy, settlement.receipt);
-    } else {
-      copy->lease->ends =
-          now_.time + (details.has_lease() ? wire::from_proto(details.lease())
-                                           : consumers_.at(copy->lease->holder).lease);
-    }
-    return {{}, may_be_lost};
   }
-  return {v1::LEASE_LOST};
+  return tl::unexpected(v1::LEASE_LOST);
+}
+
+void Model::settle(CallerId caller, const core::Settlement& settlement, Refusal told) {
+  const v1::Action action = settlement.action;
+  if (action == v1::RECLAIM && !listens(caller)) {
+    require(told == v1::INVALID_REQUEST, "a RECLAIM that is not on a stream is not refused");
+    return;
+  }
+  // A receipt from a new frame shows that its holder is reading, whichever call brings it.
+  if (const auto known = handouts_.find(std::string(settlement.receipt));
+      known != handouts_.end()) {
+    const Handout& handout = known->second;
+    if (const auto found = consumers_.find(handout.holder);
+        found != consumers_.end() && handout.frame > found->second.frame_seen) {
+      found->second.frame_seen = handout.frame;
+      found->second.silent = false;
+    }
+  }
+  auto claimed = claim(settlement.receipt);
+  if (claimed &&
+      ((claimed->doubtful() && told) ||
+       (action == v1::RECLAIM ? consumers_.at(caller).queue != claimed->queue ||
+                                    state.queues.at(claimed->queue).group_is_busy(*claimed->copy)
+                              : action != v1::ACK && !claimed->copy->lease))) {
+    claimed = tl::unexpected(v1::LEASE_LOST);
+  }
+  require(told == (claimed ? Refusal() : claimed.error()), "{} of {} is wrongly {}",
+          v1::Action_Name(action), claimed ? claimed->copy->label() : "a stale receipt",
+          told ? "refused" : "accepted");
+  if (claimed) {
+    act_on(caller, *claimed, settlement);
+    retire_consumers();
+  } else {
+    trace_.reach(v1::Reason_Name(*told));
+  }
+}
+
+void Model::act_on(CallerId caller, const Claim& claimed, const core::Settlement& settlement) {
+  const v1::Action action = settlement.action;
+  const Handout& handout = handouts_.at(std::string(settlement.receipt));
+  const v1::Settlement details = settlement.details ? *settlement.details : v1::Settlement();
+  Copy& copy = *claimed.copy;
+  trace_.reach(fmt::format("{}{}{}", copy.lease ? "" : "late ", v1::Action_Name(action),
+                           handout.holder == CallerId() ? " after restart" : ""));
+  if (action == v1::ACK) {
+    ack(claimed.queue, copy, handout.frame);
+  } else if (action == v1::NACK) {
+    nack(claimed.queue, copy, details);
+  } else if (action == v1::REJECT) {
+    fail(claimed.queue, copy, details.error(), false);
+    dead_letter(claimed.queue, copy, v1::DeadLetter::REJECTED);
+  } else if (action == v1::RELEASE) {
+    release(copy);
+  } else if (action == v1::RECLAIM) {
+    reclaim(caller, copy, settlement.receipt);
+  } else {
+    copy.lease->ends = now_.time + (details.has_lease() ? wire::from_proto(details.lease())
+                                                        : consumers_.at(copy.lease->holder).lease);
+  }
 }
 
 void Model::ack(const std::string& queue, Copy& copy, std::uint64_t frame) {
@@ -124,13 +124,13 @@ void Model::nack(const std::string& queue, Copy& copy, const v1::Settlement& det
   fail(queue, copy, details.error(), circuit != nullptr && circuit->counts(details.error().type()));
   copy.history.abandonments = 0;
   if (used_up(queue, copy)) {
-    dead_letter(queue, copy, v1::DeadLetter::ATTEMPTS_EXHAUSTED, ++counter_);
+    dead_letter(queue, copy, v1::DeadLetter::ATTEMPTS_EXHAUSTED);
     return;
   }
   release(copy);
-  copy.stay = ++counter_;
-  Queue& home = state.queues.at(queue);
-  ++home.retries;
+  copy.stay = ++state.counter;
+  copy.turn = copy.group.empty() ? Copy::Turn::none : Copy::Turn::kept;
+  const Queue& home = state.queues.at(queue);
   const Time asked = now_.time + wire::from_proto(details.delay());
   copy.due = details.has_delay() ? Copy::Due{asked, asked}
                                  : after_backoff(home.settings, copy.history.failures(), now_.time);
@@ -149,23 +149,27 @@ void Model::release(Copy& copy) {
   copy.receipt.clear();
 }
 
-Refusal Model::eject(const v1::DeadLetterMessageRequest& request, std::uint64_t queue,
-                     std::uint64_t cutoff) {
-  const auto named = state.queues.find(request.queue());
-  if (named == state.queues.end() || named->second.number != queue) {
-    return v1::NAME_NOT_FOUND;
-  }
-  for (Copy& copy : named->second.copies) {
-    if (copy.position < cutoff && copy.publication->id &&
-        core::IdText().of(*copy.publication->id) == request.id()) {
+Refusal Model::eject(const v1::DeadLetterMessageRequest& request, std::uint64_t cutoff) {
+  for (Copy& copy : state.queues.at(request.queue()).copies) {
+    if (copy.entered < cutoff && core::IdText().of(copy.publication->id) == request.id()) {
       if (copy.lease) {
         return v1::MESSAGE_LEASED;
       }
-      dead_letter(request.queue(), copy, v1::DeadLetter::OPERATOR, ++counter_);
+      dead_letter(request.queue(), copy, v1::DeadLetter::OPERATOR);
       return {};
     }
   }
   return v1::MESSAGE_NOT_FOUND;
+}
+
+std::size_t Model::resume_groups(Queue& queue, const std::string& group) {
+  const std::size_t resumed = std::erase_if(
+      queue.held_groups, [&](const auto& each) { return group.empty() || each.first == group; });
+  if (resumed != 0) {
+    trace_.reach("group resumed");
+    change(queue);
+  }
+  return resumed;
 }
 
 void Model::fail(const std::string& queue, Copy& copy, const v1::Failure& error,
@@ -179,32 +183,34 @@ void Model::fail(const std::string& queue, Copy& copy, const v1::Failure& error,
   } else {
     ++copy.history.attempts;
   }
-  copy.failed_at = ++counter_;
+  copy.failed_at = ++state.counter;
   copy.history.last_error = to_text(error);
   copy.revision = change(state.queues.at(queue));
 }
 
 bool Model::used_up(const std::string& queue, const Copy& copy) const {
   const std::uint32_t most = state.queues.at(queue).settings.max_attempts();
-  return most != 0 && copy.history.attempts == most;
+  return most != 0 && copy.history.attempts >= most;
 }
 
-void Model::dead_letter(const std::string& queue, Copy& copy, v1::DeadLetter::Cause cause,
-                        std::uint64_t position) {
+void Model::dead_letter(const std::string& queue, Copy& copy, v1::DeadLetter::Cause cause) {
+  Queue& source = state.queues.at(queue);
+  if (source.holds_groups() && !copy.group.empty() &&
+      (cause == v1::DeadLetter::REJECTED || cause == v1::DeadLetter::ATTEMPTS_EXHAUSTED)) {
+    trace_.reach("group held");
+    source.held_groups[copy.group] = {copy.publication->id, copy.position, copy.wave};
+  }
   v1::DeadLetter letter;
   letter.set_source(queue);
   letter.set_reason(cause);
   letter.set_attempts(copy.history.attempts);
   *letter.mutable_time() = wire::to_proto(now_.wall);
   Copy moved{.publication = copy.publication,
-             .position = position,
-             .history = {0, copy.history.last_error, to_text(letter)},
-             .arrived = now_.time,
-             .version = ++counter_,
-             .stay = ++counter_};
+             .history = {.last_error = copy.history.last_error,
+                         .dead_letter = to_text(letter),
+                         .source = queue,
+                         .cause = cause}};
   remove(queue, copy);
-
-  const Queue& source = state.queues.at(queue);
   if (source.temporary) {
     return;
   }
@@ -215,8 +221,8 @@ void Model::dead_letter(const std::string& queue, Copy& copy, v1::DeadLetter::Ca
   }
   Queue& target = state.queues.at(name);
   moved.revision = change(target);
-  target.copies.push_back(std::move(moved));
-  ++target.dead_letters_taken;
+  place(target, moved, now_.time);
+  enter(target, std::move(moved));
   trace_.reach(v1::DeadLetter::Cause_Name(cause));
   if (target.persistent() && !source.persistent()) {
     trace_.reach("dead letter goes to disk");
@@ -227,9 +233,10 @@ void Model::end_lease(Copy& copy) {
   if (copy.lease) {
     change_circuit(consumers_.at(copy.lease->holder).circuit,
                    [&](Circuit& circuit) { circuit.end_lease(copy.lease->frame); });
+    copy.last_held = ++state.counter;
   }
   copy.lease.reset();
-  copy.version = ++counter_;
+  copy.version = ++state.counter;
 }
 
 void Model::remove(const std::string& queue, Copy& copy) {

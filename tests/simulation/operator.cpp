@@ -78,7 +78,53 @@ void Operator::force_circuit() {
   stage_.world.open_and_send(request);
 }
 
-void Operator::reset_circuits() {
+void Operator::update() {
+  v1::UpdateQueueRequest request;
+  request.set_name(stage_.some_queue());
+  *request.mutable_settings() = some_settings(true);
+  stage_.world.open_and_send(request);
+}
+
+void Operator::pause() {
+  Random& random = stage_.random;
+  v1::ResumeQueueRequest resume;
+  resume.set_name(stage_.some_queue());
+  for (const auto& [name, queue] : stage_.world.state().queues) {
+    if (queue.paused) {
+      resume.set_name(name);
+    }
+  }
+  v1::PauseQueueRequest pause;
+  pause.set_name(stage_.some_queue());
+  stage_.world.open_and_send(random.percent(30) ? core::Command(pause) : core::Command(resume));
+}
+
+void Operator::resume_group() {
+  Random& random = stage_.random;
+  v1::ResumeGroupRequest request;
+  request.set_queue(stage_.some_queue());
+  if (random.percent(30)) {
+    request.set_all(true);
+  } else {
+    request.set_message_group(fmt::format("g{}", random.below(stage_.mix.group_names)));
+  }
+  stage_.world.open_and_send(request);
+}
+
+void Operator::unblock() {
+  for (const auto& [name, queue] : stage_.world.state().queues) {
+    if (queue.paused) {
+      v1::ResumeQueueRequest request;
+      request.set_name(name);
+      stage_.world.open_and_send(request);
+    }
+    if (!queue.held_groups.empty()) {
+      v1::ResumeGroupRequest request;
+      request.set_queue(name);
+      request.set_all(true);
+      stage_.world.open_and_send(request);
+    }
+  }
   for (const auto& [name, open] : std::map(stage_.world.state().forced)) {
     v1::ForceCircuitRequest request;
     request.set_name(name);
@@ -87,12 +133,10 @@ void Operator::reset_circuits() {
   }
 }
 
-void Operator::create_queue(const std::string& name) {
+v1::QueueSettings Operator::some_settings(bool update) {
   Random& random = stage_.random;
-  v1::CreateQueueRequest request;
-  request.set_name(name);
-  v1::QueueSettings& settings = *request.mutable_settings();
-  if (random.percent(25)) {
+  v1::QueueSettings settings;
+  if (random.percent(update ? 3 : 25)) {
     settings.set_transient(true);
   }
   if (random.percent(70)) {
@@ -117,6 +161,14 @@ void Operator::create_queue(const std::string& name) {
   if (random.percent(15)) {
     settings.set_max_bytes(random.between(200, 3000));
   }
+  stage_.mix.add_settings(settings, update);
+  return settings;
+}
+
+void Operator::create_queue(const std::string& name) {
+  v1::CreateQueueRequest request;
+  request.set_name(name);
+  *request.mutable_settings() = some_settings(false);
   stage_.world.open_and_send(request);
 }
 
@@ -128,6 +180,7 @@ void Operator::create_topic(const std::string& name) {
   } else if (stage_.random.percent(40)) {
     request.mutable_settings()->set_unrouted_queue(stage_.some_queue());
   }
+  stage_.mix.add_settings(*request.mutable_settings());
   stage_.world.open_and_send(request);
 }
 

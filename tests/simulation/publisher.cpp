@@ -3,36 +3,10 @@
 #include "tests/simulation/actors.h"
 
 namespace weir::simulation {
-namespace {
-
-/// Protobuf writes a map in no fixed order, so each header is appended as a message of its own.
-std::string encoded_header(const std::string& name, const std::string& value) {
-  v1::Message message;
-  (*message.mutable_headers())[name] = value;
-  return message.SerializeAsString();
-}
-
-std::string some_message(Random& random, std::uint64_t label) {
-  v1::Message message;
-  message.set_correlation_id(fmt::format("m{}", label));
-  message.mutable_body()->assign(random.one_of({0, 1, 10, 10, 40, 400}), static_cast<char>(label));
-  message.set_routing_key(random.one_of({"x", "y", "x.y", "x.x.y", "y.x"}));
-  std::string encoded = message.SerializeAsString();
-  encoded += encoded_header("colour", random.one_of({"red", "green", "grey"}));
-  if (random.percent(60)) {
-    encoded += encoded_header("weight", std::to_string(random.between(7, 12)));
-  }
-  if (random.percent(4)) {
-    encoded += random.percent(50) ? "\xff" : encoded_header("", "no name");
-  }
-  return encoded;
-}
-
-}  // namespace
 
 Publisher::Publisher(Stage& stage)
     : stage_(stage),
-      destination_(stage.random.pick(stage.random.percent(55) ? stage.queues : stage.topics)),
+      destination_(stage.some_destination()),
       id_(stage.random.percent(75) ? fmt::format("p{}", ++stage.labels) : "") {}
 
 void Publisher::act() {
@@ -55,7 +29,7 @@ void Publisher::act() {
 
 void Publisher::compose(std::uint32_t count) {
   for (; count != 0; --count) {
-    outbox_[next_sequence_++].encoded = some_message(stage_.random, ++stage_.labels);
+    outbox_[next_sequence_++].encoded = stage_.some_message();
   }
 }
 

@@ -12,6 +12,12 @@ void require_reply(const core::Reply& reply) {
   require(std::holds_alternative<Wanted>(reply), "a command is refused, or answered out of order");
 }
 
+template <typename Wanted>
+const Wanted& response(const core::Reply& reply) {
+  require_reply<core::Response>(reply);
+  return dynamic_cast<const Wanted&>(*std::get<core::Response>(reply));
+}
+
 }  // namespace
 
 Referee::Referee(Trace& trace, const Now& now, const MemoryStore& store,
@@ -19,7 +25,7 @@ Referee::Referee(Trace& trace, const Now& now, const MemoryStore& store,
     : model(trace, now, budgets),
       trace_(trace),
       now_(now),
-      ledger_(trace, model, durable_, store, budgets) {}
+      ledger_(trace, model, now, store, budgets) {}
 
 template <typename Request>
 void Referee::apply(CallerId caller, const Request& request) {
@@ -33,70 +39,83 @@ void Referee::apply(CallerId caller, const Request& request) {
 }
 
 void Referee::submitted(CallerId caller, const core::Command& command) {
-  require(!waiting_.contains(caller), "a command overtakes an earlier one of its caller");
-  take_effect(caller, command);
+  submitted_[caller].push_back({KeptCommand(command), now_.time});
 }
 
-void Referee::take_effect(CallerId caller, const core::Command& command) {
-  std::visit([&](const auto& each) { apply(caller, each); }, command);
+void Referee::follow(const core::Applied& applied) {
+  const CallerId caller = applied.caller;
+  std::list<Submitted>& all = submitted_.at(caller);
+  for (const std::uint64_t queue : all.front().claims) {
+    model.awaited.erase(model.awaited.find(queue));
+  }
+  if (all.front().postponed) {
+    trace_.note("{} goes on", static_cast<std::uint64_t>(caller));
+  }
+  outcome_ = applied.outcome.get();
+  waited_ = now_.time - all.front().time;
+  std::visit([&](const auto& each) { apply(caller, each); }, all.front().command.get());
   for (const auto& [dismissed, reason] : model.take_dismissed()) {
     expect_error(dismissed, reason);
   }
   // A grace of zero, or a shorter trip_timeout, is over at once.
-  if (std::holds_alternative<core::Leave>(command) ||
-      std::holds_alternative<core::Subscribe>(command) ||
-      std::holds_alternative<v1::ReceiveRequest>(command)) {
-    model.catch_up();
-  }
-}
-
-void Referee::postponed(CallerId caller, const core::Command& command) {
-  const bool behind_another = waiting_.contains(caller);
-  Waiting& waiting = waiting_[caller].emplace_back(Waiting{command});
-  if (const auto* request = std::get_if<v1::DeadLetterMessageRequest>(&command)) {
-    require(!model.need_queue(request->queue()), "a queue that does not exist is searched");
-    waiting.searched = model.state.queues.at(request->queue()).number;
-    waiting.cutoff = model.mark();
-    return;
-  }
-  if (auto* settle = std::get_if<core::Settle>(&waiting.command)) {
-    for (core::Settlement& settlement : settle->settlements) {
-      settlement.receipt = waiting.receipts.emplace_back(settlement.receipt);
-    }
-    waiting.claims = model.claims(*settle);
-  }
-  require(behind_another || !waiting.claims.empty(), "a command waits for no reason");
-  trace_.reach(behind_another ? "postponed behind another" : "postponed");
-  model.awaited.insert(waiting.claims.begin(), waiting.claims.end());
-}
-
-void Referee::resumed(CallerId caller) {
-  std::list<Waiting>& all = waiting_.at(caller);
-  const Waiting& waiting = all.front();
-  for (const std::uint64_t queue : waiting.claims) {
-    model.awaited.erase(model.awaited.find(queue));
-  }
-  const Revision before = model.state.revision;
-  const auto* request = std::get_if<v1::DeadLetterMessageRequest>(&waiting.command);
-  if (request == nullptr) {
-    take_effect(caller, waiting.command);
-  } else if (const Refusal refusal = model.eject(*request, waiting.searched, waiting.cutoff)) {
-    expect_error(caller, *refusal);
-  } else {
-    pending_[caller].push_back({require_reply<core::Response>, changed_since(before)});
-  }
+  model.catch_up();
   all.pop_front();
   if (all.empty()) {
-    waiting_.erase(caller);
+    submitted_.erase(caller);
   }
 }
 
-void Referee::apply(CallerId caller, const core::Publish& command) {
-  pending_[caller].push_back({ledger_.publish(command, now_), model.state.definitions});
+void Referee::follow(const core::Waited& waited) {
+  const CallerId caller = waited.caller;
+  if (!waited.over) {
+    trace_.note("{} waits", static_cast<std::uint64_t>(caller));
+    if (submitted_.contains(caller)) {
+      postpone(submitted_.at(caller));
+    }
+  } else if (const auto ended = errands_.extract(caller)) {
+    trace_.note("{} has been seen to", static_cast<std::uint64_t>(caller));
+    const Errand& errand = ended.mapped();
+    const auto queue = model.state.queues.find(errand.queue);
+    if (queue == model.state.queues.end() || queue->second.number != errand.queue_number) {
+      expect_error(caller, v1::NAME_NOT_FOUND);
+    } else {
+      errand.end();
+    }
+  }
+}
+
+void Referee::postpone(std::list<Submitted>& all) {
+  const auto waiting = std::ranges::find(all, false, &Submitted::postponed);
+  waiting->postponed = true;
+  const core::Command& command = waiting->command.get();
+  std::vector<std::string_view> receipts;
+  bool publishes = std::holds_alternative<core::Publish>(command);
+  if (const auto* transact = std::get_if<core::Transact>(&command)) {
+    receipts = transact->acks;
+    publishes = !transact->publications.empty();
+  } else if (const auto* settle = std::get_if<core::Settle>(&command)) {
+    for (const core::Settlement& settlement : settle->settlements) {
+      if (settlement.action == v1::ACK || settlement.action == v1::RECLAIM) {
+        receipts.push_back(settlement.receipt);
+      }
+    }
+    publishes = !settle->publications.empty();
+  }
+  for (const std::string_view receipt : receipts) {
+    if (const auto queue = model.earlier_queue(receipt)) {
+      waiting->claims.push_back(*queue);
+    }
+  }
+  const bool behind_another = waiting != all.begin();
+  require(behind_another || publishes || !waiting->claims.empty(), "a command waits for no reason");
+  trace_.reach(behind_another ? "postponed behind another" : "postponed");
+  model.awaited.insert(waiting->claims.begin(), waiting->claims.end());
 }
 
 void Referee::apply(CallerId caller, const core::Subscribe& command) {
-  if (const Refusal refusal = model.subscribe(caller, command)) {
+  const auto* subscribed = std::get_if<v1::Subscribed>(outcome_);
+  if (const Refusal refusal =
+          model.subscribe(caller, command, subscribed != nullptr ? subscribed->queue() : "")) {
     expect_error(caller, *refusal);
   } else {
     const auto check = [expected = model.breaker_of(caller)](const core::Reply& reply) {
@@ -115,33 +134,81 @@ void Referee::apply(CallerId caller, const v1::ReceiveRequest& request) {
   }
 }
 
-void Referee::apply(CallerId caller, const core::Settle& command) {
-  const Revision before = model.state.revision;
-  const auto check = [this, verdicts = model.settle(caller, command)](const core::Reply& reply) {
-    require_reply<core::Settled>(reply);
-    const auto& settled = std::get<core::Settled>(reply);
-    require(settled.count == verdicts.size(), "a settle has the wrong number of results");
-    std::vector<Refusal> told(settled.count);
-    for (const auto& [index, error] : settled.refusals) {
-      told.at(index) = error.reason();
-      trace_.reach(v1::Reason_Name(error.reason()));
-    }
-    for (std::size_t i = 0; i < told.size(); ++i) {
-      require(
-          told[i] == verdicts[i].refusal || (verdicts[i].may_be_lost && told[i] == v1::LEASE_LOST),
-          "settlement {} is wrongly {}", i, told[i] ? "refused" : "accepted");
-    }
-  };
-  pending_[caller].push_back({check, changed_since(before)});
-}
-
 void Referee::apply(CallerId caller, const core::Leave& command) {
   model.leave(caller, command.abandoning);
 }
 
 void Referee::apply(CallerId caller, const v1::PeekRequest& /*request*/) {
-  // Its pages are judged together, by whoever turns them.
-  pending_[caller].push_back({.check = [](const core::Reply&) {}, .is_peek = true});
+  expect_look(caller);
+}
+
+void Referee::apply(CallerId caller, const v1::CountMessagesRequest& /*request*/) {
+  expect_look(caller);
+}
+
+void Referee::apply(CallerId caller, const v1::PurgeRequest& request) {
+  v1::Job job;
+  job.set_kind(v1::Job::PURGE);
+  start_job(caller, request, std::move(job));
+}
+
+void Referee::apply(CallerId caller, const v1::RedriveRequest& request) {
+  v1::Job job;
+  job.set_kind(v1::Job::REDRIVE);
+  *job.mutable_rate() = request.rate();
+  start_job(caller, request, std::move(job));
+}
+
+template <typename Request>
+void Referee::start_job(CallerId caller, const Request& request, v1::Job job) {
+  if (request.dry_run()) {
+    expect_look(caller);
+    return;
+  }
+  const std::string& id = request.job_id();
+  const bool purges = job.kind() == v1::Job::PURGE;
+  const Revision before = model.state.revision;
+  job.set_id(id);
+  job.set_queue(request.queue());
+  *job.mutable_filter() = request.filter();
+  if (const Refusal refusal = model.start_job(std::move(job))) {
+    expect_error(caller, *refusal);
+  } else if (purges && model.state.jobs.at(id).status == v1::Job::RUNNING) {
+    await_errand(caller, request.queue(), [this, caller, id] {
+      require(model.state.jobs.at(id).status != v1::Job::RUNNING, "a purge is answered early");
+      expect_job(caller, id, model.state.revision);
+    });
+  } else {
+    expect_job(caller, id, changed_since(before));
+  }
+}
+
+void Referee::apply(CallerId caller, const v1::GetJobRequest& request) {
+  expect_job(caller, request.id(), 0);
+}
+
+void Referee::apply(CallerId caller, const v1::CancelJobRequest& request) {
+  const Revision before = model.state.revision;
+  if (const Refusal refusal = model.apply(request)) {
+    expect_error(caller, *refusal);
+  } else {
+    expect_job(caller, request.id(), changed_since(before));
+  }
+}
+
+void Referee::apply(CallerId caller, const v1::ResumeGroupRequest& request) {
+  if (const Refusal refusal = model.need_queue(request.queue())) {
+    expect_error(caller, *refusal);
+    return;
+  }
+  const Revision before = model.state.revision;
+  const std::size_t held =
+      model.resume_groups(model.state.queues.at(request.queue()), request.message_group());
+  const auto check = [held](const core::Reply& reply) {
+    require(response<v1::ResumeGroupResponse>(reply).resumed() == held,
+            "{} groups should be resumed", held);
+  };
+  pending_[caller].push_back({check, changed_since(before)});
 }
 
 void Referee::apply(CallerId caller, const v1::GetQueueRequest& request) {
@@ -149,11 +216,11 @@ void Referee::apply(CallerId caller, const v1::GetQueueRequest& request) {
     expect_error(caller, *refusal);
     return;
   }
-  const auto check = [queue = model.state.queues.at(request.name()),
+  const auto check = [this, queue = model.state.queues.at(request.name()),
                       subscribers = model.subscribers(request.name()),
                       now = now_](const core::Reply& reply) {
-    require_reply<core::Response>(reply);
-    const auto& told = dynamic_cast<const v1::Queue&>(*std::get<core::Response>(reply));
+    const auto& told = response<v1::Queue>(reply);
+    trace_.reach("stall " + v1::Stall::Cause_Name(told.stats().stall().reason()));
     check_counts(told, queue, subscribers.size(), {now, now.time});
     check_subscribers(told, subscribers);
   };
@@ -161,9 +228,18 @@ void Referee::apply(CallerId caller, const v1::GetQueueRequest& request) {
 }
 
 void Referee::apply(CallerId caller, const v1::DeadLetterMessageRequest& request) {
-  const Refusal refusal = model.need_queue(request.queue());
-  require(refusal.has_value(), "a message is sought without a wait");
-  expect_error(caller, *refusal);
+  if (const Refusal refusal = model.need_queue(request.queue())) {
+    expect_error(caller, *refusal);
+    return;
+  }
+  await_errand(caller, request.queue(), [this, caller, request, cutoff = ++model.state.counter] {
+    const Revision before = model.state.revision;
+    if (const Refusal refusal = model.eject(request, cutoff)) {
+      expect_error(caller, *refusal);
+    } else {
+      pending_[caller].push_back({require_reply<core::Response>, changed_since(before)});
+    }
+  });
 }
 
 void Referee::apply(CallerId caller, const v1::GetCircuitRequest& request) {
@@ -182,9 +258,34 @@ void Referee::expect_circuit(CallerId caller, const std::string& name, Revision 
     return;
   }
   const auto check = [expected = circuits.at(name)](const core::Reply& reply) {
-    require_reply<core::Response>(reply);
-    require(to_text(dynamic_cast<const v1::Breaker&>(*std::get<core::Response>(reply))) == expected,
-            "the circuit should be {}", expected);
+    require(to_text(response<v1::Breaker>(reply)) == expected, "the circuit should be {}",
+            expected);
+  };
+  pending_[caller].push_back({check, needs});
+}
+
+void Referee::await_errand(CallerId caller, const std::string& queue, std::function<void()> end) {
+  errands_[caller] = {queue, model.state.queues.at(queue).number, std::move(end)};
+}
+
+void Referee::expect_look(CallerId caller) {
+  pending_[caller].push_back({.check = [](const core::Reply&) {}, .is_look = true});
+}
+
+void Referee::expect_job(CallerId caller, const std::string& id, Revision needs) {
+  if (!model.state.jobs.contains(id)) {
+    expect_error(caller, v1::JOB_NOT_FOUND);
+    return;
+  }
+  const auto check = [job = model.state.jobs.at(id)](const core::Reply& reply) {
+    check_job(response<v1::Job>(reply), job);
+  };
+  pending_[caller].push_back({check, needs});
+}
+
+void Referee::expect_outcome(CallerId caller, Revision needs) {
+  const auto check = [kind = outcome_->index()](const core::Reply& reply) {
+    require(reply.index() == kind, "a command is answered out of order");
   };
   pending_[caller].push_back({check, needs});
 }
@@ -206,7 +307,7 @@ void Referee::replied(CallerId caller, const core::Reply& reply) {
   } else if (const auto* notice = std::get_if<v1::Breaker>(&reply)) {
     model.tell_breaker(caller, *notice);
   } else if (const auto* frame = std::get_if<core::Delivered>(&reply);
-             frame != nullptr && (pending.empty() || !pending.front().is_peek)) {
+             frame != nullptr && (pending.empty() || !pending.front().is_look)) {
     model.deliver(caller, Shown::from(*frame), durable_.revision);
   } else {
     require(!pending.empty(), "an answer comes that nobody waits for");
@@ -220,23 +321,26 @@ void Referee::replied(CallerId caller, const core::Reply& reply) {
 }
 
 void Referee::cut_off(CallerId caller, bool cleanly) {
-  require(!cleanly || std::ranges::all_of(pending_[caller], &Pending::is_peek),
+  require(!cleanly || std::ranges::all_of(pending_[caller], &Pending::is_look),
           "a clean stop leaves a command unanswered");
   pending_.erase(caller);
 }
 
 bool Referee::awaits_reply(CallerId caller) const {
-  return pending_.contains(caller) || waiting_.contains(caller) || model.listens(caller);
+  return pending_.contains(caller) || submitted_.contains(caller) || errands_.contains(caller) ||
+         model.listens(caller);
 }
 
 void Referee::check_all_answered() const {
-  require(pending_.empty() && waiting_.empty(), "a command is never answered");
+  require(pending_.empty() && submitted_.empty() && errands_.empty(),
+          "a command is never answered");
 }
 
 void Referee::restart() {
   sealed_.clear();
-  waiting_.clear();
-  ledger_.restart();
+  submitted_.clear();
+  errands_.clear();
+  ledger_.restart(durable_.revision);
   model.restart_from(durable_);
   durable_ = model.state;
 }

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <list>
 #include <map>
 #include <string>
 #include <vector>
 
+#include "tests/simulation/kept_command.h"
 #include "tests/simulation/ledger.h"
 #include "tests/simulation/memory_store.h"
 #include "tests/simulation/model.h"
@@ -21,10 +23,12 @@ class Referee {
  public:
   Referee(Trace& trace, const Now& now, const MemoryStore& store, const core::Budgets& budgets);
 
+  /// It takes effect when an event says so.
   void submitted(CallerId caller, const core::Command& command);
-  /// In place of that, for a command that waits for reads. It takes effect when it is resumed.
-  void postponed(CallerId caller, const core::Command& command);
-  void resumed(CallerId caller);
+  void follow(const core::Applied& applied);
+  void follow(const core::Waited& waited);
+  void follow(const core::Moved& moved) { model.follow(moved); }
+  void follow(const core::JobEnded& ended) { model.follow(ended); }
   void replied(CallerId caller, const core::Reply& reply);
   /// The broker stopped or lost its storage. One that stopped cleanly has answered all changes.
   void cut_off(CallerId caller, bool cleanly);
@@ -42,34 +46,56 @@ class Referee {
 
  private:
   struct Pending {
-    Expectation check;
+    std::function<void(const core::Reply&)> check;
     /// What must be durable before it is answered.
     Revision needs = 0;
-    bool is_peek = false;
+    bool is_look = false;
   };
-  struct Waiting {
-    core::Command command;
-    /// The command points into it.
-    std::list<std::string> receipts;
-    /// The numbers of the queues that it holds up, and of the one that it looks through.
+  struct Submitted {
+    KeptCommand command;
+    Time time;
+    bool postponed = false;
+    /// The numbers of the queues that it holds up.
     std::vector<std::uint64_t> claims;
-    std::uint64_t searched = 0;
-    std::uint64_t cutoff = 0;
+  };
+  /// A command that is answered once the broker has looked through a queue.
+  struct Errand {
+    std::string queue;
+    std::uint64_t queue_number = 0;
+    std::function<void()> end;
   };
 
-  void take_effect(CallerId caller, const core::Command& command);
+  void postpone(std::list<Submitted>& all);
+
+  // In referee_transactions.cpp.
   void apply(CallerId caller, const core::Publish& command);
+  void apply(CallerId caller, const core::Transact& command);
+  void apply(CallerId caller, const core::Settle& command);
+
   void apply(CallerId caller, const core::Subscribe& command);
   void apply(CallerId caller, const v1::ReceiveRequest& request);
-  void apply(CallerId caller, const core::Settle& command);
   void apply(CallerId caller, const core::Leave& command);
   void apply(CallerId caller, const v1::PeekRequest& request);
+  void apply(CallerId caller, const v1::CountMessagesRequest& request);
+  void apply(CallerId caller, const v1::PurgeRequest& request);
+  void apply(CallerId caller, const v1::RedriveRequest& request);
+  void apply(CallerId caller, const v1::GetJobRequest& request);
+  void apply(CallerId caller, const v1::CancelJobRequest& request);
+  void apply(CallerId caller, const v1::ResumeGroupRequest& request);
   void apply(CallerId caller, const v1::GetQueueRequest& request);
   void apply(CallerId caller, const v1::DeadLetterMessageRequest& request);
   void apply(CallerId caller, const v1::GetCircuitRequest& request);
   void apply(CallerId caller, const v1::ForceCircuitRequest& request);
   template <typename Request>
   void apply(CallerId caller, const Request& request);
+  template <typename Request>
+  void start_job(CallerId caller, const Request& request, v1::Job job);
+  void await_errand(CallerId caller, const std::string& queue, std::function<void()> end);
+  /// Whoever asked judges the answer.
+  void expect_look(CallerId caller);
+  void expect_job(CallerId caller, const std::string& id, Revision needs);
+  /// The answer must be of the kind that was decided.
+  void expect_outcome(CallerId caller, Revision needs);
   void expect_error(CallerId caller, v1::Reason reason);
   /// The present revision, or none if it is still `before`.
   [[nodiscard]] Revision changed_since(Revision before) const {
@@ -83,7 +109,11 @@ class Referee {
   State durable_;
   Ledger ledger_;
   std::map<CallerId, std::deque<Pending>> pending_;
-  std::map<CallerId, std::list<Waiting>> waiting_;
+  std::map<CallerId, std::list<Submitted>> submitted_;
+  std::map<CallerId, Errand> errands_;
+  /// Of the command that is taking effect: what the broker decided, and how long it was postponed.
+  const core::Reply* outcome_ = nullptr;
+  Duration waited_{};
 };
 
 }  // namespace weir::simulation

@@ -4,14 +4,14 @@
 #include <functional>
 #include <vector>
 
-#include "broker/core/keys.h"
 #include "tests/simulation/actors.h"
+#include "tests/simulation/records.h"
 
 namespace weir::simulation {
 namespace {
 
 core::Budgets some_budgets(Random& random) {
-  core::Budgets budgets;
+  core::Budgets budgets{.tell_outcomes = true};
   const auto shrink = [&](std::size_t& budget, std::uint32_t percent,
                           std::initializer_list<std::size_t> choices) {
     if (random.percent(percent)) {
@@ -28,6 +28,9 @@ core::Budgets some_budgets(Random& random) {
   shrink(budgets.page_bytes, 80, {1, 100, 300});
   shrink(budgets.chunk_bytes, 30, {100, 600});
   shrink(budgets.chunk_messages, 70, {1, 2, 3, 5});
+  shrink(budgets.chunk_references, 40, {1, 2});
+  shrink(budgets.step_messages, 70, {1, 2, 7});
+  shrink(budgets.groups, 30, {1, 2, 5});
   shrink(budgets.frame_bytes, 40, {1, 700});
   shrink(budgets.producers, 20, {1, 2});
   if (random.percent(30)) {
@@ -69,7 +72,6 @@ class Run {
   void calm() {
     world_.store().space_low = false;
     world_.audit();
-    operator_.reset_circuits();
     for (Worker& worker : workers_) {
       worker.leave(random_.percent(50));
     }
@@ -83,8 +85,9 @@ class Run {
       world_.quiesce();
     }
     world_.audit();
-    for (const auto& [key, value] : world_.store().disk().records) {
-      require(core::keys::kind_of(key) != core::keys::Kind::producer, "a producer never expires");
+    check_nothing_leaked(world_.store().disk());
+    for (const auto& [id, job] : world_.state().jobs) {
+      require(job.status != v1::Job::RUNNING, "job {} never ends", id);
     }
   }
 
@@ -106,6 +109,12 @@ class Run {
     add_client({0, 4, 20}, [this] { operator_.act(); });
     add_client({0, 3, 20}, [this] { operator_.dead_letter(); });
     add_client({0, 0, 3}, [this] { operator_.force_circuit(); });
+    add_client({0, 0, 2, 8}, [this] { operator_.update(); });
+    add_client({0, 0, 4}, [this] { operator_.pause(); });
+    add_client({0, 0, 3}, [this] { operator_.resume_group(); });
+    add_client({0, 0, 1, 5}, [this] { janitor_.purge(); });
+    add_client({0, 2, 8}, [this] { janitor_.redrive(); });
+    add_client({0, 4}, [this] { janitor_.tend(); });
     add_client({5, 40}, [this] { observer_.act(); });
     add({30, 100, 200}, [this] { world_.work_storage(random_.one_of({1, 1, 2, 6})); });
     add({5, 30}, [this] { world_.pass_time(tick * random_.one_of({1, 1, 2, 10})); });
@@ -124,6 +133,7 @@ class Run {
     for (int round = 0;; ++round) {
       require(round < 5'000, "the queues or the publishers never drain");
       world_.quiesce();
+      operator_.unblock();
       bool acked = false;
       bool left = false;
       for (const auto& [name, queue] : world_.state().queues) {
@@ -169,6 +179,7 @@ class Run {
   World world_;
   Stage stage_{world_, random_, {"a", "b", "c", "d"}, {"s", "t"}};
   Operator operator_{stage_};
+  Janitor janitor_{stage_};
   Observer observer_;
   std::vector<Publisher> publishers_;
   std::vector<Worker> workers_;

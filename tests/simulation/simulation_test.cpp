@@ -40,18 +40,28 @@ void watch(std::uint64_t seed) {
   alarm(longest_run_seconds);
 }
 
-Trace run_checked(std::uint64_t seed) {
+/// Returns the promise that was broken, if any.
+std::optional<std::string> fault_of(std::uint64_t seed, Trace& trace) {
   spdlog::set_level(spdlog::level::off);
   watch(seed);
-  Trace trace;
   try {
     run(seed, trace);
   } catch (const std::exception& broken) {
-    const auto last =
-        std::span(trace.lines)
-            .last(std::min<std::size_t>(trace.lines.size(),
-                                        from_environment("WEIR_TRACE_LINES").value_or(40)));
-    FAIL_CHECK(fmt::format("{}\nseed {}: {}", fmt::join(last, "\n"), seed, broken.what()));
+    return broken.what();
+  }
+  return std::nullopt;
+}
+
+Trace run_checked(std::uint64_t seed, bool verbose = false) {
+  Trace trace{.verbose = verbose};
+  if (const auto fault = fault_of(seed, trace)) {
+    Trace again{.verbose = true};
+    const std::size_t lines = from_environment("WEIR_TRACE_LINES").value_or(40);
+    if (lines != 0) {
+      std::ignore = fault_of(seed, again);
+    }
+    const auto last = std::span(again.lines).last(std::min(again.lines.size(), lines));
+    FAIL_CHECK(fmt::format("{}\nseed {}: {}", fmt::join(last, "\n"), seed, *fault));
   }
   return trace;
 }
@@ -130,14 +140,60 @@ TEST_CASE("every promise holds through faults, and everything drains after them"
                                  "drop",
                                  "empty receive",
                                  "backlog deleted",
-                                 "peek of several pages"}) {
+                                 "peek of several pages",
+                                 "peek by id",
+                                 "count",
+                                 "delayed made ready",
+                                 "delayed purged",
+                                 "ready expired",
+                                 "retrying expired",
+                                 "EXPIRED",
+                                 "priority goes first",
+                                 "active subscriber deposed",
+                                 "stall HANDOVER",
+                                 "drop_oldest",
+                                 "delayed dropped",
+                                 "retrying dropped",
+                                 "rate limit reached",
+                                 "stall PAUSED",
+                                 "stall PURGING",
+                                 "lease purged",
+                                 "retrying purged",
+                                 "PURGE goes on after restart",
+                                 "breaker updated",
+                                 "ready redriven",
+                                 "redrive paced",
+                                 "REDRIVE goes on after restart",
+                                 "job cancelled",
+                                 "job resent",
+                                 "retry in a group",
+                                 "parked",
+                                 "group held",
+                                 "group resumed",
+                                 "held group redriven",
+                                 "stall GROUP_LIMIT",
+                                 "FEATURES_CONFLICT",
+                                 "duplicate id",
+                                 "duplicate content",
+                                 "duplicate at a queue",
+                                 "duplicate at a topic",
+                                 "duplicate after restart",
+                                 "dedup window over",
+                                 "ack and publish",
+                                 "transaction resend",
+                                 "transaction resend after restart",
+                                 "transaction LEASE_LOST",
+                                 "transaction QUEUE_FULL",
+                                 "transaction FRAME_TOO_LARGE",
+                                 "transaction OUT_OF_SEQUENCE",
+                                 "transaction REFUSED_EARLIER"}) {
     CHECK_MESSAGE(reached[path] != 0, "no seed reached: ", path);
   }
 }
 
 TEST_CASE("the same seed gives the same run") {
   for (std::uint64_t seed = 1; seed <= 5; ++seed) {
-    CHECK(run_checked(seed).fingerprint == run_checked(seed).fingerprint);
+    CHECK(run_checked(seed, true).fingerprint == run_checked(seed, true).fingerprint);
   }
 }
 

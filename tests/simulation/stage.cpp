@@ -12,6 +12,21 @@ std::string Stage::some_queue() {
   return random.pick(random.percent(97) ? queues : topics);
 }
 
+const std::string& Stage::some_destination() {
+  return random.pick(random.percent(55) ? queues : topics);
+}
+
+std::string Stage::some_message() {
+  return mix.some_message(++labels, world.now().wall);
+}
+
+v1::Filter Stage::some_selection(const std::string& queue) {
+  const auto found = world.state().queues.find(queue);
+  return found == world.state().queues.end()
+             ? v1::Filter()
+             : simulation::some_selection(random, found->second, world.now());
+}
+
 v1::Binding Stage::some_filter() {
   v1::Binding binding;
   if (random.percent(60)) {

@@ -1,5 +1,7 @@
 #include "tests/simulation/state.h"
 
+#include <algorithm>
+
 #include "tests/simulation/trace.h"
 
 namespace weir::simulation {
@@ -15,6 +17,69 @@ std::string to_text(const v1::DeadLetter& letter) {
                      letter.time().nanos());
 }
 
+Publication Publication::from(std::string_view encoded, Time wall) {
+  Publication publication{.encoded = std::string(encoded), .time = wall};
+  if (v1::Message message; message.ParseFromString(publication.encoded)) {
+    publication.label = message.correlation_id();
+    publication.size = message.body().size() + message.routing_key().size() +
+                       message.correlation_id().size() + message.message_group().size() +
+                       message.dedup_id().size();
+    for (const auto& [name, value] : message.headers()) {
+      publication.size += name.size() + value.size();
+    }
+    publication.message = std::move(message);
+  }
+  return publication;
+}
+
+History History::from(const core::HistoryPtr& history) {
+  if (!history) {
+    return {};
+  }
+  return {history->attempts(),
+          history->has_last_error() ? to_text(history->last_error()) : "",
+          history->has_dead_letter() ? to_text(history->dead_letter()) : "",
+          history->excused(),
+          history->abandonments(),
+          history->dead_letter().source(),
+          history->dead_letter().reason()};
+}
+
+bool Copy::surely_ahead_of(const Copy& other) const {
+  return rank() < other.rank() && (priority != other.priority || wave != other.wave ||
+                                   (!is_dead_letter() && !other.is_dead_letter()));
+}
+
+Amount Queue::amount() const {
+  Amount sum;
+  for (const Copy& copy : copies) {
+    sum = sum + Amount::of(*copy.publication);
+  }
+  return sum;
+}
+
+bool Queue::is_too_much(Amount amount) const {
+  return (settings.max_messages() != 0 &&
+          std::cmp_greater(amount.messages, settings.max_messages())) ||
+         (settings.max_bytes() != 0 && std::cmp_greater(amount.bytes, settings.max_bytes()));
+}
+
+bool Queue::group_is_busy(const Copy& copy) const {
+  return !copy.group.empty() &&
+         (held_groups.contains(copy.group) || std::ranges::any_of(copies, [&](const Copy& other) {
+            return other.turn != Copy::Turn::none && &other != &copy && other.group == copy.group;
+          }));
+}
+
+bool Queue::is_next_of_group(const Copy& copy) const {
+  const auto goes_first = [&](const Copy& other) {
+    return other.position < copy.position && !other.delayed_until && other.group == copy.group;
+  };
+  return copy.group.empty() ||
+         ((copy.turn != Copy::Turn::none || std::ranges::none_of(copies, goes_first)) &&
+          !group_is_busy(copy));
+}
+
 Binding Binding::from(const v1::Binding& binding) {
   return {binding.queue(),
           binding.has_routing_key() ? binding.routing_key() : "#",
@@ -27,26 +92,37 @@ State State::restarted() const {
   for (auto& [name, queue] : next.queues) {
     if (!queue.persistent()) {
       queue.copies.clear();
+      queue.held_groups.clear();
+      queue.originals.clear();
+      next.cancel_jobs(name);
     }
     for (Copy& copy : queue.copies) {
       copy.lease.reset();
       copy.receipt.clear();
       copy.unclaimed = true;
+      copy.turn = copy.turn == Copy::Turn::kept ? copy.turn : Copy::Turn::none;
     }
+    for (Copy& copy : queue.copies) {
+      copy.displaced = copy.displaced || !queue.is_next_of_group(copy);
+    }
+    queue.meters = {};
     queue.paged = queue.paged || !queue.copies.empty();
   }
   for (auto& [name, topic] : next.topics) {
     topic.listeners.clear();
   }
-  next.forget_refused();
   return next;
 }
 
-void State::forget_refused() {
-  for (auto& [name, queue] : queues) {
-    std::erase_if(queue.copies, [](const Copy& copy) {
-      return copy.publication->fate == Publication::Fate::not_stored;
-    });
+bool State::purging(const std::string& queue) const {
+  return std::ranges::any_of(jobs, [&](const auto& each) {
+    return each.second.runs_on(queue) && each.second.purges_everything();
+  });
+}
+
+void State::cancel_jobs(const std::string& queue) {
+  for (auto& [id, job] : jobs) {
+    job.status = job.runs_on(queue) ? v1::Job::CANCELLED : job.status;
   }
 }
 
@@ -61,21 +137,12 @@ std::vector<Shown> Shown::from(const core::Delivered& frame) {
     shown.published = chunk->published();
     shown.id = chunk->id(slot);
     shown.receipt = core::EncodedReceipt(receipt).bytes();
-    if (history) {
-      shown.history = {history->attempts(),
-                       history->has_last_error() ? to_text(history->last_error()) : "",
-                       history->has_dead_letter() ? to_text(history->dead_letter()) : "",
-                       history->excused(), history->abandonments()};
+    shown.history = History::from(history);
+    if (!frame.sightings.empty()) {
+      shown.sighting = frame.sightings.at(all.size() - 1);
     }
   }
   return all;
-}
-
-void Shown::prove(Publication& publication) const {
-  require(publication.fate != Publication::Fate::not_stored, "{} is there, but was refused", label);
-  require(publication.id.value_or(id) == id, "{} has changed its id", label);
-  publication.fate = Publication::Fate::stored;
-  publication.id = id;
 }
 
 }  // namespace weir::simulation

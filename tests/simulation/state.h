@@ -1,11 +1,13 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "broker/core/commands.h"
@@ -21,27 +23,19 @@ using core::Time;
 /// Counts the changes that must be stored. Zero stands for none.
 using Revision = std::uint64_t;
 
-/// One sending of one message. The broker may refuse it for reasons of its own, and says so only
-/// later or never, so the model queues it at once and every snapshot shares its fate.
+/// One message as it was published.
 struct Publication {
-  enum class Fate : std::uint8_t { unsure, stored, not_stored };
-
   std::string encoded;
+  /// Empty if it cannot be parsed.
+  std::optional<v1::Message> message;
   std::string label;
   std::uint64_t size = 0;
-  /// No two commands have the same, which tells a message from its resend.
   Time time;
-  Revision revision = 0;
-  Fate fate = Fate::unsure;
-  std::optional<core::MessageId> id;
-  /// A restart took it, so a resend may be stored afresh.
-  bool lost = false;
-  /// A later message was delivered while its fate was unsure.
-  bool overtaken = false;
+  core::MessageId id;
 
-  [[nodiscard]] bool stored() const { return fate == Fate::stored; }
+  [[nodiscard]] static Publication from(std::string_view encoded, Time wall);
 };
-using PublicationPtr = std::shared_ptr<Publication>;
+using PublicationPtr = std::shared_ptr<const Publication>;
 
 struct History {
   std::uint32_t attempts = 0;
@@ -51,7 +45,14 @@ struct History {
   std::uint32_t excused = 0;
   /// Among others, since its last nack.
   std::uint32_t abandonments = 0;
+  /// Of its dead letter.
+  std::string source;
+  v1::DeadLetter::Cause cause{};
 
+  [[nodiscard]] static History from(const core::HistoryPtr& history);
+  [[nodiscard]] std::string error_type() const {
+    return last_error.substr(0, last_error.find(':'));
+  }
   [[nodiscard]] std::uint32_t failures() const { return attempts + excused; }
   [[nodiscard]] bool suspect() const { return abandonments >= 2; }
   friend bool operator==(const History&, const History&) = default;
@@ -73,13 +74,26 @@ struct Copy {
     Time earliest;
     Time latest;
   };
+  /// Whether it has its group's turn, and whether it keeps that through a restart.
+  enum class Turn : std::uint8_t { none, taken, kept };
 
   PublicationPtr publication;
-  /// Equal for messages that came at once, whose order is not promised.
-  std::uint64_t position = 0;
   History history;
+  std::uint32_t priority = 0;
+  std::string group;
+  std::optional<Time> delayed_until;
+  Time expires = core::never;
   Revision revision = 0;
+
+  /// By the counter: when it came into its queue, and when it last took the tail.
+  std::uint64_t entered = 0;
+  std::uint64_t position = 0;
+  /// The broker's turn, and the time, in which it last took the tail.
+  std::uint64_t wave = 0;
   Time arrived;
+  Turn turn = Turn::none;
+  /// When a lease on it last began or ended, by the counter.
+  std::uint64_t last_held = 0;
   /// Unique to this copy in its present state.
   std::uint64_t version = 0;
   std::optional<Lease> lease;
@@ -92,38 +106,100 @@ struct Copy {
   /// Nobody has had it since the last restart. Leases are not stored, so any receipt of this stay
   /// is then good.
   bool unclaimed = false;
+  /// A restart has put another of its group ahead of it, so those receipts may be void after all.
+  bool displaced = false;
   /// When it last failed, counted as frames are, until something from a later frame is acked.
   std::optional<std::uint64_t> failed_at;
 
+  [[nodiscard]] const std::string& label() const { return publication->label; }
+  [[nodiscard]] bool is_dead_letter() const { return !history.source.empty(); }
   [[nodiscard]] bool may_be_ready(Time now) const {
-    return !lease && (!due || due->earliest <= now);
+    return !lease && !delayed_until && (!due || due->earliest <= now);
   }
   [[nodiscard]] bool must_be_ready(Time now) const {
-    return publication->stored() && !lease && (!due || due->latest <= now);
+    return may_be_ready(now) && (!due || due->latest <= now);
   }
+  /// Dead letters have no promised order among the messages that came in the same turn.
+  [[nodiscard]] bool surely_ahead_of(const Copy& other) const;
+  /// One order that the broker may have chosen.
+  [[nodiscard]] auto rank() const { return std::pair(~priority, position); }
 };
 
+struct Amount {
+  std::int64_t messages = 0;
+  std::int64_t bytes = 0;
+
+  [[nodiscard]] static Amount of(const Publication& publication) {
+    return {1, static_cast<std::int64_t>(publication.size)};
+  }
+  Amount operator+(Amount other) const { return {messages + other.messages, bytes + other.bytes}; }
+  Amount operator-(Amount other) const { return {messages - other.messages, bytes - other.bytes}; }
+};
+
+/// A message that later ones may duplicate.
+struct Original {
+  core::MessageId id;
+  Time expires;
+  Revision revision = 0;
+};
+/// By the hash of a dedup id or a body.
+using Originals = std::map<std::size_t, Original>;
+
 struct Queue {
+  /// A group waits for this dead letter, which had this place.
+  struct Hold {
+    core::MessageId id;
+    std::uint64_t position = 0;
+    std::uint64_t wave = 0;
+  };
+  /// Since the last restart.
+  struct Meters {
+    std::uint64_t expired = 0;
+    std::uint64_t dropped = 0;
+    std::uint64_t drops_told = 0;
+  };
+
   /// Tells it from an earlier queue of the same name.
   std::uint64_t number = 0;
   v1::QueueSettings settings;
   bool temporary = false;
-  /// In order of position.
+  bool paused = false;
   std::vector<Copy> copies;
-  std::uint64_t dead_letters_taken = 0;
-  std::uint64_t retries = 0;
+  std::map<std::string, Hold> held_groups;
+  Originals originals;
+  Meters meters;
+  /// When its rate limit last changed, by the counter.
+  std::uint64_t rate_changed = 0;
+  /// The id of each message that ever came in, shared with its snapshots, and how many had by now.
+  std::shared_ptr<std::vector<core::MessageId>> entrants =
+      std::make_shared<std::vector<core::MessageId>>();
+  std::size_t entrant_count = 0;
+  /// At how many different times messages have taken its tail, and the latest.
+  std::uint64_t arrival_times = 0;
+  Time last_arrival;
   /// Some of its messages may be on disk only.
   bool paged = false;
   /// After a load it surely delivers nothing before the first, and may not before the second.
   Time held_until;
   Time may_be_held_until;
-  /// A temporary queue's drops: those that deliveries have shown, those that a late ack may have
-  /// hidden, and those that its listener was told of.
-  std::uint64_t drops_shown = 0;
-  std::uint64_t drops_possible = 0;
-  std::uint64_t drops_told = 0;
 
   [[nodiscard]] bool persistent() const { return !settings.transient(); }
+  [[nodiscard]] bool drops_oldest() const {
+    return settings.when_full() == v1::QueueSettings::DROP_OLDEST;
+  }
+  [[nodiscard]] bool holds_groups() const {
+    return settings.on_dead_letter() == v1::QueueSettings::HOLD_GROUP;
+  }
+  [[nodiscard]] Amount amount() const;
+  [[nodiscard]] bool is_too_much(Amount amount) const;
+  /// Whether its group is held, or another of it has the turn.
+  [[nodiscard]] bool group_is_busy(const Copy& copy) const;
+  /// Whether its group, if it has one, lets it be delivered.
+  [[nodiscard]] bool is_next_of_group(const Copy& copy) const;
+  /// It may be parked, or wait for a commit of its group, while later messages go ahead.
+  [[nodiscard]] bool may_lag(const Copy& copy) const {
+    return persistent() && !copy.group.empty() && copy.turn == Copy::Turn::none;
+  }
 };
 
 struct Binding {
@@ -139,6 +215,26 @@ struct Topic {
   v1::TopicSettings settings;
   std::set<Binding> bindings;
   std::set<Binding> listeners;
+  Originals originals;
+};
+
+struct Job {
+  /// As it began.
+  std::shared_ptr<const v1::Job> asked;
+  v1::Job::Status status = v1::Job::RUNNING;
+  /// When it began, by the counter and by the definitions.
+  std::uint64_t cutoff = 0;
+  Revision definitions = 0;
+  /// They differ by the messages that another job could have taken too.
+  std::uint64_t least_done = 0;
+  std::uint64_t most_done = 0;
+
+  [[nodiscard]] bool runs_on(const std::string& queue) const {
+    return status == v1::Job::RUNNING && asked->queue() == queue;
+  }
+  [[nodiscard]] bool purges_everything() const {
+    return asked->kind() == v1::Job::PURGE && asked->filter().ByteSizeLong() == 0;
+  }
 };
 
 struct State {
@@ -146,13 +242,17 @@ struct State {
   std::map<std::string, Topic> topics;
   /// The circuits that an operator holds, and whether open.
   std::map<std::string, bool> forced;
+  std::map<std::string, Job> jobs;
+  /// Gives positions, versions and the numbers of queues and frames.
+  std::uint64_t counter = 0;
   Revision revision = 0;
   /// That of the latest change to which queues, topics and bindings exist.
   Revision definitions = 0;
 
   /// What is left of it after a restart.
   [[nodiscard]] State restarted() const;
-  void forget_refused();
+  [[nodiscard]] bool purging(const std::string& queue) const;
+  void cancel_jobs(const std::string& queue);
 };
 
 /// A message as the broker delivers it or shows it in a peek.
@@ -163,13 +263,13 @@ struct Shown {
   core::MessageId id;
   History history;
   std::string receipt;
+  /// In a peek only.
+  core::Sighting sighting;
 
   [[nodiscard]] static std::vector<Shown> from(const core::Delivered& frame);
   [[nodiscard]] bool is(const Publication& publication) const {
-    return published == publication.time && encoded == publication.encoded;
+    return id == publication.id && published == publication.time && encoded == publication.encoded;
   }
-  /// Being shown proves that it was stored, and with which id.
-  void prove(Publication& publication) const;
 };
 
 }  // namespace weir::simulation

@@ -33,6 +33,8 @@ struct Trace {
   }
   void reach(std::string_view path) { ++reached[std::string(path)]; }
 
+  /// Whether to note commands and replies, which takes longer than all the rest.
+  bool verbose = false;
   std::vector<std::string> lines;
   /// Of the lines and of every byte that was committed.
   std::size_t fingerprint = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <set>
+#include <span>
+#include <tuple>
 
 #include "tests/simulation/circuit.h"
 #include "tests/simulation/trace.h"
@@ -9,40 +11,75 @@
 namespace weir::simulation {
 namespace {
 
-bool may_be_in(v1::State state, const Copy& copy, Look look) {
-  if (state == v1::READY) {
-    return copy.may_be_ready(look.end);
+/// The copies that a queue had at first, by whether they have stayed just as they were.
+struct Changes {
+  Changes(const Queue& before, const Queue& after) {
+    std::set<std::uint64_t> versions;
+    for (const Copy& copy : after.copies) {
+      versions.insert(copy.version);
+    }
+    for (const Copy& copy : before.copies) {
+      (versions.contains(copy.version) ? unchanged : changed).push_back(&copy);
+    }
   }
-  if (state == v1::RETRYING) {
-    return copy.due && (!look.quiet || copy.due->latest > look.start.time);
-  }
-  return copy.lease.has_value();
-}
 
-bool must_be_in(v1::State state, const Copy& copy, Look look) {
-  return std::ranges::none_of(std::array{v1::READY, v1::LEASED, v1::RETRYING}, [&](auto other) {
-    return other != state && may_be_in(other, copy, look);
-  });
+  std::vector<const Copy*> unchanged;
+  std::vector<const Copy*> changed;
+};
+
+/// Parking moves it about where the model cannot see.
+bool may_wander(const Queue& queue, const Copy& copy, Look look) {
+  return queue.may_lag(copy) && !look.quiet;
 }
 
 bool in_order(v1::State state, const Copy& first, const Copy& second) {
+  if (state == v1::DELAYED) {
+    return first.delayed_until <= second.delayed_until;
+  }
   return state == v1::RETRYING ? first.due->earliest <= second.due->latest
-                               : first.position <= second.position;
+                               : !second.surely_ahead_of(first);
+}
+
+bool is_sighting_of(const Copy& copy, const core::Sighting& sighting, Look look) {
+  // The wall clock gains a little with each command.
+  const auto is_near = [&](Time shown, Time own) {
+    return shown == core::never || own == core::never
+               ? shown == own
+               : std::chrono::abs(shown - look.start.to_wall(own)) < std::chrono::milliseconds(10);
+  };
+  return may_be_in(sighting.state, copy, look) && is_near(sighting.expires, copy.expires) &&
+         (!copy.delayed_until || is_near(sighting.ready, *copy.delayed_until));
+}
+
+void check_tallies(const v1::CountMessagesResponse& told, const v1::Filter& filter,
+                   const Queue& queue, Look look) {
+  using Story = std::tuple<std::string, v1::DeadLetter::Cause, std::string>;
+  std::map<Story, std::uint64_t> expected;
+  for (const Copy& copy : queue.copies) {
+    if (may_pass(filter, copy, look)) {
+      ++expected[{copy.history.source, copy.history.cause, copy.history.error_type()}];
+    }
+  }
+  std::map<Story, std::uint64_t> tallies;
+  for (const auto& tally : told.tallies()) {
+    tallies[{tally.source(), tally.reason(), tally.error_type()}] = tally.messages();
+  }
+  require(tallies == expected, "a count has other tallies");
 }
 
 void check_age(const v1::Queue& told, const Queue& queue, Time now) {
-  // With more times of arrival than this among its retries, a queue rounds them.
-  constexpr std::uint64_t most_exact_retries = 64;
+  // With more times of arrival than this, a queue rounds them.
+  constexpr std::uint64_t most_exact_times = 64;
   Time oldest = core::never;
   for (const Copy& copy : queue.copies) {
-    oldest = copy.publication->stored() ? std::min(oldest, copy.arrived) : oldest;
+    oldest = copy.delayed_until ? oldest : std::min(oldest, copy.arrived);
   }
   require(told.stats().has_oldest_age() == (oldest != core::never),
           "{} has an oldest_age but no message, or the reverse", told.name());
   if (oldest == core::never) {
     return;
   }
-  const bool exact = (!queue.paged || !queue.persistent()) && queue.retries <= most_exact_retries;
+  const bool exact = queue.arrival_times <= most_exact_times;
   const Duration age = wire::from_proto(told.stats().oldest_age());
   require(exact ? age == now - oldest : age >= now - oldest,
           "{} has an oldest_age of {} us, and a message of {} us", told.name(), age.count(),
@@ -52,9 +89,9 @@ void check_age(const v1::Queue& told, const Queue& queue, Time now) {
 }  // namespace
 
 std::string subscriber_line(const std::string& id, std::uint32_t prefetch, std::size_t leased,
-                            bool silent, const std::string& breaker) {
-  return fmt::format("'{}' with {} of {}{}; {}", id, leased, prefetch, silent ? ", silent" : "",
-                     breaker);
+                            bool silent, bool standby, const std::string& breaker) {
+  return fmt::format("'{}' with {} of {}{}{}; {}", id, leased, prefetch, silent ? ", silent" : "",
+                     standby ? ", standby" : "", breaker);
 }
 
 void check_subscribers(const v1::Queue& told, const std::vector<std::string>& lines) {
@@ -64,77 +101,117 @@ void check_subscribers(const v1::Queue& told, const std::vector<std::string>& li
   for (const v1::Subscriber& each : told.stats().subscribers()) {
     const std::string line =
         subscriber_line(each.subscriber_id(), each.prefetch(), each.leased(), each.silent(),
-                        each.has_breaker() ? to_text(each.breaker()) : "");
+                        each.standby(), each.has_breaker() ? to_text(each.breaker()) : "");
     require(line == *expected, "{} lists {}, not {}", told.name(), line, *expected);
     ++expected;
   }
 }
 
 void check_counts(const v1::Queue& told, const Queue& queue, std::size_t subscribers, Look look) {
-  require(told.settings().SerializeAsString() == queue.settings.SerializeAsString(),
-          "{} has other settings", told.name());
-  require(told.subscribers() == subscribers, "{} miscounts its subscribers", told.name());
-  std::uint64_t messages = 0;
-  std::uint64_t bytes = 0;
-  std::map<v1::State, std::uint64_t> least;
-  for (const Copy& copy : queue.copies) {
-    if (copy.publication->stored()) {
-      ++messages;
-      bytes += copy.publication->size;
-      for (const v1::State state : {v1::READY, v1::LEASED, v1::RETRYING}) {
-        least[state] += must_be_in(state, copy, look) ? 1 : 0;
-      }
-    }
+  const std::string& name = told.name();
+  require(told.settings().SerializeAsString() == queue.settings.SerializeAsString() &&
+              told.paused() == queue.paused,
+          "{} has other settings", name);
+  require(told.subscribers() == subscribers, "{} miscounts its subscribers", name);
+  std::int64_t messages = 0;
+  for (const v1::State state : all_states) {
+    const auto least = std::ranges::count_if(
+        queue.copies, [&](const Copy& copy) { return must_be_in(state, copy, look); });
+    const auto most = std::ranges::count_if(
+        queue.copies, [&](const Copy& copy) { return may_be_in(state, copy, look); });
+    const auto count = static_cast<std::int64_t>(count_of(told, state));
+    require(least <= count && count <= most, "{} counts {} {}, not {} to {}", name, count,
+            v1::State_Name(state), least, most);
+    messages += count;
   }
-  require(told.ready() + told.leased() + told.retrying() == messages && told.bytes() == bytes &&
-              told.leased() == least[v1::LEASED] && told.ready() >= least[v1::READY] &&
-              told.retrying() >= least[v1::RETRYING],
-          "{} counts {} ready, {} leased, {} retrying and {} bytes; it has {} messages, at least "
-          "{}, {} and {}, and {} bytes",
-          told.name(), told.ready(), told.leased(), told.retrying(), told.bytes(), messages,
-          least[v1::READY], least[v1::LEASED], least[v1::RETRYING], bytes);
+  const Amount amount = queue.amount();
+  require(messages == amount.messages && std::cmp_equal(told.bytes(), amount.bytes),
+          "{} counts {} messages of {} bytes, not {} of {}", name, messages, told.bytes(),
+          amount.messages, amount.bytes);
+  const v1::QueueStats& stats = told.stats();
+  require(stats.held_groups() == queue.held_groups.size(), "{} miscounts its held groups", name);
+  require(stats.expired().total() == queue.meters.expired &&
+              stats.dropped().total() == queue.meters.dropped,
+          "{} miscounts what has expired or been dropped", name);
   check_age(told, queue, look.end);
 }
 
-void check_peek(const std::vector<Shown>& shown, v1::State state, const Queue& before,
-                const Queue& after, Look look) {
-  std::set<std::uint64_t> versions;
-  for (const Copy& copy : after.copies) {
-    versions.insert(copy.version);
-  }
-  std::vector<const Copy*> unchanged;
-  std::vector<const Copy*> changed;
-  for (const Copy& copy : before.copies) {
-    if (copy.publication->stored()) {
-      (versions.contains(copy.version) ? unchanged : changed).push_back(&copy);
-    }
-  }
+std::uint64_t count_of(const v1::Queue& told, v1::State state) {
+  return std::array{told.ready(), told.leased(), told.retrying(), told.delayed()}.at(state -
+                                                                                     v1::READY);
+}
 
-  const std::string& name = v1::State_Name(state);
+void check_peek(const std::vector<Shown>& shown, v1::Filter filter, const Queue& before,
+                const Queue& after, Look look) {
+  const bool by_id = !filter.id().empty();
+  if (!by_id && !filter.has_state()) {
+    filter.set_state(v1::READY);
+  }
+  Changes changes(before, after);
+  std::vector<const Copy*>& unseen = changes.unchanged;
+  const auto newcomers = std::span(*after.entrants).subspan(before.entrant_count);
+  const std::string& name = v1::State_Name(filter.state());
   const Copy* previous = nullptr;
   for (const Shown& each : shown) {
     const auto is_it = [&](const Copy* copy) { return each.is(*copy->publication); };
-    const auto match = std::ranges::find_if(unchanged, [&](const Copy* copy) {
-      return is_it(copy) && copy->history == each.history && may_be_in(state, *copy, look);
+    const auto match = std::ranges::find_if(unseen, [&](const Copy* copy) {
+      return is_it(copy) && copy->history == each.history && may_pass(filter, *copy, look) &&
+             is_sighting_of(*copy, each.sighting, look);
     });
-    if (match == unchanged.end()) {
-      require(std::ranges::any_of(changed, is_it) || each.published > look.start.wall ||
-                  (!each.history.dead_letter.empty() &&
-                   after.dead_letters_taken != before.dead_letters_taken),
-              "a peek wrongly shows {} as {} with {} attempts", each.label, name,
+    if (match == unseen.end()) {
+      require(std::ranges::any_of(changes.changed, is_it) ||
+                  std::ranges::count(newcomers, each.id) != 0,
+              "a peek at {} wrongly shows {} with {} attempts", name, each.label,
               each.history.attempts);
       continue;
     }
-    each.prove(*(*match)->publication);
-    require(previous == nullptr || in_order(state, *previous, **match),
-            "a peek at {} shows {} out of order", name, each.label);
-    previous = *match;
-    unchanged.erase(match);
+    const Copy& copy = **match;
+    if (!before.may_lag(copy)) {
+      require(previous == nullptr || in_order(filter.state(), *previous, copy),
+              "a peek at {} shows {} out of order", name, each.label);
+      previous = &copy;
+    }
+    if (!may_wander(before, copy, look)) {
+      unseen.erase(match);
+    }
   }
-  for (const Copy* copy : unchanged) {
-    require(!must_be_in(state, *copy, look), "{} is missing from a peek at {}",
-            copy->publication->label, name);
+  for (const Copy* copy : unseen) {
+    require(!must_pass(filter, *copy, look) ||
+                (by_id ? !shown.empty() : may_wander(before, *copy, look)),
+            "{} is missing from a peek at {}", copy->label(), name);
   }
+}
+
+void check_count(const google::protobuf::Message& told, const v1::Filter& filter,
+                 const Queue& before, const Queue& after, Look look) {
+  const auto* job = dynamic_cast<const v1::Job*>(&told);
+  const auto* counted = dynamic_cast<const v1::CountMessagesResponse*>(&told);
+  const std::uint64_t count = job != nullptr ? job->done() + job->skipped() : counted->messages();
+  const Changes changes(before, after);
+  // A message that moves may be counted again. The start may have met a few that were on their way.
+  bool bounded = changes.changed.empty() && after.entrant_count == before.entrant_count;
+  std::uint64_t least = 0;
+  std::uint64_t most = 0;
+  for (const Copy* copy : changes.unchanged) {
+    const bool wanders = may_wander(before, *copy, look);
+    bounded = bounded && !wanders && (!copy->due || look.quiet);
+    least += !wanders && must_pass(filter, *copy, look) ? 1 : 0;
+    most += may_pass(filter, *copy, look) ? 1 : 0;
+  }
+  require(least <= count && (count <= most || !bounded), "{} messages are counted, not {} to {}",
+          count, least, most);
+  if (counted != nullptr && bounded && least == most) {
+    check_tallies(*counted, filter, before, look);
+  }
+}
+
+void check_job(const v1::Job& told, const Job& job) {
+  const v1::Job& asked = *job.asked;
+  require(told.id() == asked.id() && told.kind() == asked.kind() && told.queue() == asked.queue() &&
+              told.total() == asked.total() && told.status() == job.status &&
+              job.least_done <= told.done() && told.done() <= job.most_done,
+          "job {} should be {} with {} to {} done of {}", asked.id(),
+          v1::Job::Status_Name(job.status), job.least_done, job.most_done, asked.total());
 }
 
 }  // namespace weir::simulation

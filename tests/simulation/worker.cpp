@@ -12,6 +12,7 @@ void Worker::act() {
   if (stage_.world.now().time < asleep_until_) {
     return;
   }
+  transactor_.tend();
   if (call_) {
     for (const core::Reply& reply : std::exchange(call_->inbox, {})) {
       if (const auto* frame = std::get_if<core::Delivered>(&reply)) {
@@ -78,7 +79,7 @@ void Worker::subscribe() {
   }
   start.set_subscriber_id(id_);
   subscription_.reset();
-  // What a listener's queue drops is not known in time to model its breaker or its reclaims.
+  // A listener's queue ends with its stream, so it has nothing to come back for.
   if (!stage_.world.state().topics.contains(start.source())) {
     if (random.percent(stage_.breaker_percent / 2)) {
       *start.mutable_breaker() = stage_.some_breaker();
@@ -142,7 +143,9 @@ void Worker::settle() {
     receipts.push_back(random.percent(90) ? random.pick(stage_.receipts) : "\xff");
     command.settlements.push_back(some_settlement(receipts.back()));
   }
-  if (subscribed_ && random.percent(85)) {
+  if (random.percent(stage_.mix.transaction) && transactor_.tend()) {
+    transactor_.send(std::move(command));
+  } else if (subscribed_ && random.percent(85)) {
     if (random.percent(15)) {
       command.prefetch = random.one_of({0, 1, 3, 30});
     }

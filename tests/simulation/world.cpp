@@ -4,6 +4,7 @@
 
 #include "tests/simulation/audit.h"
 #include "tests/simulation/describe.h"
+#include "tests/simulation/records.h"
 
 namespace weir::simulation {
 
@@ -18,7 +19,7 @@ World::World(Random& random, Trace& trace, const core::Budgets& budgets)
   store_.hooks.synced = [this] { referee_.synced(); };
   store_.hooks.acquired = [this] {
     referee_.restart();
-    audit_reloaded(referee_.model);
+    audit_reloaded();
   };
   start();
 }
@@ -48,7 +49,7 @@ CallPtr World::open() {
 }
 
 void World::send(const Call& call, const core::Command& command) {
-  // The model must hear of each delivery before the next command, unless both are publishes.
+  // Only publishes gather, since clients choose their other moves by what the model has.
   const bool publish = std::holds_alternative<core::Publish>(command);
   if (gathering_ && !publish) {
     poll();
@@ -56,26 +57,17 @@ void World::send(const Call& call, const core::Command& command) {
   if (call.ended || !serving()) {
     return;
   }
-  now_.wall += Duration(1);
-  trace_.note("{} > {}", static_cast<std::uint64_t>(call.id), describe(command));
+  now_.wall += Duration(gathering_ ? 0 : 1);
+  if (trace_.verbose) {
+    trace_.note("{} > {}", static_cast<std::uint64_t>(call.id), describe(command));
+  }
   broker_now_ = now_;
   require(space_->submit(call.id, command, now_).has_value(), "a serving namespace refuses");
+  referee_.submitted(call.id, command);
   gathering_ = publish && random_.percent(30);
-  if (gathering_) {
-    referee_.submitted(call.id, command);
-    return;
+  if (!gathering_) {
+    poll();
   }
-  poll([&] {
-    if (std::ranges::any_of(events_, [](const core::Event& event) {
-          const auto* wait = std::get_if<core::Waited>(&event.what);
-          return wait != nullptr && !wait->over;
-        })) {
-      trace_.note("{} waits", static_cast<std::uint64_t>(call.id));
-      referee_.postponed(call.id, command);
-    } else if (publish || serving()) {
-      referee_.submitted(call.id, command);
-    }
-  });
 }
 
 CallPtr World::open_and_send(const core::Command& command) {
@@ -84,7 +76,7 @@ CallPtr World::open_and_send(const core::Command& command) {
   return call;
 }
 
-void World::poll(const std::function<void()>& before_replies) {
+void World::poll() {
   woken_ = false;
   gathering_ = false;
   const Phase before = space_->state();
@@ -101,7 +93,6 @@ void World::poll(const std::function<void()>& before_replies) {
   if (before == Phase::loading && serving()) {
     referee_.model.loaded();
   }
-  before_replies();
   judge_turn();
   std::erase_if(calls_, [&](const auto& each) {
     const auto& [id, call] = each;
@@ -120,12 +111,10 @@ void World::poll(const std::function<void()>& before_replies) {
 void World::judge_turn() {
   const Call::Replies arrivals = std::exchange(arrivals_, {});
   auto arrival = arrivals.begin();
+  auto event = events_.begin();
   for (std::size_t done = 0;; ++done) {
-    for (const auto& [what, answers_before] : events_) {
-      if (const auto* wait = std::get_if<core::Waited>(&what);
-          wait != nullptr && wait->over && answers_before == done) {
-        resume(wait->caller);
-      }
+    for (; event != events_.end() && event->answers_before == done; ++event) {
+      follow(*event);
     }
     if (done == answers_.size()) {
       break;
@@ -158,16 +147,18 @@ bool World::in_call(CallerId caller) const {
   return found != calls_.end() && !found->second->ended;
 }
 
-void World::resume(CallerId caller) {
-  trace_.note("{} goes on", static_cast<std::uint64_t>(caller));
-  referee_.resumed(caller);
-  if (!in_call(caller)) {
-    referee_.cut_off(caller, false);
+void World::follow(const core::Event& event) {
+  std::visit([this](const auto& what) { referee_.follow(what); }, event.what);
+  if (const auto* applied = std::get_if<core::Applied>(&event.what);
+      applied != nullptr && !in_call(applied->caller)) {
+    referee_.cut_off(applied->caller, false);
   }
 }
 
 void World::judge(CallerId caller, core::Reply reply) {
-  trace_.note("{} < {}", static_cast<std::uint64_t>(caller), describe(reply));
+  if (trace_.verbose) {
+    trace_.note("{} < {}", static_cast<std::uint64_t>(caller), describe(reply));
+  }
   Call& call = *calls_.at(caller);
   require(!call.ended, "a reply follows an error");
   const auto* error = std::get_if<v1::Error>(&reply);
@@ -244,29 +235,45 @@ void World::quiesce() {
     require(pass_time_to_timer(), "the namespace never serves again");
   }
   referee_.check_all_answered();
+  referee_.model.check_nothing_overdue();
   referee_.model.check_nobody_starves();
 }
 
 void World::audit() {
+  // A redrive that waits for room looks again in any turn, and must not first do so in the audit.
+  do {
+    quiesce();
+    poll();
+  } while (!events_.empty() || !serving());
   quiesce();
   trace_.note("audit");
-  check_records(store_.disk(), state());
+  check_records(store_.disk(), state(), trace_);
   Audit(*space_, store_, random_, now_).compare(referee_.model);
   require(arrivals_.empty(), "looking makes something happen");
-  Model reloaded(trace_, now_, budgets_);
-  reloaded.restart_from(state());
-  audit_reloaded(reloaded);
+  audit_reloaded();
 }
 
-void World::audit_reloaded(Model& expected) {
+void World::audit_reloaded() {
   trace_.note("audit of a reloaded copy");
   Trace unused;
+  Model expected(unused, now_, budgets_);
+  expected.restart_from(state());
   MemoryStore store(random_, unused, store_.disk());
   runtime::Namespace space("default", store, budgets_, [] {});
+  space.watch([&](const core::Effects& effects) {
+    for (const core::Event& event : effects.events) {
+      if (const auto* moved = std::get_if<core::Moved>(&event.what)) {
+        expected.follow(*moved);
+      } else if (const auto* ended = std::get_if<core::JobEnded>(&event.what)) {
+        expected.follow(*ended);
+      }
+    }
+  });
   Audit audit(space, store, random_, now_);
-  audit.learn_fates(expected.state);
+  expected.check_nothing_overdue();
   audit.compare(expected);
-  check_records(store.disk(), expected.state);
+  check_records(store.disk(), expected.state, unused);
+  trace_.note("end of the audit");
 }
 
 }  // namespace weir::simulation

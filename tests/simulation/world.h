@@ -1,7 +1,6 @@
 #pragma once
 
 #include <chrono>
-#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -63,13 +62,13 @@ class World {
 
  private:
   void start();
-  void poll(const std::function<void()>& before_replies = [] {});
+  void poll();
   /// Gives the referee what one poll did, in the order that the core did it.
   void judge_turn();
   [[nodiscard]] bool in_call(CallerId caller) const;
-  void resume(CallerId caller);
+  void follow(const core::Event& event);
   void judge(CallerId caller, core::Reply reply);
-  void audit_reloaded(Model& expected);
+  void audit_reloaded();
 
   Random& random_;
   Trace& trace_;

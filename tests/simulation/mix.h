@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "tests/simulation/random.h"
+#include "tests/simulation/state.h"
+
+namespace weir::simulation {
+
+/// How much one run uses each feature, in percent, and the messages and settings that come of it.
+/// Each run leaves some features out, so that the others go deep.
+struct Mix {
+  [[nodiscard]] std::uint32_t some_share() const { return random.one_of({0, 0, 15, 60}); }
+
+  /// Encoded, and perhaps faulty.
+  [[nodiscard]] std::string some_message(std::uint64_t label, Time wall) const;
+  /// Sets those that are about these features. An update also turns them off.
+  void add_settings(v1::QueueSettings& settings, bool update) const;
+  void add_settings(v1::TopicSettings& settings) const;
+
+  Random& random;
+  std::uint32_t delay = some_share();
+  std::uint32_t ttl = some_share();
+  std::uint32_t priority = some_share();
+  std::uint32_t group = random.one_of({0, 0, 30, 90});
+  std::uint32_t group_names = random.one_of({1, 3, 8});
+  std::uint32_t dedup = some_share();
+  std::uint32_t single_active = some_share();
+  std::uint32_t rate_limit = some_share();
+  std::uint32_t drop_oldest = some_share();
+  std::uint32_t transaction = some_share();
+};
+
+[[nodiscard]] v1::Rate some_rate(Random& random);
+/// Mostly picks some of the queue's messages. It may have no condition.
+[[nodiscard]] v1::Filter some_selection(Random& random, const Queue& queue, Now now);
+
+}  // namespace weir::simulation

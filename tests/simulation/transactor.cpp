@@ -1,0 +1,75 @@
+#include <deque>
+
+#include "tests/simulation/actors.h"
+
+namespace weir::simulation {
+namespace {
+
+std::optional<v1::Producer>& producer_of(core::Command& command) {
+  auto* transact = std::get_if<core::Transact>(&command);
+  return transact != nullptr ? transact->producer : std::get<core::Settle>(command).producer;
+}
+
+}  // namespace
+
+Transactor::Transactor(Stage& stage)
+    : stage_(stage), id_(stage.random.percent(80) ? fmt::format("t{}", ++stage.labels) : "") {}
+
+bool Transactor::tend() {
+  if (current_ && (call_->ended || !call_->inbox.empty())) {
+    call_->inbox.clear();
+    // Whatever the answer was, it may have been lost.
+    if (!id_.empty() && stage_.random.percent(call_->ended ? 70 : 30)) {
+      *producer_of(current_->get())->mutable_first_sent_ago() =
+          wire::to_proto(stage_.world.now().time - first_sent_);
+      transmit();
+    } else {
+      current_.reset();
+    }
+  }
+  return !current_;
+}
+
+void Transactor::send(core::Settle command) {
+  Random& random = stage_.random;
+  // A deque, because the command points into it.
+  std::deque<std::string> messages;
+  core::Transact whole;
+  for (core::Settlement& settlement : command.settlements) {
+    if (settlement.action != v1::ACK) {
+      continue;
+    }
+    whole.acks.push_back(settlement.receipt);
+    settlement.publications = random.one_of({0, 1, 1, 1, 3});
+    for (std::uint32_t i = 0; i < settlement.publications; ++i) {
+      command.publications.push_back(
+          {stage_.some_destination(), messages.emplace_back(stage_.some_message())});
+    }
+  }
+  std::uint64_t numbers = command.publications.size();
+  if (random.percent(50)) {
+    current_.emplace(command);
+  } else {
+    if (random.percent(10)) {
+      whole.acks.clear();
+    }
+    whole.publications = command.publications;
+    numbers = std::max<std::uint64_t>(numbers, 1);
+    current_.emplace(whole);
+  }
+  if (!id_.empty()) {
+    v1::Producer& producer = producer_of(current_->get()).emplace();
+    producer.set_id(id_);
+    producer.set_sequence(next_sequence_);
+    producer.set_settled_below(next_sequence_);
+    next_sequence_ += numbers;
+  }
+  first_sent_ = stage_.world.now().time;
+  transmit();
+}
+
+void Transactor::transmit() {
+  call_ = stage_.world.open_and_send(current_->get());
+}
+
+}  // namespace weir::simulation
