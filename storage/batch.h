@@ -22,7 +22,7 @@ enum class Table : std::uint8_t {
 /// Shared, so that a payload reaches the store without being copied.
 using Value = std::shared_ptr<const std::string>;
 
-/// Writes that take effect together, in order.
+/// Writes that take effect together, in order. Runs of rising keys are the cheapest.
 struct Batch {
   struct Write {
     Table table;

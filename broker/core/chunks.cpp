@@ -111,6 +111,8 @@ std::vector<QueueId> Chunks::loaded(const ForChunks& purpose, storage::ReadResul
 void Chunks::write_changes(storage::Batch& batch) {
   unwritten_bytes_ = 0;
   const auto open = std::ranges::lower_bound(changes_, journal_.open(), {}, &Change::commit);
+  std::sort(open, changes_.end(),
+            [](const Change& a, const Change& b) { return a.chunk->id < b.chunk->id; });
   for (const Change& change : std::ranges::subrange(open, changes_.end())) {
     Known& known = *change.chunk;
     const bool held = known.holders != 0U;

@@ -51,6 +51,9 @@ struct Context {
   std::vector<std::string> log;
   std::vector<Event> events;
 
+  /// Spares each reference that is written its allocations.
+  stored::Reference scratch;
+
   Journal journal;
   Chunks chunks;
   Agenda agenda;

@@ -38,7 +38,7 @@ void Lane::write_changes(storage::Batch& batch, stored::Backlog::Lane& saved) {
   for (const Place place : changed_) {
     std::string key = keys::reference(queue_, kind_, place);
     if (const auto held = references_.find(place); held != references_.end()) {
-      batch.put(std::move(key), held->second->serialize());
+      batch.put(std::move(key), held->second->serialize(context_.scratch));
       held->second->on_disk = true;
       expiries_.write(*held->second, batch);
     } else {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <ranges>
 
 #include "broker/core/keys.h"
 
@@ -51,6 +52,17 @@ void Originals::restore(const storage::Record& record) {
 }
 
 void Originals::write_changes(storage::Batch& batch) {
+  const auto open = std::ranges::lower_bound(recent_, context_.journal.open(), {}, &Recent::first);
+  std::sort(open, recent_.end(),
+            [](const Recent& a, const Recent& b) { return a.second->first < b.second->first; });
+  stored::Original saved;
+  for (const auto& [commit, node] : std::ranges::subrange(open, recent_.end())) {
+    const auto& [key, known] = *node;
+    saved.set_epoch(known.id.epoch);
+    saved.set_number(known.id.number);
+    saved.set_expires(known.expires.time_since_epoch().count());
+    batch.put(key, saved.SerializeAsString());
+  }
   if (!std::exchange(summary_changed_, false)) {
     return;
   }
@@ -121,12 +133,7 @@ void Originals::record(std::string key, MessageId id, const DedupRule& rule) {
     transient_.emplace(known.expires, std::move(node));
     return;
   }
-  stored::Original saved;
-  saved.set_epoch(id.epoch);
-  saved.set_number(id.number);
-  saved.set_expires(known.expires.time_since_epoch().count());
-  context_.journal.batch().put(node->first, saved.SerializeAsString());
-  known.written = context_.journal.open();
+  known.written = context_.journal.touch();
   count_in(summary_, known.expires, false);
   summary_changed_ = true;
   if (sweep_) {

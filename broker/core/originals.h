@@ -73,6 +73,7 @@ class Originals {
   void swept(const storage::ReadResult& result);
 
  private:
+  using Recent = std::pair<Commit, Pin>;
   struct Sweep {
     std::string from;
     /// Counts the records that stay.
@@ -90,7 +91,7 @@ class Originals {
   std::uint64_t last_lookup_ = 0;
   absl::flat_hash_map<std::uint64_t, std::vector<Pin>> lookups_;
   /// Records that a read may miss, in order of commit.
-  std::deque<std::pair<Commit, Pin>> recent_;
+  std::deque<Recent> recent_;
   /// Those of transient queues, by expiry.
   absl::btree_multimap<Time, Pin> transient_;
 

@@ -106,17 +106,14 @@ std::unique_ptr<Reference> Reference::parse(const storage::Record& record, LaneK
   return reference;
 }
 
-std::string Reference::serialize() const {
-  stored::Reference saved;
+std::string Reference::serialize(stored::Reference& saved) const {
+  saved.Clear();
   saved.set_chunk_epoch(stored->id.epoch);
   saved.set_chunk_number(stored->id.number);
   saved.set_first_id_epoch(first_id.epoch);
   saved.set_first_id_number(first_id.number);
   saved.set_arrived(arrived.time_since_epoch().count());
   saved.set_entered(entered);
-  saved.mutable_slots()->Reserve(static_cast<int>(live));
-  saved.mutable_sizes()->Reserve(static_cast<int>(live));
-  saved.mutable_position_steps()->Reserve(static_cast<int>(live));
   bool any_history = false;
   bool any_expiry = false;
   bool any_group = false;

@@ -109,8 +109,8 @@ struct Reference : Parcel {
   /// Throws `Damage`.
   [[nodiscard]] static std::unique_ptr<Reference> parse(const storage::Record& record,
                                                         LaneKind lane, Chunks& chunks);
-  /// Leaves out the entries that are gone.
-  [[nodiscard]] std::string serialize() const;
+  /// Leaves out the entries that are gone. `saved` only lends its memory.
+  [[nodiscard]] std::string serialize(stored::Reference& saved) const;
 
   /// Of the messages that are not gone.
   [[nodiscard]] Time earliest_expiry() const;

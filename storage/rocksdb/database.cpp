@@ -3,9 +3,7 @@
 #include <rocksdb/snapshot.h>
 #include <rocksdb/write_batch.h>
 
-#include <algorithm>
 #include <mutex>
-#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -68,13 +66,11 @@ struct Database::Instance {
   }
 
   rocksdb::Status add_writes(rocksdb::WriteBatch& batch, const Part& part) const {
-    // The memtable takes them far faster in order.
-    std::vector<const Batch::Write*> writes(part.batch->writes.size());
-    std::iota(writes.begin(), writes.end(), part.batch->writes.data());
-    std::ranges::stable_sort(writes, {}, &Batch::Write::key);
-    for (const Batch::Write* write : writes) {
-      const auto& [table, key, value] = *write;
-      const auto stored = stored_key(part.namespace_id, key);
+    std::string stored = stored_key(part.namespace_id, "");
+    const std::size_t prefix_bytes = stored.size();
+    for (const auto& [table, key, value] : part.batch->writes) {
+      stored.resize(prefix_bytes);
+      stored.append(key);
       auto status =
           value ? batch.Put(family(table), stored, *value) : batch.Delete(family(table), stored);
       if (!status.ok()) {
