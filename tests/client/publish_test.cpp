@@ -169,6 +169,28 @@ TEST_CASE_FIXTURE(Served, "a message that a full queue never takes fails as such
   CHECK(seen.entries() == numbers(0, 2));
 }
 
+TEST_CASE_FIXTURE(Served, "hundreds of one client's publishers all get through, across a crash") {
+  constexpr std::size_t count = 300;
+  fill(0);
+  std::vector<Publisher> publishers;
+  std::generate_n(std::back_inserter(publishers), count, [&] { return client.publisher("q"); });
+  const auto send_round = [&] {
+    for (Publisher& publisher : publishers) {
+      publisher.send({});
+    }
+  };
+  send_round();
+  REQUIRE(settles_at(count, 0));
+  broker.freeze();
+  send_round();
+  broker.crash_and_restart();
+  send_round();
+  for (Publisher& publisher : publishers) {
+    CHECK(publisher.flush().confirmed == 3);
+  }
+  CHECK(queue().ready == 3 * count);
+}
+
 TEST_CASE_FIXTURE(Served, "send waits while too much is unconfirmed") {
   fill(1, {.max_messages = 1});
   PublisherOptions options;

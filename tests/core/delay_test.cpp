@@ -32,6 +32,20 @@ TEST_CASE("a message's own delay or due time beats its queue's") {
   CHECK(rig.publish_message("jobs", "delay {} due_time {}") != accepted);
 }
 
+TEST_CASE("a due time is rounded up to a millisecond, unless it has passed") {
+  Rig rig;
+  rig.create_queue("jobs");
+  rig.pass(500us);
+  for (const core::Duration offset : {-1us, 1us}) {
+    rig.put("jobs", {fmt::format("due_time {{ {} }}",
+                                 wire::to_proto(rig.now().wall + offset).ShortDebugString())});
+  }
+  rig.pass(499us);
+  CHECK(rig.queue("jobs").delayed() == 1);
+  rig.pass(1us);
+  CHECK(rig.queue("jobs").ready() == 2);
+}
+
 TEST_CASE("a delay or a backoff that spans a restart is on time, with no traffic to nudge it") {
   Rig rig(cramped);
   rig.create_queue("jobs");

@@ -156,6 +156,31 @@ TEST_CASE("only a lone message pays an attempt for a broken stream, and none for
   CHECK(attempt_after(1, false) == 1);
 }
 
+TEST_CASE("a flood goes in runs to subscribers that have proved quick, and evenly to slow ones") {
+  const auto busy_after = [](core::Duration job) {
+    Rig rig;
+    rig.create_queue("jobs");
+    std::vector<CallerId> workers;
+    std::generate_n(std::back_inserter(workers), 50, [&] { return rig.subscribe("jobs", 100); });
+    std::vector<Got> held;
+    int busy = 0;
+    for (int round = 0; round < 4; ++round) {
+      rig.pass(job);
+      rig.settle_all(std::exchange(held, {}), v1::ACK);
+      rig.publish("jobs", numbers(1, 100));
+      busy = 0;
+      for (const CallerId worker : workers) {
+        const auto got = rig.got(worker);
+        busy += got.empty() ? 0 : 1;
+        held.insert(held.end(), got.begin(), got.end());
+      }
+    }
+    return busy;
+  };
+  CHECK(busy_after(1ms) < 15);
+  CHECK(busy_after(1s) == 50);
+}
+
 TEST_CASE("ready messages are shared evenly among subscribers with credit") {
   Rig rig;
   rig.create_queue("jobs");

@@ -46,6 +46,17 @@ TEST_CASE("a priority is kept across a delay, a retry and a redrive") {
   CHECK(rig.drain("jobs") == Strings{"urgent", "plain"});
 }
 
+TEST_CASE("what is left at a low priority does not keep the rest of its frame on disk") {
+  Rig rig;
+  rig.create_queue("jobs");
+  const std::string urgent = fmt::format("priority: 1 body: '{}'", std::string(1000, 'x'));
+  const auto ids = rig.put("jobs", {urgent, "body: 'low'", urgent});
+  rig.settle_all(rig.take("jobs", 2), v1::ACK);
+  CHECK(rig.stored_payload_bytes() < 100);
+  rig.restart();
+  CHECK(rig.take("jobs").at(0).id == ids.at(1).id);
+}
+
 TEST_CASE("a priority is refused above 9, and with a group") {
   Rig rig;
   rig.create_queue("jobs");

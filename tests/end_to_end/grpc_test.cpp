@@ -70,6 +70,40 @@ TEST_CASE("stock stubs publish, receive and ack, and an answered ack survives a 
   CHECK(left.messages(0).message().body().empty());
 }
 
+TEST_CASE("stock stubs ack and publish as one, by Transact or by Settle") {
+  Broker broker;
+  const Stubs stubs(broker);
+  stubs.must(&Admin::CreateQueue, "name: 'in'");
+  stubs.must(&Admin::CreateQueue, "name: 'out'");
+  stubs.must(&Data::PublishBatch, "destination: 'in' messages {} messages {}");
+  const auto held = stubs.must(&Data::Receive, "queue: 'in' max_messages: 2").deliveries();
+  const auto result = proto<v1::Publication>("destination: 'out' message { dedup_id: 'a' }");
+
+  v1::TransactRequest request;
+  request.add_acks(held.at(0).receipt());
+  *request.add_publishes() = result;
+  request.add_publishes()->set_destination("missing");
+  const auto refused = stubs.call(&Data::Transact, request);
+  CHECK(refused.status.error_code() == grpc::NOT_FOUND);
+  CHECK(stubs.queue("in").leased() == 2);
+  for (int i = 0; i < 9'998; ++i) {
+    request.add_publishes();
+  }
+  CHECK(stubs.call(&Data::Transact, request).reason == "FRAME_TOO_LARGE");
+  request.mutable_publishes()->DeleteSubrange(1, 9'999);
+  const auto first = stubs.must(&Data::Transact, request).published().at(0);
+  CHECK_FALSE(first.duplicate());
+  CHECK(stubs.call(&Data::Transact, request).reason == "LEASE_LOST");
+
+  auto ack = settlement(held.at(1), v1::ACK);
+  *ack.mutable_settlement()->add_publishes() = result;
+  const auto second = stubs.must(&Data::Settle, ack).published().at(0);
+  CHECK(second.duplicate());
+  CHECK(second.id() == first.id());
+  CHECK(stubs.queue("in").leased() == 0);
+  CHECK(stubs.queue("out").ready() == 1);
+}
+
 TEST_CASE("health and reflection describe the broker") {
   const Broker broker;
   const Stubs stubs(broker);

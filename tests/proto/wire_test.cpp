@@ -17,7 +17,8 @@ using namespace std::string_literals;
 const std::string sample =
     proto<v1::Message>(
         "body: 'b\\000' headers { key: 'k' value: 'é' } routing_key: 'a.b' content_type: 'c' "
-        "reply_to: 'r' correlation_id: 'i'")
+        "reply_to: 'r' correlation_id: 'i' message_group: 'g' dedup_id: 'd' "
+        "delay { seconds: 1 } ttl { seconds: 2 nanos: 5000 }")
         .SerializeAsString();
 
 std::string refusal(const std::string& encoded) {
@@ -35,7 +36,10 @@ TEST_CASE("a message's fields are found in place, and all count towards its size
   CHECK(view.header("k") == "é");
   CHECK(view.routing_key == "a.b");
   CHECK(view.correlation_id == "i");
-  CHECK(view.size() == 11);
+  CHECK(view.message_group == "g");
+  CHECK(view.delay == std::chrono::seconds(1));
+  CHECK(view.ttl == std::chrono::microseconds(2'000'005));
+  CHECK(view.size() == 13);
   REQUIRE(wire::parse_message("", view));
   CHECK(view.size() == 0);
 }
@@ -51,7 +55,11 @@ TEST_CASE("whatever is accepted parses at a consumer") {
     }
     if (refusal(mutated).empty()) {
       ++accepted;
-      REQUIRE(v1::Message().ParseFromString(mutated));
+      v1::Message parsed;
+      REQUIRE(parsed.ParseFromString(mutated));
+      // A publish looks its dedup record up by the one, and stores it by the other.
+      REQUIRE(wire::field_of(mutated, v1::Message::kDedupIdFieldNumber) == parsed.dedup_id());
+      REQUIRE(wire::field_of(mutated, v1::Message::kBodyFieldNumber) == parsed.body());
     }
   }
   CHECK(accepted > 10'000);
@@ -74,6 +82,16 @@ TEST_CASE("headers are limited in number and in size, and the refusal says which
     (*message.mutable_headers())["more"];
     CHECK(refusal(message.SerializeAsString()).starts_with("the message has more than 128"));
   }
+}
+
+TEST_CASE("a time that is out of range is refused by name") {
+  const auto refusal_of = [](const std::string& text) {
+    return refusal(proto<v1::Message>(text).SerializeAsString());
+  };
+  CHECK(refusal_of("delay { seconds: -1 }").starts_with("delay"));
+  CHECK(refusal_of("delay { seconds: 9223372036854775807 }").starts_with("delay"));
+  CHECK(refusal_of("ttl {}").starts_with("ttl"));
+  CHECK(refusal_of("due_time { seconds: -9223372036854775807 }").empty());
 }
 
 TEST_CASE("a field from a later version is refused, not ignored") {
