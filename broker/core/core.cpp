@@ -179,8 +179,7 @@ class Core::Parts {
     if (context.persistent.bytes() > shrink_above) {
       for (const bool busy : {false, true}) {
         for (auto& [name, queue] : catalog.queues()) {
-          if (queue.consumers().anybody_waits() == busy &&
-              context.persistent.bytes() > budget / 2) {
+          if (queue.needs_head() == busy && context.persistent.bytes() > budget / 2) {
             queue.backlog().shrink(0, busy);
           }
         }

@@ -69,6 +69,9 @@ class Queue {
   [[nodiscard]] const Consumers& consumers() const { return consumers_; }
   [[nodiscard]] Meters& meters() { return meters_; }
   [[nodiscard]] const Meters& meters() const { return meters_; }
+  /// Whether it has a use for its next messages, and would only read them again if they left
+  /// memory.
+  [[nodiscard]] bool needs_head() const { return consumers_.anybody_waits() || overflows(); }
   [[nodiscard]] bool paused() const { return paused_; }
   [[nodiscard]] bool purging() const { return purges_ != 0; }
   [[nodiscard]] const std::optional<Stuck>& stuck() const { return stuck_; }
