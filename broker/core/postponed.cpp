@@ -49,6 +49,20 @@ std::span<const Publication> publications_of(const Command& command) {
   return transact != nullptr ? transact->publications : std::span<const Publication>();
 }
 
+/// A resend's producer may have been forgotten while it waited, which only its age can reveal.
+void age(Command& command, Duration waited) {
+  std::visit(
+      [waited](auto& each) {
+        if constexpr (requires { each.producer; }) {
+          if (each.producer && each.producer->has_first_sent_ago()) {
+            auto& ago = *each.producer->mutable_first_sent_ago();
+            ago = wire::to_proto(wire::from_proto(ago) + waited);
+          }
+        }
+      },
+      command);
+}
+
 }  // namespace
 
 Postponed::Postponed(Context& context, Catalog& catalog, Originals& originals)
@@ -65,6 +79,7 @@ bool Postponed::keep(CallerId caller, const Command& command) {
     return false;
   }
   kept.command = command;
+  kept.since = context_.now.time;
   kept.bytes = copy_views(kept.command);
   for (const auto& [place, asked] : kept.references) {
     const QueueId queue = place.first;
@@ -82,6 +97,7 @@ std::optional<Postponed::Kept> Postponed::take_ready() {
     return std::nullopt;
   }
   Kept kept = std::move(found->second.front());
+  age(kept.command, context_.now.time - kept.since);
   found->second.pop_front();
   if (found->second.empty()) {
     kept_.erase(found);

@@ -29,6 +29,7 @@ class Postponed {
     CallerId caller{};
     Command command;
     std::unique_ptr<std::string> bytes;
+    Time since;
     /// The references that it names, and whether each has been asked for.
     absl::btree_map<std::pair<QueueId, Place>, bool> references;
     /// The records of its messages' originals, and how many of those are known to be loaded.
