@@ -28,7 +28,9 @@ core::Reply Audit::ask(const core::Command& command) {
   const std::uint64_t commits = store_.commits();
   require(space_.submit(id_, command, now_).has_value(), "the namespace does not serve");
   run_until_idle();
-  require(store_.commits() == commits, "looking changes something stored");
+  // What a count reads takes memory, for which the lines of groups may be parked.
+  require(store_.commits() == commits || std::holds_alternative<v1::CountMessagesRequest>(command),
+          "looking changes something stored");
   require(replies_.size() == 1, "a look has {} answers", replies_.size());
   if (const auto* error = std::get_if<v1::Error>(&replies_.front())) {
     require(false, "a look is refused: {}", error->message());
@@ -122,7 +124,9 @@ void Audit::compare(const v1::Queue& told, const Queue& queue) {
   v1::CountMessagesRequest request;
   request.set_queue(told.name());
   filter = *request.mutable_filter() = some_selection(random_, queue, now_);
-  check_count(get<v1::CountMessagesResponse>(request), filter, queue, queue, look);
+  const std::uint64_t commits = store_.commits();
+  const auto count = get<v1::CountMessagesResponse>(request);
+  check_count(count, filter, queue, queue, {now_, now_.time, store_.commits() == commits});
   check_peek(peek(told.name(), filter), filter, queue, queue, look);
 }
 

@@ -47,7 +47,9 @@ std::string Mix::some_message(std::uint64_t label, Time wall) const {
     *message.mutable_delay() = some_ticks(random, {0, 1, 1, 3, 20, 1000});
   }
   if (random.percent(delay / 3) && (!message.has_delay() || random.percent(5))) {
-    *message.mutable_due_time() = wire::to_proto(wall + tick * random.one_of({-5, 1, 4, 30}));
+    // The broker may round it up to a millisecond.
+    *message.mutable_due_time() = wire::to_proto(
+        std::chrono::ceil<std::chrono::milliseconds>(wall) + tick * random.one_of({-5, 1, 4, 30}));
   }
   if (random.percent(ttl)) {
     *message.mutable_ttl() = some_ticks(random, {1, 3, 10, 60, 5000});

@@ -248,7 +248,9 @@ void World::audit() {
   quiesce();
   trace_.note("audit");
   check_records(store_.disk(), state(), trace_);
+  const auto sealed = std::exchange(store_.hooks.sealed, [this] { referee_.sealed(); });
   Audit(*space_, store_, random_, now_).compare(referee_.model);
+  store_.hooks.sealed = sealed;
   require(arrivals_.empty(), "looking makes something happen");
   audit_reloaded();
 }
