@@ -87,7 +87,7 @@ TEST_CASE("a folder of a newer format is refused untouched") {
   CHECK((contents(scratch.path()) == before));
 }
 
-TEST_CASE("a namespace of a newer format is refused untouched, and others are served") {
+TEST_CASE("one namespace of a newer format has the whole store refused untouched") {
   const Scratch scratch;
   open_store(scratch);
   const std::string newer("\0\0\0\2 and fields yet to come", 27);
@@ -103,7 +103,9 @@ TEST_CASE("a namespace of a newer format is refused untouched, and others are se
   REQUIRE(failed_as(refused, Failure::Kind::damaged));
   CHECK(doctest::String(refused.error().message.c_str()) == Contains("has format 2"));
   CHECK(Owner(*store, Ownership{rocks::catalogue_id}).get("newer") == newer);
-  CHECK(acquire(*store, "other"));
+  // Its id and epoch are unknown, so no other can safely be handed out.
+  CHECK(failed_as(acquire(*store, "other"), Failure::Kind::damaged));
+  CHECK(list(*store) == std::vector<std::string>{"newer"});
 }
 
 }  // namespace
