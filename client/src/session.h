@@ -4,7 +4,9 @@
 #include <string>
 
 #include "client/src/outboxes.h"
+#include "client/src/producer.h"
 #include "client/src/transport.h"
+#include "client/src/turnstile.h"
 #include "client/src/workers.h"
 #include "weir/client.h"
 
@@ -25,13 +27,17 @@ class Session : public std::enable_shared_from_this<Session> {
   /// Runs no user code, so deadlines are kept whatever a handler does.
   [[nodiscard]] Workers& timer_thread() { return timer_thread_; }
   [[nodiscard]] Outboxes& outboxes() { return outboxes_; }
+  [[nodiscard]] const std::shared_ptr<Turnstile>& turnstile() const { return turnstile_; }
+  [[nodiscard]] Producers& producers() { return producers_; }
 
  private:
   std::string namespace_name_;
   Duration timeout_;
   Workers timer_thread_{1};
   Transport transport_;
+  std::shared_ptr<Turnstile> turnstile_ = std::make_shared<Turnstile>();
   Outboxes outboxes_{*this};
+  Producers producers_;
 };
 
 }  // namespace weir::detail
