@@ -21,7 +21,7 @@ namespace weir::core {
 class Core::Parts {
  public:
   Parts(const Budgets& budgets, std::uint64_t epoch, Now now)
-      : context(budgets, epoch, now), random(epoch), shrink_above(budgets.reference_bytes) {}
+      : context(budgets, epoch, now), random(epoch) {}
 
   template <typename T>
   void answer(CallerId caller, Result<T> result) {
@@ -164,7 +164,9 @@ class Core::Parts {
   /// that is not enough, so do the rest.
   void shrink_windows() {
     const std::size_t budget = context.budgets.reference_bytes;
-    if (context.persistent.bytes() > shrink_above) {
+    // What is leased or uncommitted cannot go, so the next try waits for more to have come.
+    unshrinkable = std::min(unshrinkable, context.persistent.bytes());
+    if (context.persistent.bytes() > std::max(budget, unshrinkable + (budget / 4))) {
       for (const bool busy : {false, true}) {
         for (auto& [name, queue] : catalog.queues()) {
           if (queue.consumers().anybody_waits() == busy &&
@@ -173,11 +175,8 @@ class Core::Parts {
           }
         }
       }
-      shrink_above = std::numeric_limits<std::size_t>::max();
+      unshrinkable = context.persistent.bytes();
     }
-    // What is leased or uncommitted cannot go, so the next try waits for more to have come.
-    shrink_above =
-        std::min(shrink_above, std::max(budget, context.persistent.bytes() + (budget / 4)));
   }
 
   Context context;
@@ -194,7 +193,7 @@ class Core::Parts {
   Consuming consuming{context, catalog, transactions};
   std::map<CallerId, Peek> peeks;
   std::minstd_rand random;
-  std::size_t shrink_above;
+  std::size_t unshrinkable = 0;
 };
 
 storage::Range Core::range_to_load() {

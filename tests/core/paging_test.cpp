@@ -36,6 +36,17 @@ TEST_CASE("a backlog larger than memory comes back in order, and its space with 
   CHECK(rig.stored_payload_bytes() == 0);
 }
 
+TEST_CASE("an idle core gives its caches back when its allowance falls") {
+  Rig rig;
+  rig.create_queue("jobs");
+  rig.publish("jobs", numbers(1, 5000));
+  REQUIRE(rig.usage().reference_bytes > 100'000);
+  rig.set_allowance({.cache_bytes = 1000, .reference_bytes = 1000});
+  CHECK(rig.usage().reference_bytes <= 1000);
+  CHECK(rig.usage().cache_bytes <= 1000);
+  CHECK(rig.drain("jobs") == numbers(1, 5000));
+}
+
 TEST_CASE("start-up knows a backlog's counts without reading it") {
   Rig rig(cramped);
   rig.create_queue("jobs");

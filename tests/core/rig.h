@@ -95,6 +95,11 @@ class Rig {
   /// to.
   void hold_reads(bool held);
   void finish_reads();
+  [[nodiscard]] core::Usage usage() const { return core_->usage(); }
+  void set_allowance(const core::Usage& most) {
+    core_->set_allowance(most);
+    run();
+  }
   void set_space_low(bool low) { core_->set_space_low(low); }
 
   v1::Error create_queue(const std::string& name, const std::string& settings = {});
