@@ -212,12 +212,19 @@ Time Errands::step() {
         (running.queue->purging() && !running.stops_queue())) {
       continue;
     }
+    // Or two that wait, with a full cache, would wake each other with their reads for ever.
+    if (running.try_again != never && running.try_again > context_.now.time &&
+        !running.scan->is_prepared()) {
+      again = std::min(again, running.try_again);
+      continue;
+    }
     journal.start_command();
     const std::uint64_t done = running.record ? running.record->job().done() : 0;
     Errand& errand = *running.errand;
     const Scan::Progress progress =
         running.scan->step([&](Located message) { return errand.visit(message); });
-    again = std::min(again, errand.end_step());
+    running.try_again = errand.end_step();
+    again = std::min(again, running.try_again);
     if (progress == Scan::Progress::over) {
       // Others may have waited for it.
       again = std::min(again, running.stops_queue() ? context_.now.time : never);

@@ -50,6 +50,8 @@ class Errands {
     std::vector<CallerId> callers;
     /// The commit with its latest changes, which it waits for.
     Commit written = 0;
+    /// Set if its latest visit was put off.
+    Time try_again = never;
 
     [[nodiscard]] bool is_kept() const { return record && !is_dry_run(record->job()); }
     [[nodiscard]] bool stops_queue() const { return is_kept() && purges_everything(record->job()); }

@@ -120,8 +120,18 @@ void Scan::consider(const Reference& reference) {
   }
 }
 
+bool Scan::is_prepared() const {
+  const Reference* next =
+      ahead_.empty() ? nullptr : backlog_.lane(ahead_.front().first).find(ahead_.front().second);
+  return next == nullptr || can_visit(*next);
+}
+
+bool Scan::can_visit(const Reference& reference) const {
+  return needs_.payloads ? reference.chunk() != nullptr : !needs_.holders || reference.counted();
+}
+
 bool Scan::prepare(const Reference& reference) {
-  if (needs_.payloads ? reference.chunk() != nullptr : !needs_.holders || reference.counted()) {
+  if (can_visit(reference)) {
     return true;
   }
   std::vector<Chunks::Known*> wanted;

@@ -36,6 +36,8 @@ class Scan final : Backlog::Follower {
 
   /// A message that gets `not_now` is visited again.
   [[nodiscard]] Progress step(absl::FunctionRef<Verdict(Located)> visit);
+  /// Whether the next step can begin without a read.
+  [[nodiscard]] bool is_prepared() const;
   void take_page(const storage::ReadResult& page);
 
  private:
@@ -46,6 +48,7 @@ class Scan final : Backlog::Follower {
   /// Considers the references in memory from the cursor up to `end`, and moves the cursor on.
   void advance(Place end, std::size_t most_messages);
   void find_more();
+  [[nodiscard]] bool can_visit(const Reference& reference) const;
   /// Whether its messages can be visited. If not, the reads that that takes are under way.
   [[nodiscard]] bool prepare(const Reference& reference);
   [[nodiscard]] Verdict visit_all(Reference& reference, absl::FunctionRef<Verdict(Located)> visit);
