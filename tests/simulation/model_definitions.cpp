@@ -69,10 +69,13 @@ Refusal Model::apply(const v1::CreateQueueRequest& request) {
   }
   if (state.queues.contains(name)) {
     const v1::QueueSettings& actual = state.queues.at(name).settings;
-    // A breaker with a threshold of 0 is as good as none.
+    // A breaker with a threshold of 0, or a rate with a count of 0, is as good as none.
     const auto plainly = [](v1::QueueSettings settings) {
       if (settings.breaker().has_threshold() && settings.breaker().threshold() == 0) {
         settings.clear_breaker();
+      }
+      if (settings.rate_limit().count() == 0) {
+        settings.clear_rate_limit();
       }
       return settings;
     };
