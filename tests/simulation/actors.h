@@ -124,8 +124,9 @@ class Transactor {
   explicit Transactor(Stage& stage);
   /// Reads its answer, and may send the command again. Returns whether it is free for another.
   bool tend();
-  /// Gives some of the acks publications, or sends them all as one transaction.
-  void send(core::Settle command);
+  /// Gives some of the acks publications, or sends them all as one transaction. Some go back to
+  /// `source`.
+  void send(core::Settle command, const std::string& source);
 
  private:
   void transmit();
@@ -156,6 +157,8 @@ class Worker {
 
   Stage& stage_;
   std::uint32_t ack_percent_;
+  /// Of the rest.
+  std::uint32_t reject_percent_;
   /// May be empty, or another's too.
   std::string id_;
   /// Its latest, if that was to a queue.

@@ -83,6 +83,9 @@ void Mix::add_settings(v1::QueueSettings& settings, bool update) const {
   if (random.percent(group / 2) && (!settings.has_ttl() || random.percent(10))) {
     settings.set_on_dead_letter(on() ? Settings::HOLD_GROUP : Settings::MOVE_ON);
   }
+  if (random.percent(bound)) {
+    settings.set_max_messages(random.one_of({0, 2, 4, 10}));
+  }
   if (random.percent(drop_oldest)) {
     settings.set_when_full(on() ? Settings::DROP_OLDEST : Settings::REFUSE);
     settings.set_max_messages(random.one_of({0, 1, 5, 20}));

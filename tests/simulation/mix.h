@@ -28,6 +28,7 @@ struct Mix {
   std::uint32_t dedup = some_share();
   std::uint32_t single_active = some_share();
   std::uint32_t rate_limit = some_share();
+  std::uint32_t bound = some_share();
   std::uint32_t drop_oldest = some_share();
   std::uint32_t transaction = some_share();
 };

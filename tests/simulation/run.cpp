@@ -120,6 +120,13 @@ class Run {
     add({5, 30}, [this] { world_.pass_time(tick * random_.one_of({1, 1, 2, 10})); });
     add({0, 0, 1}, [this] { world_.pass_time(std::chrono::minutes(random_.one_of({1, 20}))); });
     add({0, 3}, [this] { world_.quiesce(); });
+    // Paces and rates show only if the broker keeps up with the clock for a while.
+    add({0, 0, 2}, [this] {
+      for (int ticks = 0; ticks < 6; ++ticks) {
+        world_.quiesce();
+        world_.pass_time(tick);
+      }
+    });
     add({0, 1}, [this] { world_.audit(); });
     add({0, 0, 1, 4}, [this] { world_.crash(); });
     add({0, 0, 2}, [this] { world_.stop(); });

@@ -1,5 +1,6 @@
 // WEIR_SEEDS=N runs N seeds. WEIR_SEED=S starts at seed S, and alone replays just that one.
 // WEIR_TRACE_LINES=N is how many of its last operations a failed run prints.
+// WEIR_REACHED=1 prints how often each path of interest was taken.
 
 #include <doctest/doctest.h>
 #include <fmt/ranges.h>
@@ -73,6 +74,11 @@ TEST_CASE("every promise holds through faults, and everything drains after them"
   for (std::uint64_t i = 0; i < seeds; ++i) {
     for (const auto& [path, count] : run_checked(first.value_or(1) + i).reached) {
       reached[path] += count;
+    }
+  }
+  if (from_environment("WEIR_REACHED")) {
+    for (const auto& [path, count] : reached) {
+      fmt::print("{:>10} {}\n", count, path);
     }
   }
   if (seeds < default_seeds) {

@@ -30,7 +30,7 @@ bool Transactor::tend() {
   return !current_;
 }
 
-void Transactor::send(core::Settle command) {
+void Transactor::send(core::Settle command, const std::string& source) {
   Random& random = stage_.random;
   // A deque, because the command points into it.
   std::deque<std::string> messages;
@@ -42,8 +42,8 @@ void Transactor::send(core::Settle command) {
     whole.acks.push_back(settlement.receipt);
     settlement.publications = random.one_of({0, 1, 1, 1, 3});
     for (std::uint32_t i = 0; i < settlement.publications; ++i) {
-      command.publications.push_back(
-          {stage_.some_destination(), messages.emplace_back(stage_.some_message())});
+      command.publications.push_back({random.percent(30) ? source : stage_.some_destination(),
+                                      messages.emplace_back(stage_.some_message())});
     }
   }
   std::uint64_t numbers = command.publications.size();

@@ -5,6 +5,7 @@ namespace weir::simulation {
 Worker::Worker(Stage& stage)
     : stage_(stage),
       ack_percent_(stage.random.one_of({10, 50, 90})),
+      reject_percent_(stage.random.one_of({0, 0, 70})),
       id_(stage.random.one_of({"", "", "u", "v", "w"})) {}
 
 void Worker::act() {
@@ -144,7 +145,8 @@ void Worker::settle() {
     command.settlements.push_back(some_settlement(receipts.back()));
   }
   if (random.percent(stage_.mix.transaction) && transactor_.tend()) {
-    transactor_.send(std::move(command));
+    transactor_.send(std::move(command),
+                     subscription_ ? subscription_->start.source() : stage_.some_destination());
   } else if (subscribed_ && random.percent(85)) {
     if (random.percent(15)) {
       command.prefetch = random.one_of({0, 1, 3, 30});
@@ -164,7 +166,9 @@ core::Settlement Worker::some_settlement(const std::string& receipt) {
     return {receipt, v1::RECLAIM};
   }
   const v1::Action action =
-      random.one_of({v1::NACK, v1::NACK, v1::NACK, v1::REJECT, v1::RELEASE, v1::EXTEND});
+      random.percent(reject_percent_)
+          ? v1::REJECT
+          : random.one_of({v1::NACK, v1::NACK, v1::NACK, v1::REJECT, v1::RELEASE, v1::EXTEND});
   const auto details = std::make_shared<v1::Settlement>();
   if (action == v1::NACK || action == v1::REJECT) {
     details->mutable_error()->set_type(random.one_of({"down", "down", "bad"}));
