@@ -141,6 +141,10 @@ Result<Settled> Consuming::settle(CallerId caller, const Settle& command) {
   std::span<const Publication> publications = command.publications;
   settled.publications.reserve(publications.size());
   for (const Settlement& settlement : command.settlements) {
+    // A transaction is held to the bounds, so earlier retries and dead letters must be in place.
+    if (settlement.publications != 0) {
+      turn_to(nullptr);
+    }
     Result<> result =
         settlement.publications == 0
             ? settle_alone(settlement)
