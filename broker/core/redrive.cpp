@@ -20,6 +20,7 @@ class Redrive final : public Errand {
       const Duration period = wire::from_proto(job.rate().period());
       const std::int64_t share = std::clamp<std::int64_t>(count * slice / period, 1, count);
       pace_.set_rate(share, (period * share + Duration(count - 1)) / count);
+      limit_.set_rate(count, period);
     }
   }
 
@@ -62,10 +63,16 @@ class Redrive final : public Errand {
   Reply outcome() override { return respond(job_); }
 
  private:
+  /// `never` if a message may move now.
+  [[nodiscard]] Time next_allowance() const {
+    return std::min(pace_.next_allowance(context_.now.time),
+                    limit_.next_allowance(context_.now.time));
+  }
+
   bool must_wait(const Result<>& room) {
     constexpr std::chrono::milliseconds look_for_room_every{100};
     const Time now = context_.now.time;
-    try_again_ = room ? pace_.next_allowance(now) : now + look_for_room_every;
+    try_again_ = room ? next_allowance() : now + look_for_room_every;
     if (!room) {
       skip_note_ = skip_note_.value_or(job_.note());
       job_.set_note(room.error().message());
@@ -86,6 +93,7 @@ class Redrive final : public Errand {
     }
     shares_.add(source, placement, entry.size, entry.slot).history = cleared(entry.history);
     pace_.spend(context_.now.time, 1);
+    limit_.spend(context_.now.time, 1);
     queue_.discard(message, Moved::Cause::redriven);
     if (kept_position) {
       hand_out(kept_position);
@@ -115,6 +123,8 @@ class Redrive final : public Errand {
   Queue& queue_;
   v1::Job& job_;
   Limiter pace_;
+  /// The slices need not divide the period, and then the last would overshoot.
+  Limiter limit_;
   Time try_again_ = never;
   /// Set while the job's note says what it waits for.
   std::optional<std::string> skip_note_;
