@@ -31,6 +31,8 @@ struct Stage {
   std::uint32_t breaker_percent = random.one_of({0, 20, 70});
   std::vector<std::string> circuits{"x", "y"};
   Mix mix{random};
+  /// How often a queue is drawn from all that exist, rather than from the usual names.
+  std::uint32_t any_queue_percent = random.one_of({15, 60});
 
   /// Mostly of a queue that exists, which may be one that was made for dead letters.
   [[nodiscard]] std::string some_queue();

@@ -28,9 +28,11 @@ core::Reply Audit::ask(const core::Command& command) {
   const std::uint64_t commits = store_.commits();
   require(space_.submit(id_, command, now_).has_value(), "the namespace does not serve");
   run_until_idle();
-  // What a count reads takes memory, for which the lines of groups may be parked.
-  require(store_.commits() == commits || std::holds_alternative<v1::CountMessagesRequest>(command),
-          "looking changes something stored");
+  // What a search reads takes memory, for which the lines of groups may be parked.
+  const auto* look = std::get_if<v1::PeekRequest>(&command);
+  const bool searches = look != nullptr ? !look->filter().id().empty()
+                                        : std::holds_alternative<v1::CountMessagesRequest>(command);
+  require(store_.commits() == commits || searches, "looking changes something stored");
   require(replies_.size() == 1, "a look has {} answers", replies_.size());
   if (const auto* error = std::get_if<v1::Error>(&replies_.front())) {
     require(false, "a look is refused: {}", error->message());
@@ -62,6 +64,9 @@ std::vector<Shown> Audit::peek(const std::string& queue, const v1::Filter& filte
 void Audit::compare(const Model& model) {
   const State& state = model.state;
   const Look look{now_, now_.time, true};
+  // What a search reads may let a waiting redrive go on.
+  const bool jobs_run = std::ranges::any_of(
+      state.jobs, [](const auto& each) { return each.second.status == v1::Job::RUNNING; });
   const auto list = get<v1::ListQueuesResponse>(v1::ListQueuesRequest());
   require(std::cmp_equal(list.queues_size(), state.queues.size()), "there are {} queues, not {}",
           list.queues_size(), state.queues.size());
@@ -73,6 +78,9 @@ void Audit::compare(const Model& model) {
     const Queue& queue = state.queues.at(told.name());
     check_counts(told, queue, model.subscribers(told.name()).size(), look);
     compare(told, queue);
+    if (!jobs_run && !queue.copies.empty()) {
+      compare_selection(told.name(), queue);
+    }
   }
   const auto jobs = get<v1::ListJobsResponse>(v1::ListJobsRequest());
   require(std::cmp_equal(jobs.jobs_size(), state.jobs.size()), "there are other jobs");
@@ -118,16 +126,16 @@ void Audit::compare(const v1::Queue& told, const Queue& queue) {
     require(shown.size() == count_of(told, state), "a peek at {} disagrees with its counts",
             told.name());
   }
-  if (queue.copies.empty()) {
-    return;
-  }
+}
+
+void Audit::compare_selection(const std::string& name, const Queue& queue) {
   v1::CountMessagesRequest request;
-  request.set_queue(told.name());
-  filter = *request.mutable_filter() = some_selection(random_, queue, now_);
+  request.set_queue(name);
+  const v1::Filter& filter = *request.mutable_filter() = some_selection(random_, queue, now_);
   const std::uint64_t commits = store_.commits();
   const auto count = get<v1::CountMessagesResponse>(request);
   check_count(count, filter, queue, queue, {now_, now_.time, store_.commits() == commits});
-  check_peek(peek(told.name(), filter), filter, queue, queue, look);
+  check_peek(peek(name, filter), filter, queue, queue, {now_, now_.time, true});
 }
 
 }  // namespace weir::simulation

@@ -27,6 +27,7 @@ class Audit final : runtime::Caller {
   [[nodiscard]] Response get(const core::Command& command);
   [[nodiscard]] std::vector<Shown> peek(const std::string& queue, const v1::Filter& filter);
   void compare(const v1::Queue& told, const Queue& queue);
+  void compare_selection(const std::string& name, const Queue& queue);
   void compare(const std::string& name, const Topic& topic);
 
   runtime::Namespace& space_;

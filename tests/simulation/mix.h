@@ -23,14 +23,14 @@ struct Mix {
   std::uint32_t delay = some_share();
   std::uint32_t ttl = some_share();
   std::uint32_t priority = some_share();
-  std::uint32_t group = random.one_of({0, 0, 30, 90});
+  std::uint32_t group = random.one_of({0, 0, 30, 90, 100});
   std::uint32_t group_names = random.one_of({1, 3, 8});
   std::uint32_t dedup = some_share();
   std::uint32_t single_active = some_share();
   std::uint32_t rate_limit = some_share();
   std::uint32_t bound = some_share();
   std::uint32_t drop_oldest = some_share();
-  std::uint32_t transaction = some_share();
+  std::uint32_t transaction = random.one_of({0, 30, 90});
 };
 
 [[nodiscard]] v1::Rate some_rate(Random& random);

@@ -209,6 +209,8 @@ class Model {
   [[nodiscard]] bool used_up(const std::string& queue, const Copy& copy) const;
   void dead_letter(const std::string& queue, Copy& copy, v1::DeadLetter::Cause cause);
   void end_lease(Copy& copy);
+  /// The group's next message must wait until this is durable, or a crash could bring out two.
+  void end_turn_of(Queue& queue, const std::string& group);
   void remove(const std::string& queue, Copy& copy);
   /// Notes a change to a message in the queue. Returns the revision that holds it.
   Revision change(const Queue& queue) { return queue.persistent() ? ++state.revision : 0; }

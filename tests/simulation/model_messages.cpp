@@ -163,13 +163,14 @@ Refusal Model::eject(const v1::DeadLetterMessageRequest& request, std::uint64_t 
 }
 
 std::size_t Model::resume_groups(Queue& queue, const std::string& group) {
-  const std::size_t resumed = std::erase_if(
-      queue.held_groups, [&](const auto& each) { return group.empty() || each.first == group; });
-  if (resumed != 0) {
-    trace_.reach("group resumed");
-    change(queue);
-  }
-  return resumed;
+  return std::erase_if(queue.held_groups, [&](const auto& each) {
+    const bool meant = group.empty() || each.first == group;
+    if (meant) {
+      trace_.reach("group resumed");
+      end_turn_of(queue, each.first);
+    }
+    return meant;
+  });
 }
 
 void Model::fail(const std::string& queue, Copy& copy, const v1::Failure& error,
@@ -242,8 +243,18 @@ void Model::end_lease(Copy& copy) {
 void Model::remove(const std::string& queue, Copy& copy) {
   end_lease(copy);
   Queue& from = state.queues.at(queue);
+  if (copy.turn != Copy::Turn::none) {
+    end_turn_of(from, copy.group);
+  }
   from.copies.erase(from.copies.begin() + (&copy - from.copies.data()));
   change(from);
+}
+
+void Model::end_turn_of(Queue& queue, const std::string& group) {
+  const Revision revision = change(queue);
+  for (Copy& copy : queue.copies) {
+    copy.revision = copy.group == group ? std::max(copy.revision, revision) : copy.revision;
+  }
 }
 
 }  // namespace weir::simulation

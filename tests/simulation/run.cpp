@@ -106,13 +106,19 @@ class Run {
     store.read_percent = random_.one_of({5, 50, 95});
     add_client({10, 40, 80}, [this] { random_.pick(publishers_).act(); });
     add_client({10, 100, 200}, [this] { random_.pick(workers_).act(); });
-    add_client({0, 4, 20}, [this] { operator_.act(); });
-    add_client({0, 3, 20}, [this] { operator_.dead_letter(); });
+    if (meddlesome_) {
+      add_client({0, 4, 20}, [this] { operator_.act(); });
+      add_client({0, 3, 20}, [this] { operator_.dead_letter(); });
+      add_client({0, 0, 1, 5}, [this] { janitor_.purge(); });
+    } else {
+      add_client({100, 200}, [this] { random_.pick(workers_).act(); });
+      add_client({0, 2}, [this] { operator_.dead_letter(); });
+      add_client({0, 0, 1}, [this] { janitor_.purge(); });
+    }
     add_client({0, 0, 3}, [this] { operator_.force_circuit(); });
     add_client({0, 0, 2, 8}, [this] { operator_.update(); });
     add_client({0, 0, 4}, [this] { operator_.pause(); });
     add_client({0, 0, 3}, [this] { operator_.resume_group(); });
-    add_client({0, 0, 1, 5}, [this] { janitor_.purge(); });
     add_client({0, 2, 8}, [this] { janitor_.redrive(); });
     add_client({0, 4}, [this] { janitor_.tend(); });
     add_client({5, 40}, [this] { observer_.act(); });
@@ -185,6 +191,8 @@ class Run {
   Random random_;
   World world_;
   Stage stage_{world_, random_, {"a", "b", "c", "d"}, {"s", "t"}};
+  /// In the other runs queues last, and consumers get far into them.
+  const bool meddlesome_ = random_.percent(50);
   Operator operator_{stage_};
   Janitor janitor_{stage_};
   Observer observer_;

@@ -4,7 +4,7 @@
 namespace weir::simulation {
 
 std::string Stage::some_queue() {
-  if (!world.state().queues.empty() && random.percent(60)) {
+  if (!world.state().queues.empty() && random.percent(any_queue_percent)) {
     if (const auto& [name, queue] = random.pick(world.state().queues); !queue.temporary) {
       return name;
     }

@@ -274,7 +274,7 @@ void World::audit_reloaded() {
   Audit audit(space, store, random_, now_);
   expected.check_nothing_overdue();
   audit.compare(expected);
-  check_records(store.disk(), expected.state, unused);
+  check_records(store.disk(), expected.state, trace_);
   trace_.note("end of the audit");
 }
 
