@@ -36,6 +36,8 @@ struct Stage {
 
   /// Mostly of a queue that exists, which may be one that was made for dead letters.
   [[nodiscard]] std::string some_queue();
+  /// The same, but mostly of one that has messages.
+  [[nodiscard]] std::string some_busy_queue();
   [[nodiscard]] const std::string& some_destination();
   [[nodiscard]] std::string some_message();
   [[nodiscard]] v1::Filter some_selection(const std::string& queue);
@@ -161,6 +163,8 @@ class Worker {
   std::uint32_t ack_percent_;
   /// Of the rest.
   std::uint32_t reject_percent_;
+  /// How often it leaves with messages in hand, and how often it falls asleep.
+  std::uint32_t lapse_percent_;
   /// May be empty, or another's too.
   std::string id_;
   /// Its latest, if that was to a queue.

@@ -20,7 +20,7 @@ void Janitor::start(Request request) {
 
 void Janitor::purge() {
   v1::PurgeRequest request;
-  request.set_queue(stage_.some_queue());
+  request.set_queue(stage_.some_busy_queue());
   start(std::move(request));
 }
 

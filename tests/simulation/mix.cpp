@@ -62,7 +62,7 @@ std::string Mix::some_message(std::uint64_t label, Time wall) const {
   if (random.percent(60)) {
     encoded += encoded_header("weight", std::to_string(random.between(7, 12)));
   }
-  if (random.percent(4)) {
+  if (random.percent(2)) {
     encoded += random.percent(50) ? "\xff" : encoded_header("", "no name");
   }
   return encoded;

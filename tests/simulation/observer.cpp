@@ -7,7 +7,7 @@ namespace weir::simulation {
 void Observer::act() {
   Random& random = stage_.random;
   World& world = stage_.world;
-  const std::string name = stage_.some_queue();
+  const std::string name = stage_.some_busy_queue();
   if (random.percent(25)) {
     v1::GetQueueRequest request;
     request.set_name(name);

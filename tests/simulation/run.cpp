@@ -112,6 +112,7 @@ class Run {
       add_client({0, 0, 1, 5}, [this] { janitor_.purge(); });
     } else {
       add_client({100, 200}, [this] { random_.pick(workers_).act(); });
+      add({0, 100}, [this] { world_.work_storage(10); });
       add_client({0, 2}, [this] { operator_.dead_letter(); });
       add_client({0, 0, 1}, [this] { janitor_.purge(); });
     }

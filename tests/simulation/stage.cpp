@@ -12,6 +12,16 @@ std::string Stage::some_queue() {
   return random.pick(random.percent(97) ? queues : topics);
 }
 
+std::string Stage::some_busy_queue() {
+  std::string name = some_queue();
+  for (int tries = 0; tries < 4 && (!world.state().queues.contains(name) ||
+                                    world.state().queues.at(name).copies.empty());
+       ++tries) {
+    name = some_queue();
+  }
+  return name;
+}
+
 const std::string& Stage::some_destination() {
   return random.pick(random.percent(55) ? queues : topics);
 }

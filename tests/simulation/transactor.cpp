@@ -19,7 +19,7 @@ bool Transactor::tend() {
   if (current_ && (call_->ended || !call_->inbox.empty())) {
     call_->inbox.clear();
     // Whatever the answer was, it may have been lost.
-    if (!id_.empty() && stage_.random.percent(call_->ended ? 70 : 30)) {
+    if (!id_.empty() && stage_.random.percent(call_->ended ? 60 : 20)) {
       *producer_of(current_->get())->mutable_first_sent_ago() =
           wire::to_proto(stage_.world.now().time - first_sent_);
       transmit();

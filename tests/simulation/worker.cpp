@@ -6,6 +6,7 @@ Worker::Worker(Stage& stage)
     : stage_(stage),
       ack_percent_(stage.random.one_of({10, 50, 90})),
       reject_percent_(stage.random.one_of({0, 0, 70})),
+      lapse_percent_(stage.random.one_of({0, 1, 4})),
       id_(stage.random.one_of({"", "", "u", "v", "w"})) {}
 
 void Worker::act() {
@@ -33,9 +34,9 @@ void Worker::act() {
   if (subscription_ && !receiving_ &&
       (subscribed_ ? !id_.empty() && random.percent(3) : !held_.empty() && random.percent(40))) {
     reconnect();
-  } else if (random.percent(held_.empty() ? 15 : 4)) {
+  } else if (random.percent(held_.empty() ? 15 : lapse_percent_)) {
     leave(random.percent(50));
-  } else if (random.percent(3)) {
+  } else if (!held_.empty() && random.percent(lapse_percent_)) {
     asleep_until_ = stage_.world.now().time + tick * random.one_of({3, 10, 30});
   } else if (subscribed_ || receiving_ || (!held_.empty() && random.percent(75))) {
     settle();
@@ -59,7 +60,7 @@ void Worker::subscribe() {
   Random& random = stage_.random;
   core::Subscribe command;
   v1::SubscribeStart& start = command.start;
-  if (random.percent(20)) {
+  if (random.percent(10)) {
     start.set_source(random.pick(stage_.topics));
     const v1::Binding filter = stage_.some_filter();
     if (filter.has_routing_key()) {
@@ -67,7 +68,7 @@ void Worker::subscribe() {
     }
     *start.mutable_where() = filter.where();
   } else {
-    start.set_source(stage_.some_queue());
+    start.set_source(stage_.some_busy_queue());
   }
   if (random.percent(80)) {
     command.prefetch = random.one_of({1, 2, 5, 30});
@@ -113,7 +114,7 @@ void Worker::reconnect() {
 void Worker::receive() {
   Random& random = stage_.random;
   v1::ReceiveRequest request;
-  request.set_queue(stage_.some_queue());
+  request.set_queue(stage_.some_busy_queue());
   request.set_max_messages(random.one_of({1, 3, 20}));
   *request.mutable_wait() = wire::to_proto(tick * random.one_of({0, 2, 40}));
   if (random.percent(30)) {
