@@ -57,7 +57,7 @@ class Run {
   }
 
   void storm() {
-    constexpr int phases = 4;
+    const int phases = random_.percent(10) ? 12 : 4;
     constexpr int moves_per_phase = 250;
     world_.quiesce();
     operator_.set_up();
