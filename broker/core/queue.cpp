@@ -308,10 +308,10 @@ void Queue::dead_letter(Located message, stored::History history, v1::DeadLetter
   history.clear_excused();
   history.clear_failed_after();
   history.clear_abandonments();
-  Exit exit = cause == v1::DeadLetter::EXPIRED ? Exit::discarded : Exit::settled;
-  if (message.entry.state == Entry::State::leased &&
-      settings_.on_dead_letter() == v1::QueueSettings::HOLD_GROUP) {
-    exit = Exit::holding;
+  Exit exit = Exit::discarded;
+  if (message.entry.state == Entry::State::leased) {
+    exit =
+        settings_.on_dead_letter() == v1::QueueSettings::HOLD_GROUP ? Exit::holding : Exit::settled;
   }
   move(message, std::move(history), std::nullopt, exit);
 }

@@ -138,12 +138,12 @@ struct Located {
 
 /// How a message leaves its reference.
 enum class Exit : std::uint8_t {
-  /// By an ack or into the dead-letter queue.
+  /// By an ack, or from its holder into the dead-letter queue.
   settled,
   /// Into the dead-letter queue, and its group waits for it.
   holding,
   retrying,
-  /// It expired, was dropped or purged, or was a dead letter and is redriven.
+  /// It expired, was dropped, purged or ejected, or was a dead letter and is redriven.
   discarded,
 };
 
