@@ -93,8 +93,11 @@ Result<> set_property(int number, std::string_view value, MessageView& view) {
 
 template <typename Proto>
 auto read_time(std::string_view encoded) {
+  // Two tags and two numbers. Anything more would be stored without counting in the message's size.
+  constexpr std::size_t longest = 22;
   Proto proto;
-  if (!proto.ParseFromArray(encoded.data(), static_cast<int>(encoded.size()))) {
+  if (encoded.size() > longest ||
+      !proto.ParseFromArray(encoded.data(), static_cast<int>(encoded.size()))) {
     throw protozero::exception();
   }
   return from_proto(proto);

@@ -164,4 +164,20 @@ TEST_CASE("a disk that is low or behind refuses publishes, while consuming goes 
   CHECK(rig.publish_message("orders", "") == accepted);
 }
 
+TEST_CASE("a delay, due time or TTL cannot carry bytes past the limits on a message's size") {
+  Rig rig;
+  rig.create_queue("jobs");
+  std::vector<v1::Message> messages(3);
+  const std::array<google::protobuf::Message*, 3> times{
+      messages[0].mutable_delay(), messages[1].mutable_due_time(), messages[2].mutable_ttl()};
+  messages[2].mutable_ttl()->set_seconds(1);
+  for (google::protobuf::Message* time : times) {
+    time->GetReflection()->MutableUnknownFields(time)->AddLengthDelimited(
+        3, std::string(2 * wire::mib, 'x'));
+  }
+  for (const auto& result : rig.results(rig.start_publish("jobs", messages))) {
+    CHECK_FALSE(result);
+  }
+}
+
 }  // namespace weir::test
