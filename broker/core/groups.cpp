@@ -169,14 +169,14 @@ void Groups::reconsider(GroupId id, Group& group) {
 }
 
 std::optional<std::uint64_t> Groups::take_back(GroupId id, MessageId dead_letter) {
-  const auto found = groups_.find(id);
-  if (found == groups_.end() || found->second.held_for != dead_letter) {
+  if (!is_held_for(id, dead_letter)) {
     return std::nullopt;
   }
-  found->second.held_for = {};
+  Group& group = groups_.at(id);
+  group.held_for = {};
   --held_;
   change(id);
-  return found->second.turn;
+  return group.turn;
 }
 
 std::uint64_t Groups::resume(GroupId id) {

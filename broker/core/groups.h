@@ -51,6 +51,10 @@ class Groups {
   /// Frees the groups whose last message's end is now durable.
   void catch_up();
 
+  [[nodiscard]] bool is_held_for(GroupId id, MessageId dead_letter) const {
+    const auto found = groups_.find(id);
+    return found != groups_.end() && found->second.held_for == dead_letter;
+  }
   /// If the group is held for that dead letter, it is no longer, and this is the message's
   /// position.
   [[nodiscard]] std::optional<std::uint64_t> take_back(GroupId id, MessageId dead_letter);

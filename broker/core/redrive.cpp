@@ -38,7 +38,7 @@ class Redrive final : public Errand {
     const Result<Queue*> source = catalog_.lasting_queue(entry.history->dead_letter().source());
     const Result<> admitted = source.and_then([&](const Queue* target) {
       return wire::parse_message(reference.chunk()->message(entry.slot), view_).and_then([&] {
-        return check_admission(*target, view_, entry.size, shares_.of(*target));
+        return admit(message, *target);
       });
     });
     if (!admitted && !admitted.error().retryable()) {
@@ -62,6 +62,16 @@ class Redrive final : public Errand {
   Reply outcome() override { return respond(job_); }
 
  private:
+  [[nodiscard]] Result<> admit(Located message, const Queue& source) const {
+    Result<> room = check_admission(source, view_, message.entry.size, shares_.of(source));
+    // What fills the source may all be waiting for this message.
+    if (!room && room.error().retryable() &&
+        source.backlog().groups().is_held_for(group_named(view_.message_group), message.id())) {
+      return {};
+    }
+    return room;
+  }
+
   bool must_wait(const Result<>& room) {
     constexpr std::chrono::milliseconds look_for_room_every{100};
     const Time now = context_.now.time;

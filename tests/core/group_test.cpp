@@ -173,4 +173,14 @@ TEST_CASE("with a million messages behind a stuck group, others flow and memory 
   CHECK(rig.peak_reference_bytes() <= budgets.reference_bytes);
 }
 
+TEST_CASE("a held group is redriven into a queue that its own messages have filled") {
+  Rig rig;
+  rig.create_queue("jobs", "on_dead_letter: HOLD_GROUP max_messages: 2");
+  rig.put("jobs", grouped({"a1", "a2"}));
+  rig.settle(rig.take("jobs").at(0), v1::REJECT);
+  rig.put("jobs", grouped({"a3"}));
+  CHECK(rig.redrive("jobs.dead").status() == v1::Job::DONE);
+  CHECK(rig.drain("jobs") == Strings{"a1", "a2", "a3"});
+}
+
 }  // namespace weir::test
