@@ -80,6 +80,12 @@ Result<> check_fits_at_all(const Queue& queue, Amount whole) {
   return {};
 }
 
+tl::unexpected<v1::Error> transient_full() {
+  return refuse(v1::TRANSIENT_FULL,
+                "transient queues have used up their memory; consume from them, or use a "
+                "persistent queue");
+}
+
 Placement placement_in(const Queue& queue, const wire::MessageView& message, const Now& now,
                        bool delay) {
   Placement placement;

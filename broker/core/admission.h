@@ -35,6 +35,15 @@ struct Placement {
 /// Refuses what must go in all at once, if even an empty queue would have no room for it.
 [[nodiscard]] Result<> check_fits_at_all(const Queue& queue, Amount whole);
 
+/// Whether transient queues may take `growth` bytes on top of those that are `gathered` for them.
+[[nodiscard]] inline bool has_transient_room(const Context& context, std::size_t gathered,
+                                             std::int64_t growth) {
+  // The first message always fits, or one larger than the budget would be retried for ever.
+  const std::size_t held = context.transient.bytes() + gathered;
+  return held == 0 || held + growth <= context.budgets.transient_bytes;
+}
+[[nodiscard]] tl::unexpected<v1::Error> transient_full();
+
 /// A message that is redriven has no `delay`.
 [[nodiscard]] Placement placement_in(const Queue& queue, const wire::MessageView& message,
                                      const Now& now, bool delay = true);

@@ -223,14 +223,10 @@ Result<> Intake::check_room(bool acking) const {
                   "raised max_message_bytes",
                   size_, default_max_message_bytes);
   }
-  // The first message always fits, or one larger than the budget would be retried for ever.
-  const std::int64_t growth = planned_transient_bytes_ + size_;
-  if (const std::size_t held = context_.transient.bytes() + transient_bytes_;
-      transient && held != 0 && (!acking || growth > 0) &&
-      held + growth > budgets.transient_bytes) {
-    return refuse(v1::TRANSIENT_FULL,
-                  "transient queues have used up their memory; consume from them, or use a "
-                  "persistent queue");
+  if (const std::int64_t growth = planned_transient_bytes_ + size_;
+      transient && (!acking || growth > 0) &&
+      !has_transient_room(context_, transient_bytes_, growth)) {
+    return transient_full();
   }
   persistent = persistent || (!original_ && !dedup_key_.empty() && destination_.dedup.persistent);
   // Consumers must be able to work a backlog off.

@@ -63,7 +63,12 @@ class Redrive final : public Errand {
 
  private:
   [[nodiscard]] Result<> admit(Located message, const Queue& source) const {
-    Result<> room = check_admission(source, view_, message.entry.size, shares_.of(source));
+    const Amount coming = shares_.of(source);
+    Result<> room = check_admission(source, view_, message.entry.size, coming);
+    if (room && queue_.persistent() && !source.persistent() &&
+        !has_transient_room(context_, coming.bytes, message.entry.size)) {
+      room = transient_full();
+    }
     // What fills the source may all be waiting for this message.
     if (!room && room.error().retryable() &&
         source.backlog().groups().is_held_for(group_named(view_.message_group), message.id())) {

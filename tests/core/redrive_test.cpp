@@ -107,4 +107,21 @@ TEST_CASE("a redrive begins the TTL again, and bypasses the delay and dedup") {
   CHECK(rig.peek("jobs").at(0).sighting.expires == rig.now().wall + 10s);
 }
 
+TEST_CASE("a redrive from disk waits while transient queues have used up their memory") {
+  Rig rig({.transient_bytes = 10'000});
+  rig.create_queue("jobs", "transient: true");
+  for (int i = 0; i < 100; ++i) {
+    rig.publish("jobs", {std::string(1000, 'x')});
+    rig.settle_all(rig.take("jobs"), v1::REJECT);
+  }
+  const v1::Job job = rig.redrive("jobs.dead");
+  CHECK(rig.queue("jobs").bytes() <= 10'000);
+  CHECK(job.note().find("memory") != std::string::npos);
+  for (int i = 0; i < 100; ++i) {
+    rig.drain("jobs");
+    rig.pass(1s);
+  }
+  CHECK(rig.job(job.id()).done() == 100);
+}
+
 }  // namespace weir::test
