@@ -23,7 +23,8 @@ Result<Published> Intake::publish(const Publish& command) {
   const auto count = static_cast<std::uint32_t>(command.messages.size());
 
   Result<Producer*> producer = nullptr;
-  if (command.producer) {
+  // Transactions keep their numbers under the empty name.
+  if (command.producer && !name_.empty()) {
     producer = producers_.use(name_, *command.producer, static_cast<bool>(destination_));
   }
   if (!producer) {

@@ -110,4 +110,13 @@ TEST_CASE_FIXTURE(Stages, "ack and publish go on in a full queue and on a full d
   CHECK(refusal({}, {{"out", ""}}) == v1::DISK_LOW);
 }
 
+TEST_CASE_FIXTURE(Stages, "a publish with no destination is not taken for a resent transaction") {
+  const std::string producer = "id: 'worker' sequence: 0";
+  REQUIRE(transact(held, {{"out", ""}}, producer));
+  for (const auto& result : publish("", {"1", "2"}, producer)) {
+    CHECK((result ? accepted : result.error().reason()) == v1::NAME_NOT_FOUND);
+  }
+  CHECK(transact({}, {{"out", ""}}, "id: 'worker' sequence: 1"));
+}
+
 }  // namespace weir::test
