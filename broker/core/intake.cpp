@@ -100,11 +100,20 @@ Result<bool> Intake::rehearse(std::span<const Publication> publications,
   }
   Result<> verdict;
   bool stores = false;
+  // They go in at once, so no budget can push back between them.
+  constexpr std::size_t most_copies = 1'000'000;
+  std::size_t copies = 0;
   for (const auto& [name, encoded] : publications) {
     aim(name);
     Result<> planned = read(encoded).and_then([&] { return plan(!leaving.empty()); });
     stores = stores || std::ranges::any_of(targets_, &Queue::persistent) ||
              (!dedup_key_.empty() && destination_.dedup.persistent);
+    copies += targets_.size();
+    if (copies > most_copies) {
+      planned =
+          refuse(v1::FRAME_TOO_LARGE,
+                 "the transaction's topics would make more than {} copies; split it", most_copies);
+    }
     if (!planned) {
       verdict = std::move(planned);
       // A lasting refusal goes first, or the caller would wait for room in vain.

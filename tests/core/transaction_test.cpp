@@ -119,4 +119,14 @@ TEST_CASE_FIXTURE(Stages, "a publish with no destination is not taken for a rese
   CHECK(transact({}, {{"out", ""}}, "id: 'worker' sequence: 1"));
 }
 
+TEST_CASE_FIXTURE(Stages, "a transaction that fans out to over a million copies is refused") {
+  create_topic("events");
+  for (const std::string& name : numbers(1, 101)) {
+    create_queue(name);
+    bind("events", fmt::format("queue: '{}'", name));
+  }
+  CHECK(refusal(held, Publications(9'998, {"events", ""})) == v1::FRAME_TOO_LARGE);
+  CHECK(refusal(held, Publications(10, {"events", ""})) == accepted);
+}
+
 }  // namespace weir::test
