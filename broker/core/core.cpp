@@ -168,6 +168,7 @@ class Core::Parts {
         queue->take_turn();
       } else if (Backlog* left = catalog.find_backlog(*id); left != nullptr && left->sweep()) {
         catalog.forget_backlog(*id);
+        originals.forget(*id);
       }
     }
   }

@@ -130,7 +130,8 @@ void Originals::record(std::string key, MessageId id, const DedupRule& rule) {
     // Its message may wait for a commit all the same.
     known.written = context_.journal.dependency();
     context_.transient.add(memory_of(node->first));
-    transient_.emplace(known.expires, std::move(node));
+    transient_.emplace(known.expires, std::pair(QueueId{rule.destination}, std::move(node)));
+    ++recorded_[QueueId{rule.destination}];
     return;
   }
   known.written = context_.journal.touch();
@@ -140,6 +141,25 @@ void Originals::record(std::string key, MessageId id, const DedupRule& rule) {
     count_in(sweep_->left, known.expires, false);
   }
   recent_.emplace_back(known.written, std::move(node));
+}
+
+void Originals::forget(QueueId queue) {
+  const auto recorded = recorded_.extract(queue);
+  orphans_ += recorded.empty() ? 0 : recorded.mapped();
+  // A look at every record waits until it is paid for by those that it may erase.
+  constexpr std::size_t looks_per_orphan = 16;
+  if (orphans_ * looks_per_orphan <= transient_.size()) {
+    return;
+  }
+  orphans_ = 0;
+  for (auto next = transient_.begin(); next != transient_.end();) {
+    if (const auto& [owner, node] = next->second; recorded_.contains(owner)) {
+      ++next;
+    } else {
+      context_.transient.remove(memory_of(node->first));
+      next = transient_.erase(next);
+    }
+  }
 }
 
 Time Originals::next_sweep() const {
@@ -160,7 +180,7 @@ Time Originals::tidy() {
   for (std::size_t count = 0; !transient_.empty() && transient_.begin()->first <= now &&
                               count < context_.budgets.step_messages;
        ++count) {
-    context_.transient.remove(memory_of(transient_.begin()->second->first));
+    context_.transient.remove(memory_of(transient_.begin()->second.second->first));
     transient_.erase(transient_.begin());
   }
   if (!sweep_ && next_sweep() <= now) {

@@ -68,6 +68,8 @@ class Originals {
   [[nodiscard]] std::optional<MessageId> find(const std::string& key);
   void record(std::string key, MessageId id, const DedupRule& rule);
 
+  /// The queue is gone.
+  void forget(QueueId queue);
   /// Forgets what it can, and returns when to call again.
   Time tidy();
   void swept(const storage::ReadResult& result);
@@ -92,8 +94,11 @@ class Originals {
   absl::flat_hash_map<std::uint64_t, std::vector<Pin>> lookups_;
   /// Records that a read may miss, in order of commit.
   std::deque<Recent> recent_;
-  /// Those of transient queues, by expiry.
-  absl::btree_multimap<Time, Pin> transient_;
+  /// Those of transient queues, by expiry, and how many each queue that still exists has had.
+  absl::btree_multimap<Time, std::pair<QueueId, Pin>> transient_;
+  absl::flat_hash_map<QueueId, std::size_t> recorded_;
+  /// No fewer than those that deleted queues have left.
+  std::size_t orphans_ = 0;
 
   stored::Originals summary_;
   bool summary_changed_ = false;

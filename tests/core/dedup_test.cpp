@@ -96,4 +96,20 @@ TEST_CASE("a publish that waits for its dedup record keeps its place in its stre
   CHECK(rig.drain("jobs") == numbers(1, 2));
 }
 
+TEST_CASE("deleting a transient queue frees the memory of its dedup ids, and of no others") {
+  Rig rig({.transient_bytes = 10'000});
+  rig.create_queue("other", "transient: true");
+  rig.put("other", {"dedup_id: 'kept'"});
+  rig.create_queue("jobs", "transient: true dedup_window { seconds: 1000000 }");
+  for (const std::string& id : numbers(1, 200)) {
+    rig.publish_message("jobs", "dedup_id: '" + id + "'");
+    rig.drain("jobs");
+  }
+  const Strings large{std::string(1000, 'x')};
+  REQUIRE_FALSE(rig.publish("other", large).at(0));
+  rig.delete_queue("jobs");
+  CHECK(rig.publish("other", large).at(0));
+  CHECK(rig.put("other", {"dedup_id: 'kept'"}).at(0).duplicate);
+}
+
 }  // namespace weir::test
