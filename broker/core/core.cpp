@@ -128,6 +128,7 @@ class Core::Parts {
 
   void finish(const ForOriginals& purpose, const storage::ReadResult& result) {
     originals.loaded(purpose, result);
+    postponed.wake(purpose);
   }
 
   void finish(const ForSweep& /*purpose*/, const storage::ReadResult& result) {

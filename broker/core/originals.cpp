@@ -86,7 +86,8 @@ void Originals::load(std::span<const Pin> wanted) {
   storage::Read read;
   std::vector<Pin> reading;
   for (const Pin& node : wanted) {
-    if (!node->second.loaded && !std::exchange(node->second.reading, true)) {
+    if (!node->second.loaded && node->second.lookup == 0) {
+      node->second.lookup = last_lookup_ + 1;
       read.keys.push_back({storage::Table::records, node->first});
       reading.push_back(pin(*node));
     }

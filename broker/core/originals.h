@@ -42,8 +42,9 @@ class Originals {
     /// In the past if there is no original.
     Time expires;
     Commit written = 0;
+    /// The read that loads it, once there is one.
+    std::uint64_t lookup = 0;
     bool loaded = false;
-    bool reading = false;
     std::uint32_t pins = 0;
   };
   using Node = std::pair<const std::string, Known>;

@@ -85,14 +85,38 @@ bool Postponed::keep(CallerId caller, const Command& command) {
     const QueueId queue = place.first;
     ++context_.recalling[queue];
   }
+  if (!kept_.contains(caller)) {
+    awake_.insert(caller);
+  }
   kept_[caller].push_back(std::move(kept));
   return true;
 }
 
+void Postponed::wake(const ForOriginals& purpose) {
+  if (const auto sleepers = asleep_.extract(purpose.lookup)) {
+    awake_.insert(sleepers.mapped().begin(), sleepers.mapped().end());
+  }
+}
+
+std::optional<CallerId> Postponed::first_ready() {
+  for (auto next = awake_.begin(); next != awake_.end();) {
+    Kept& kept = kept_.at(*next).front();
+    if (ready(kept.command, kept)) {
+      return *next;
+    }
+    if (kept.references.empty()) {
+      asleep_[kept.originals[kept.originals_loaded]->second.lookup].push_back(*next);
+      next = awake_.erase(next);
+    } else {
+      ++next;
+    }
+  }
+  return std::nullopt;
+}
+
 std::optional<Postponed::Kept> Postponed::take_ready() {
-  const auto found = std::ranges::find_if(kept_, [this](auto& each) {
-    return ready(each.second.front().command, each.second.front());
-  });
+  const std::optional<CallerId> caller = first_ready();
+  const auto found = caller ? kept_.find(*caller) : kept_.end();
   if (found == kept_.end()) {
     return std::nullopt;
   }
@@ -100,6 +124,7 @@ std::optional<Postponed::Kept> Postponed::take_ready() {
   age(kept.command, context_.now.time - kept.since);
   found->second.pop_front();
   if (found->second.empty()) {
+    awake_.erase(kept.caller);
     kept_.erase(found);
   }
   for (const auto& [place, asked] : kept.references) {

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <cstddef>
 #include <cstdint>
@@ -45,8 +47,11 @@ class Postponed {
   [[nodiscard]] bool keep(CallerId caller, const Command& command);
   /// One that can now be applied, and must be.
   [[nodiscard]] std::optional<Kept> take_ready();
+  /// That read has finished.
+  void wake(const ForOriginals& purpose);
 
  private:
+  [[nodiscard]] std::optional<CallerId> first_ready();
   void note_references(const Command& command, Kept& kept);
   void load_originals(const Command& command, Kept& kept);
   [[nodiscard]] bool ready(const Command& command, Kept& kept);
@@ -57,6 +62,9 @@ class Postponed {
   /// How the receipts of this core start.
   const std::string own_prefix_;
   absl::btree_map<CallerId, std::deque<Kept>> kept_;
+  /// Each of those callers is either worth asking, or waits for nothing but one lookup.
+  absl::btree_set<CallerId> awake_;
+  absl::flat_hash_map<std::uint64_t, std::vector<CallerId>> asleep_;
 };
 
 }  // namespace weir::core

@@ -112,4 +112,17 @@ TEST_CASE("deleting a transient queue frees the memory of its dedup ids, and of 
   CHECK(rig.put("other", {"dedup_id: 'kept'"}).at(0).duplicate);
 }
 
+TEST_CASE("fifty thousand callers wait for their dedup records without slowing each other") {
+  Rig rig;
+  rig.create_queue("jobs");
+  rig.hold_reads(true);
+  std::vector<v1::Message> message(1);
+  for (const std::string& id : numbers(1, 50'000)) {
+    message[0].set_dedup_id(id);
+    rig.start_publish("jobs", message);
+  }
+  rig.hold_reads(false);
+  CHECK(rig.queue("jobs").ready() == 50'000);
+}
+
 }  // namespace weir::test
