@@ -1,6 +1,7 @@
 #include "broker/core/lineup.h"
 
 #include <algorithm>
+#include <ranges>
 #include <utility>
 #include <vector>
 
@@ -38,12 +39,25 @@ void Lineup::change(Located message, Entry::State state) {
   }
 }
 
+Lineup::Index::const_iterator Lineup::front() const {
+  auto next = waiting_.begin();
+  while (next != waiting_.end() && next->first < first_position(0)) {
+    const Reference& reference = *next->second;
+    if (next->first >= backlog_.lane(LaneKind::ready).frontier().order || reference.pinned ||
+        reference.entries[reference.next].history || is_visible(reference)) {
+      break;
+    }
+    next = waiting_.lower_bound(first_position(priority_at(next->first) - 1));
+  }
+  return next;
+}
+
 std::optional<Located> Lineup::head() const {
-  if (waiting_.empty() ||
-      waiting_.begin()->first >= backlog_.lane(LaneKind::ready).frontier().order) {
+  const auto next = front();
+  if (next == waiting_.end() || next->first >= backlog_.lane(LaneKind::ready).frontier().order) {
     return std::nullopt;
   }
-  Reference& first = *waiting_.begin()->second;
+  Reference& first = *next->second;
   return Located{first, first.entries[first.next]};
 }
 
@@ -91,7 +105,7 @@ Reference* Lineup::deliverable() {
   if (!find_head()) {
     return nullptr;
   }
-  Reference* first = waiting_.begin()->second;
+  Reference* first = front()->second;
   if (!first->chunk()) {
     read_ahead();
     return nullptr;
@@ -99,7 +113,7 @@ Reference* Lineup::deliverable() {
   return is_visible(*first) && !backlog_.expiries().is_due(*first) ? first : nullptr;
 }
 
-bool Lineup::is_visible(const Reference& reference) {
+bool Lineup::is_visible(const Reference& reference) const {
   if (reference.visible > context_.journal.durable()) {
     context_.agenda.wake_after(backlog_.id(), reference.visible);
     return false;
@@ -114,8 +128,9 @@ bool Lineup::offer(std::uint64_t most, absl::FunctionRef<bool(Located)> accept) 
   bool moved_on = false;
   while (Reference* reference = wanted ? deliverable() : nullptr) {
     unindex(*reference);
-    const std::uint64_t end = std::min(
-        lane.frontier().order, waiting_.empty() ? end_of_lane.order : waiting_.begin()->first);
+    const auto rival = front();
+    const std::uint64_t end =
+        std::min(lane.frontier().order, rival == waiting_.end() ? end_of_lane.order : rival->first);
     for (; wanted && reference->has_waiting(); ++reference->next) {
       Entry& entry = reference->entries[reference->next];
       if (entry.state != Entry::State::waiting) {
@@ -216,7 +231,7 @@ void Lineup::read_ahead() {
   Lane& lane = backlog_.lane(LaneKind::ready);
   std::vector<Chunks::Known*> missing;
   std::size_t ahead = 0;
-  for (const auto& [position, reference] : waiting_) {
+  for (const auto& [position, reference] : std::ranges::subrange(front(), waiting_.cend())) {
     // Reading only when half is used up makes for few, large reads.
     if (ahead > (missing.empty() ? goal / 2 : goal) || position >= lane.frontier().order) {
       break;

@@ -46,11 +46,16 @@ class Lineup {
   [[nodiscard]] bool short_of_groups() const;
 
  private:
+  using Index = absl::btree_map<std::uint64_t, Reference*>;
+
+  /// Passes over the priorities that have only new messages, which await their commit. Or a trickle
+  /// of those, one for each commit, would keep all lower ones from idle consumers.
+  [[nodiscard]] Index::const_iterator front() const;
   /// Whether the next message to deliver is known. If that takes a read, it is started.
   [[nodiscard]] bool find_head();
   [[nodiscard]] Reference* deliverable();
   /// Whether its messages are committed. If not, the queue is woken when they are.
-  [[nodiscard]] bool is_visible(const Reference& reference);
+  [[nodiscard]] bool is_visible(const Reference& reference) const;
   [[nodiscard]] Located first_of_group(Located message) const;
   void read_ahead();
 
@@ -58,7 +63,7 @@ class Lineup {
   Backlog& backlog_;
   /// The references in memory that have a waiting entry, by its position. Retries and groups make
   /// references overlap, so the lane's own order is not enough.
-  absl::btree_map<std::uint64_t, Reference*> waiting_;
+  Index waiting_;
   std::uint64_t leased_ = 0;
   std::uint64_t blocked_ = 0;
 };

@@ -64,4 +64,17 @@ TEST_CASE("a priority is refused above 9, and with a group") {
   CHECK(rig.publish_message("jobs", "priority: 1 message_group: 'a'") == v1::FEATURES_CONFLICT);
 }
 
+TEST_CASE("urgent messages that await their commit do not keep idle consumers from the rest") {
+  Rig rig(cramped);
+  rig.create_queue("jobs");
+  rig.publish("jobs", numbers(1, 100));
+  rig.hold_disk(true);
+  rig.start_publish("jobs", {proto<v1::Message>("body: 'urgent' priority: 1"),
+                             proto<v1::Message>("body: 'most urgent' priority: 9")});
+  const CallerId worker = rig.subscribe("jobs", 1000);
+  CHECK(bodies(rig.got(worker)) == numbers(1, 100));
+  rig.hold_disk(false);
+  CHECK(bodies(rig.got(worker)) == Strings{"most urgent", "urgent"});
+}
+
 }  // namespace weir::test
