@@ -121,6 +121,7 @@ Reference* Lane::adopt(const storage::Record& record) {
   }
   auto reference = Reference::parse(record, kind_, context_.chunks);
   expiries_.restore(*reference);
+  shrunk_for_.reset();
   return &hold(std::move(reference));
 }
 
@@ -155,6 +156,10 @@ void Lane::shrink(std::size_t window_bytes, Place keep_before,
                   absl::FunctionRef<void(Reference&)> leaving) {
   forget_erased();
   const Commit readable = context_.journal.readable();
+  if (shrunk_for_ == std::pair(readable, window_bytes)) {
+    return;
+  }
+  std::size_t unreadable = 0;
   std::vector<Reference*> spare;
   std::size_t weight = weight_;
   for (auto held = references_.rbegin(); persistent_ && held != references_.rend(); ++held) {
@@ -163,11 +168,14 @@ void Lane::shrink(std::size_t window_bytes, Place keep_before,
       break;
     }
     weight -= weight_of(reference);
+    unreadable += reference.written > readable ? 1 : 0;
     if (!reference.pinned && reference.written <= readable && !kept_.contains(reference.place) &&
         !expiries_.is_due(reference)) {
       spare.push_back(&reference);
     }
   }
+  constexpr std::size_t many = 64;
+  shrunk_for_ = unreadable < many ? std::nullopt : std::optional(std::pair(readable, window_bytes));
   for (Reference* reference : spare) {
     frontier_ = std::min(frontier_, reference->place);
     leaving(*reference);

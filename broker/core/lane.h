@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -122,6 +123,9 @@ class Lane {
   Account own_;
   /// Memory and payload bytes of the references that could be let go.
   std::size_t weight_ = 0;
+  /// The readable commit and the window of the last `shrink`, if it passed over many references
+  /// that await a later commit. Until one changes or more is read, another would be in vain.
+  std::optional<std::pair<Commit, std::size_t>> shrunk_for_;
 
   /// To be put, or erased if no longer in memory, by the open commit.
   absl::btree_set<Place> changed_;

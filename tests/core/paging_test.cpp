@@ -118,4 +118,20 @@ TEST_CASE("a missing payload stops the core rather than leave a gap") {
   CHECK_THROWS_AS(rig.take("jobs"), core::Damage);
 }
 
+TEST_CASE("publishes that await one commit behind a cold backlog do not slow each other") {
+  Rig rig;
+  rig.create_queue("jobs");
+  rig.publish("jobs", {"cold"});
+  rig.restart();
+  const std::vector<v1::Message> message(1);
+  rig.hold_disk(true);
+  for (int i = 0; i < 50'000; ++i) {
+    rig.start_publish("jobs", message);
+  }
+  rig.hold_disk(false);
+  const std::size_t reads = rig.reads();
+  CHECK(rig.drain("jobs").size() == 50'001);
+  CHECK(rig.reads() > reads + 10);
+}
+
 }  // namespace weir::test
