@@ -84,7 +84,12 @@ bool Lineup::find_head() {
     return false;
   }
   Groups& groups = backlog_.groups();
-  while (const std::optional<Located> first = head()) {
+  constexpr std::size_t most_blocked_at_once = 16'384;
+  for (std::size_t blocked = 0; const std::optional<Located> first = head(); ++blocked) {
+    if (blocked == most_blocked_at_once) {
+      context_.agenda.wake_next_round(backlog_.id());
+      return false;
+    }
     const Groups::Verdict verdict = groups.check(first->entry);
     if (verdict != Groups::Verdict::wait || groups.crowded()) {
       groups.unpark_before(first->entry.position);

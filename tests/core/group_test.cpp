@@ -183,4 +183,16 @@ TEST_CASE("a held group is redriven into a queue that its own messages have fill
   CHECK(rig.drain("jobs") == Strings{"a1", "a2", "a3"});
 }
 
+TEST_CASE("a receive that does not wait still gets past a long line of one group") {
+  Rig rig;
+  rig.create_queue("jobs", "transient: true");
+  const std::vector<v1::Message> frame(10'000, proto<v1::Message>("message_group: 'stuck'"));
+  for (int i = 0; i < 5; ++i) {
+    rig.replies(rig.start_publish("jobs", frame));
+  }
+  rig.put("jobs", grouped({"a1"}));
+  REQUIRE(rig.take("jobs", 1).size() == 1);
+  CHECK(bodies(rig.take("jobs")) == Strings{"a1"});
+}
+
 }  // namespace weir::test
