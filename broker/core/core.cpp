@@ -128,6 +128,7 @@ class Core::Parts {
 
   void finish(const ForOriginals& purpose, const storage::ReadResult& result) {
     originals.loaded(purpose, result);
+    postponed.wake(purpose);
   }
 
   void finish(const ForSweep& /*purpose*/, const storage::ReadResult& result) {
@@ -168,6 +169,7 @@ class Core::Parts {
         queue->take_turn();
       } else if (Backlog* left = catalog.find_backlog(*id); left != nullptr && left->sweep()) {
         catalog.forget_backlog(*id);
+        originals.forget(*id);
       }
     }
   }

@@ -23,7 +23,8 @@ Result<Published> Intake::publish(const Publish& command) {
   const auto count = static_cast<std::uint32_t>(command.messages.size());
 
   Result<Producer*> producer = nullptr;
-  if (command.producer) {
+  // Transactions keep their numbers under the empty name.
+  if (command.producer && !name_.empty()) {
     producer = producers_.use(name_, *command.producer, static_cast<bool>(destination_));
   }
   if (!producer) {
@@ -99,11 +100,20 @@ Result<bool> Intake::rehearse(std::span<const Publication> publications,
   }
   Result<> verdict;
   bool stores = false;
+  // They go in at once, so no budget can push back between them.
+  constexpr std::size_t most_copies = 1'000'000;
+  std::size_t copies = 0;
   for (const auto& [name, encoded] : publications) {
     aim(name);
     Result<> planned = read(encoded).and_then([&] { return plan(!leaving.empty()); });
     stores = stores || std::ranges::any_of(targets_, &Queue::persistent) ||
              (!dedup_key_.empty() && destination_.dedup.persistent);
+    copies += targets_.size();
+    if (copies > most_copies) {
+      planned =
+          refuse(v1::FRAME_TOO_LARGE,
+                 "the transaction's topics would make more than {} copies; split it", most_copies);
+    }
     if (!planned) {
       verdict = std::move(planned);
       // A lasting refusal goes first, or the caller would wait for room in vain.
@@ -223,14 +233,10 @@ Result<> Intake::check_room(bool acking) const {
                   "raised max_message_bytes",
                   size_, default_max_message_bytes);
   }
-  // The first message always fits, or one larger than the budget would be retried for ever.
-  const std::int64_t growth = planned_transient_bytes_ + size_;
-  if (const std::size_t held = context_.transient.bytes() + transient_bytes_;
-      transient && held != 0 && (!acking || growth > 0) &&
-      held + growth > budgets.transient_bytes) {
-    return refuse(v1::TRANSIENT_FULL,
-                  "transient queues have used up their memory; consume from them, or use a "
-                  "persistent queue");
+  if (const std::int64_t growth = planned_transient_bytes_ + size_;
+      transient && (!acking || growth > 0) &&
+      !has_transient_room(context_, transient_bytes_, growth)) {
+    return transient_full();
   }
   persistent = persistent || (!original_ && !dedup_key_.empty() && destination_.dedup.persistent);
   // Consumers must be able to work a backlog off.

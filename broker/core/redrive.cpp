@@ -39,7 +39,7 @@ class Redrive final : public Errand {
     const Result<Queue*> source = catalog_.lasting_queue(entry.history->dead_letter().source());
     const Result<> admitted = source.and_then([&](const Queue* target) {
       return wire::parse_message(reference.chunk()->message(entry.slot), view_).and_then([&] {
-        return check_admission(*target, view_, entry.size, shares_.of(*target));
+        return admit(message, *target);
       });
     });
     if (!admitted && !admitted.error().retryable()) {
@@ -67,6 +67,21 @@ class Redrive final : public Errand {
   [[nodiscard]] Time next_allowance() const {
     return std::min(pace_.next_allowance(context_.now.time),
                     limit_.next_allowance(context_.now.time));
+  }
+
+  [[nodiscard]] Result<> admit(Located message, const Queue& source) const {
+    const Amount coming = shares_.of(source);
+    Result<> room = check_admission(source, view_, message.entry.size, coming);
+    if (room && queue_.persistent() && !source.persistent() &&
+        !has_transient_room(context_, coming.bytes, message.entry.size)) {
+      room = transient_full();
+    }
+    // What fills the source may all be waiting for this message.
+    if (!room && room.error().retryable() &&
+        source.backlog().groups().is_held_for(group_named(view_.message_group), message.id())) {
+      return {};
+    }
+    return room;
   }
 
   bool must_wait(const Result<>& room) {

@@ -173,4 +173,26 @@ TEST_CASE("with a million messages behind a stuck group, others flow and memory 
   CHECK(rig.peak_reference_bytes() <= budgets.reference_bytes);
 }
 
+TEST_CASE("a held group is redriven into a queue that its own messages have filled") {
+  Rig rig;
+  rig.create_queue("jobs", "on_dead_letter: HOLD_GROUP max_messages: 2");
+  rig.put("jobs", grouped({"a1", "a2"}));
+  rig.settle(rig.take("jobs").at(0), v1::REJECT);
+  rig.put("jobs", grouped({"a3"}));
+  CHECK(rig.redrive("jobs.dead").status() == v1::Job::DONE);
+  CHECK(rig.drain("jobs") == Strings{"a1", "a2", "a3"});
+}
+
+TEST_CASE("a receive that does not wait still gets past a long line of one group") {
+  Rig rig;
+  rig.create_queue("jobs", "transient: true");
+  const std::vector<v1::Message> frame(10'000, proto<v1::Message>("message_group: 'stuck'"));
+  for (int i = 0; i < 5; ++i) {
+    rig.replies(rig.start_publish("jobs", frame));
+  }
+  rig.put("jobs", grouped({"a1"}));
+  REQUIRE(rig.take("jobs", 1).size() == 1);
+  CHECK(bodies(rig.take("jobs")) == Strings{"a1"});
+}
+
 }  // namespace weir::test
