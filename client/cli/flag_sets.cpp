@@ -53,7 +53,7 @@ void add_flags(const Syntax& verb, ClientFlags& flags) {
   section.add("--server", flags.servers,
               Kind<std::vector<std::string>>{"HOST:PORT[,...]", parse_servers},
               "The broker. Default: WEIR_SERVER, or 127.0.0.1:7400");
-  section.add("--namespace", flags.namespace_name, text("NAME"), "Default: default");
+  section.add("--namespace", flags.namespace_name, filled("NAME"), "Default: default");
   section.add("--timeout", flags.timeout, duration(),
               "How long to wait for the broker. Default: 3s to find it, then 30s");
   section.add_switch("--json", flags.json, "Print a JSON object per line");

@@ -51,6 +51,7 @@ TEST_CASE("a wrong command line exits 2 and says what to write, without needing 
       {"weir pub q body --delay 1s --due-time 2030-01-31T09:00:00Z", "excludes"},
       {"weir peek q --state lost", "ready|leased|retrying|delayed"},
       {"weir queue purge q --yes --id ''", "empty"},
+      {"weir queue purge q --yes --namespace ''", "empty"},
       {"weir queue purge q --yes --since yesterday", "2h for that long ago"},
       {"weir redrive q --rate 100", "like 100/s"},
       {"weir redrive q --rate 0/s", "write unlimited"},
