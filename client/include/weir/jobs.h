@@ -17,7 +17,8 @@ struct Filter {
   std::optional<State> state{};
   /// Dead letters that came for this reason, as in `DeadLetter`.
   std::optional<std::string> reason{};
-  /// Those whose last error has this type, which may be empty.
+  /// Those whose last error has this type. Empty picks those with no type or no error, so `purge`
+  /// refuses it.
   std::optional<std::string> error_type{};
   /// Dead letters from this queue.
   std::optional<std::string> source{};
