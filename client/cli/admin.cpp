@@ -6,6 +6,7 @@
 #include "client/cli/output.h"
 #include "client/cli/report.h"
 #include "client/cli/show.h"
+#include "proto/wire/text.h"
 
 namespace weir::cli {
 namespace {
@@ -25,6 +26,20 @@ Result<> allow_deletion(const Result<T>& found, bool yes) {
     return fail(found.error());
   }
   return yes ? Result<>() : ask_before(deletion_of(*found));
+}
+
+Result<> allow_namespace_deletion(Client& client, const std::string& name) {
+  const auto all = client.list_namespaces();
+  if (!all) {
+    return fail(all.error());
+  }
+  // Left for the broker to refuse, one that is being created would be deleted unasked.
+  if (std::ranges::count(*all, name) == 0) {
+    return fail(Error{Code::not_found, "NAMESPACE_NOT_FOUND",
+                      fmt::format("there is no namespace named {}; see `weir namespace list`",
+                                  wire::quote(name))});
+  }
+  return ask_before(fmt::format("delete namespace {} with all that it holds", name));
 }
 
 }  // namespace
@@ -132,19 +147,9 @@ Result<> execute(Connection& connection, const NamespaceList& /*command*/) {
 }
 
 Result<> execute(Connection& connection, const NamespaceDelete& command) {
-  const auto all = connection.client.list_namespaces();
-  if (!all) {
-    return fail(all.error());
-  }
-  // One that does not exist is left for the broker to refuse.
-  if (!command.yes && std::ranges::count(*all, command.name) != 0) {
-    if (Result<> allowed =
-            ask_before(fmt::format("delete namespace {} with all that it holds", command.name));
-        !allowed) {
-      return allowed;
-    }
-  }
-  return connection.client.delete_namespace(command.name);
+  const Result<> allowed =
+      command.yes ? Result<>() : allow_namespace_deletion(connection.client, command.name);
+  return allowed ? connection.client.delete_namespace(command.name) : allowed;
 }
 
 Result<> execute(Connection& connection, const Health& /*command*/) {
