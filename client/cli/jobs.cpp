@@ -104,13 +104,17 @@ Result<Job> start_purge(Connection& connection, const QueuePurge& command) {
   PurgeOptions options = command.options;
   options.job_id = new_job_id(Job::Kind::purge);
   if (!options.dry_run) {
-    Result<Job> job = connection.impatient.purge(command.name, options);
-    if (job || status_of(job.error()) != Status::unreachable) {
-      return job;
+    Result<Job> asked = connection.impatient.purge(command.name, options);
+    if (asked || status_of(asked.error()) != Status::unreachable) {
+      return asked;
     }
-    job = connection.client.get_job(options.job_id);
-    if (job || status_of(job.error()) != Status::not_found) {
-      return job;
+    Result<Job> found = connection.client.get_job(options.job_id);
+    if (found) {
+      return found;
+    }
+    // Only the first error says whether the job may be running.
+    if (status_of(found.error()) != Status::not_found) {
+      return asked;
     }
   }
   return connection.client.purge(command.name, options);
