@@ -106,8 +106,8 @@ Result<> execute(Connection& connection, const CircuitShow& command) {
 Result<> execute(Connection& connection, const CircuitForce& command) {
   const auto circuit = connection.client.force_circuit(command.name, command.force);
   if (circuit && circuit->forced && circuit->consumers == 0) {
-    note(fmt::format("no consumer is on circuit {0} now; `weir circuit reset {0}` undoes this",
-                     command.name));
+    note(fmt::format("no consumer is on circuit {} now; `weir circuit reset {}` undoes this",
+                     command.name, in_namespace(connection, command.name)));
   }
   return show_changed(connection, circuit);
 }

@@ -28,6 +28,12 @@ Result<Connection> connect(const ClientFlags& flags) {
   return connection;
 }
 
+std::string in_namespace(const Connection& connection, const std::string& name) {
+  return connection.namespace_name == ClientOptions{}.namespace_name
+             ? name
+             : name + " --namespace " + connection.namespace_name;
+}
+
 Result<std::optional<QueueInfo>> find_queue_or_topic(Client& client, std::string_view name) {
   Result<QueueInfo> queue = client.get_queue(name);
   if (queue) {

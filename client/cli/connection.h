@@ -31,6 +31,9 @@ struct Connection {
 /// Fails soon if no broker is there: at the start that is more likely a mistake than a restart.
 Result<Connection> connect(const ClientFlags& flags);
 
+/// `name` as a suggested command must give it, which is with any namespace but the default.
+[[nodiscard]] std::string in_namespace(const Connection& connection, const std::string& name);
+
 /// The queue of that name, or nothing if the name is a topic's.
 Result<std::optional<QueueInfo>> find_queue_or_topic(Client& client, std::string_view name);
 

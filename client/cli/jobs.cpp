@@ -20,9 +20,7 @@ std::string new_job_id(Job::Kind kind) {
 }
 
 std::string how_to_go_on(const Connection& connection, const Job& job) {
-  const std::string id = connection.namespace_name == ClientOptions{}.namespace_name
-                             ? job.id
-                             : job.id + " --namespace " + connection.namespace_name;
+  const std::string id = in_namespace(connection, job.id);
   const bool can_stop = job.kind != Job::Kind::purge || job.filter != Filter();
   return fmt::format("the {} goes on in the broker; follow it with `weir job show {} --wait`{}",
                      name_of(job.kind), id,

@@ -140,7 +140,8 @@ Result<> execute(Connection& connection, const Sub& command) {
   if (is_topic) {
     note(fmt::format("listening to {}", command.source));
   } else if ((*queue)->paused) {
-    note(fmt::format("{0} is paused until `weir queue resume {0}`", command.source));
+    note(fmt::format("{} is paused until `weir queue resume {}`", command.source,
+                     in_namespace(connection, command.source)));
   }
 
   const Duration tick(command.count || command.drain ? 10 : 100);

@@ -95,6 +95,17 @@ TEST_CASE("a drain waits for what a rate limit holds back") {
   CHECK(shell.ok("weir sub q --drain") == numbers(1, 7));
 }
 
+TEST_CASE("a command that is suggested stays in the namespace") {
+  const Shell shell;
+  shell.ok(
+      "weir namespace create shop; weir --namespace shop queue create q\n"
+      "weir --namespace shop queue pause q");
+  CHECK_HAS(shell.run("weir --namespace shop sub q --drain").err,
+            "`weir queue resume q --namespace shop`");
+  CHECK_HAS(shell.run("weir --namespace shop circuit open db").err,
+            "`weir circuit reset db --namespace shop`");
+}
+
 TEST_CASE("namespaces are created, used, listed and deleted") {
   const Shell shell;
   CHECK(shell.run("weir --namespace shop queue list").status == 3);
