@@ -20,9 +20,7 @@ std::string new_job_id(Job::Kind kind) {
 }
 
 std::string how_to_go_on(const Connection& connection, const Job& job) {
-  const std::string id = connection.namespace_name == ClientOptions{}.namespace_name
-                             ? job.id
-                             : job.id + " --namespace " + connection.namespace_name;
+  const std::string id = in_namespace(connection, job.id);
   const bool can_stop = job.kind != Job::Kind::purge || job.filter != Filter();
   return fmt::format("the {} goes on in the broker; follow it with `weir job show {} --wait`{}",
                      name_of(job.kind), id,
@@ -104,13 +102,17 @@ Result<Job> start_purge(Connection& connection, const QueuePurge& command) {
   PurgeOptions options = command.options;
   options.job_id = new_job_id(Job::Kind::purge);
   if (!options.dry_run) {
-    Result<Job> job = connection.impatient.purge(command.name, options);
-    if (job || status_of(job.error()) != Status::unreachable) {
-      return job;
+    Result<Job> asked = connection.impatient.purge(command.name, options);
+    if (asked || status_of(asked.error()) != Status::unreachable) {
+      return asked;
     }
-    job = connection.client.get_job(options.job_id);
-    if (job || status_of(job.error()) != Status::not_found) {
-      return job;
+    Result<Job> found = connection.client.get_job(options.job_id);
+    if (found) {
+      return found;
+    }
+    // Only the first error says whether the job may be running.
+    if (status_of(found.error()) != Status::not_found) {
+      return asked;
     }
   }
   return connection.client.purge(command.name, options);
