@@ -36,7 +36,7 @@ Result<> check_features(const Queue& queue, const wire::MessageView& message) {
 }  // namespace
 
 Result<> check_admission(const Queue& queue, const wire::MessageView& message, std::uint64_t size,
-                         Amount coming) {
+                         Amount coming, Amount own) {
   const v1::QueueSettings& settings = queue.settings();
   const auto too_large = [&](std::string_view setting, std::uint64_t limit) {
     return refuse(v1::MESSAGE_TOO_LARGE,
@@ -58,11 +58,32 @@ Result<> check_admission(const Queue& queue, const wire::MessageView& message, s
       !fitting || settings.when_full() == v1::QueueSettings::DROP_OLDEST) {
     return fitting;
   }
-  if (is_beyond(queue.backlog().bytes() + size, coming.bytes, settings.max_bytes())) {
+  coming += own += {1, static_cast<std::int64_t>(size)};
+  if (own.bytes > 0 && is_beyond(queue.backlog().bytes(), coming.bytes, settings.max_bytes())) {
     return full("max_bytes", settings.max_bytes());
   }
-  if (is_beyond(queue.backlog().messages() + 1, coming.messages, settings.max_messages())) {
+  if (own.messages > 0 &&
+      is_beyond(queue.backlog().messages(), coming.messages, settings.max_messages())) {
     return full("max_messages", settings.max_messages());
+  }
+  return {};
+}
+
+Result<> check_suits_messages(const Queue& queue, const v1::QueueSettings& settings) {
+  const auto conflict = [&](std::uint64_t count, std::string_view with, std::string_view setting) {
+    return refuse(v1::FEATURES_CONFLICT,
+                  "queue {} has messages with {} ({} of them), which {} does not allow; consume or "
+                  "purge those first",
+                  wire::quote(queue.name()), with, count, setting);
+  };
+  const Backlog& backlog = queue.backlog();
+  if (settings.when_full() == v1::QueueSettings::DROP_OLDEST && backlog.ordered() != 0) {
+    return conflict(backlog.ordered(), "a group or a priority", "when_full = drop_oldest");
+  }
+  if (settings.on_dead_letter() == v1::QueueSettings::HOLD_GROUP &&
+      backlog.expiring_in_groups() != 0) {
+    return conflict(backlog.expiring_in_groups(), "both a group and a TTL",
+                    "on_dead_letter = hold_group");
   }
   return {};
 }

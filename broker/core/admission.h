@@ -29,9 +29,12 @@ struct Placement {
 };
 
 /// Refuses a message that the queue can never take as it is set up, or has no room for on top of
-/// what is `coming`.
+/// what is `coming` and what its transaction's `own` other parts add. One that takes the place of
+/// what its transaction acks always has room.
 [[nodiscard]] Result<> check_admission(const Queue& queue, const wire::MessageView& message,
-                                       std::uint64_t size, Amount coming);
+                                       std::uint64_t size, Amount coming, Amount own = {});
+/// Refuses settings under which the queue would have refused a message that it has.
+[[nodiscard]] Result<> check_suits_messages(const Queue& queue, const v1::QueueSettings& settings);
 /// Refuses what must go in all at once, if even an empty queue would have no room for it.
 [[nodiscard]] Result<> check_fits_at_all(const Queue& queue, Amount whole);
 

@@ -27,6 +27,8 @@ void Backlog::restore(const stored::Backlog& saved) {
   expiries_.restore(saved);
   groups_.restore(saved);
   bytes_ = saved.bytes();
+  ordered_ = saved.ordered();
+  expiring_in_groups_ = saved.expiring_in_groups();
   next_position_ = saved.next_position();
   next_serial_ = saved.next_serial();
   latest_acked_ = {saved.latest_acked().epoch(), saved.latest_acked().number()};
@@ -42,6 +44,8 @@ void Backlog::write_changes(storage::Batch& batch) {
   groups_.write_changes(batch, saved);
   saved.set_id(static_cast<std::uint64_t>(id_));
   saved.set_bytes(bytes_);
+  saved.set_ordered(ordered_);
+  saved.set_expiring_in_groups(expiring_in_groups_);
   saved.set_next_position(next_position_);
   saved.set_next_serial(next_serial_);
   saved.mutable_latest_acked()->set_epoch(latest_acked_.epoch);
@@ -68,6 +72,13 @@ std::uint64_t Backlog::enter(Parcel& parcel) {
   return parcel.entered = last_entered_ = next_serial_++;
 }
 
+void Backlog::count(const Entry& entry, std::int64_t change) {
+  const bool grouped = entry.group != GroupId::none;
+  bytes_ += change * entry.size;
+  ordered_ += grouped || priority_at(entry.position) != 0 ? change : 0;
+  expiring_in_groups_ += grouped && entry.expires != never ? change : 0;
+}
+
 void Backlog::take_tail(Parcel& parcel, std::uint32_t priority) {
   for (Entry& entry : parcel.entries) {
     entry.position = first_position(priority) + next_position_++;
@@ -88,7 +99,9 @@ void Backlog::add(LaneKind kind, Place where, Parcel parcel) {
   auto reference = std::make_unique<Reference>(std::move(parcel));
   reference->place = where;
   reference->visible = context_.journal.dependency();
-  bytes_ += reference->payload_bytes;
+  for (const Entry& entry : reference->entries) {
+    count(entry, 1);
+  }
   if (kind != LaneKind::delayed) {
     arrivals_.add(reference->arrived);
   }
@@ -255,7 +268,7 @@ void Backlog::take_out(Located message) {
   entry.state = Entry::State::gone;
   entry.turn = Entry::no_turn;
   entry.history.reset();
-  bytes_ -= entry.size;
+  count(entry, -1);
   lane(reference.lane).count_out(reference);
   if (reference.live == 0) {
     discard(reference);

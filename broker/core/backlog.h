@@ -117,6 +117,9 @@ class Backlog {
     return ready() + leased() + retrying() + delayed();
   }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+  /// Messages with a group or a priority.
+  [[nodiscard]] std::uint64_t ordered() const { return ordered_; }
+  [[nodiscard]] std::uint64_t expiring_in_groups() const { return expiring_in_groups_; }
   [[nodiscard]] std::size_t memory() const;
   /// Every message that it has now entered before this, and no later one will.
   [[nodiscard]] std::uint64_t next_serial() const { return next_serial_; }
@@ -142,6 +145,8 @@ class Backlog {
  private:
   /// Returns the serial with which the messages enter.
   std::uint64_t enter(Parcel& parcel);
+  /// `change` is 1 or -1.
+  void count(const Entry& entry, std::int64_t change);
   void take_tail(Parcel& parcel, std::uint32_t priority);
   /// The first reference of a lane that is in order of time, if it is due and in memory.
   [[nodiscard]] Reference* first_due(LaneKind kind);
@@ -159,6 +164,8 @@ class Backlog {
   std::vector<Follower*> followers_;
 
   std::uint64_t bytes_ = 0;
+  std::uint64_t ordered_ = 0;
+  std::uint64_t expiring_in_groups_ = 0;
   std::uint64_t next_position_ = 0;
   std::uint64_t next_serial_ = 0;
   std::uint64_t last_entered_ = 0;

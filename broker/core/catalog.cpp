@@ -104,8 +104,9 @@ Result<> Catalog::update_queue(Queue& queue, const v1::QueueSettings& changes) {
   if (!settings) {
     return pass_on(settings);
   }
-  const Result<> fitting =
-      settings->dead_letter() == old_target ? Result<>() : check_dead_letter(name, *settings);
+  const Result<> fitting = check_suits_messages(queue, *settings).and_then([&] {
+    return settings->dead_letter() == old_target ? Result<>() : check_dead_letter(name, *settings);
+  });
   return fitting.map([&] {
     dead_letter_sources_.erase({old_target, name});
     dead_letter_sources_.emplace(settings->dead_letter(), name);

@@ -14,6 +14,7 @@
 #include "broker/core/peek.h"
 #include "broker/core/postponed.h"
 #include "broker/core/producers.h"
+#include "broker/core/timeline.h"
 #include "broker/core/transactions.h"
 
 namespace weir::core {
@@ -192,6 +193,7 @@ class Core::Parts {
     }
   }
 
+  Timeline timeline;
   Context context;
   Journal& journal = context.journal;
   Breakers breakers{context};
@@ -220,6 +222,10 @@ Core::Core(const Budgets& budgets, std::uint64_t epoch, const std::vector<storag
     : parts_(std::make_unique<Parts>(budgets, epoch, now)) {
   for (const storage::Record& record : records) {
     switch (keys::kind_of(record.key)) {
+      case keys::Kind::timeline:
+        parts_->timeline.restore(record, now);
+        parts_->context.now = parts_->timeline.own(now);
+        break;
       case keys::Kind::producer:
       case keys::Kind::evictions:
         parts_->producers.restore(record);
@@ -244,7 +250,7 @@ Core::~Core() = default;
 void Core::apply(CallerId caller, const Command& command, Now now) {
   Parts& parts = *parts_;
   // A command meets the state of its own time: leases that ran out before it have ended.
-  parts.context.now = now;
+  parts.context.now = parts.timeline.own(now);
   parts.catch_up();
   if (parts.postponed.keep(caller, command)) {
     parts.context.note(Waited{caller, false});
@@ -260,7 +266,7 @@ void Core::finish_read(ReadId id, storage::ReadResult result) {
 
 Effects Core::advance(Now now) {
   Parts& parts = *parts_;
-  parts.context.now = now;
+  parts.context.now = parts.timeline.own(now);
   Agenda& agenda = parts.context.agenda;
   agenda.start_round();
   parts.catch_up();
@@ -268,11 +274,11 @@ Effects Core::advance(Now now) {
   parts.catch_up();
   parts.shrink_windows();
   parts.context.chunks.tidy();
-  const Time next_timer = std::min({next_step, parts.producers.expire(), parts.originals.tidy(),
-                                    parts.breakers.next_timer(),
-                                    agenda.needs_another_round() ? now.time : agenda.next_timer()});
+  const Time next_timer = std::min(
+      {next_step, parts.producers.expire(), parts.originals.tidy(), parts.breakers.next_timer(),
+       agenda.needs_another_round() ? parts.context.now.time : agenda.next_timer()});
   return {parts.journal.take_answers(), parts.journal.take_reads(),
-          std::exchange(parts.context.log, {}), next_timer,
+          std::exchange(parts.context.log, {}), parts.timeline.callers(next_timer),
           std::exchange(parts.context.events, {})};
 }
 
@@ -287,6 +293,7 @@ std::optional<storage::Batch> Core::take_batch() {
     parts.catalog.find_backlog(queue)->write_changes(batch);
     parts.context.agenda.wake_after(queue, parts.journal.open());
   }
+  parts.timeline.write_changes(batch, parts.context.now);
   parts.producers.write_changes(batch);
   parts.originals.write_changes(batch);
   return parts.journal.seal();

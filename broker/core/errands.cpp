@@ -67,6 +67,11 @@ Result<> Errands::start_query(CallerId caller, const std::string& queue, const v
 }
 
 Result<> Errands::start(CallerId caller, const v1::PurgeRequest& request) {
+  // Most likely a condition was meant, and its value came out empty.
+  if (request.has_filter() && request.filter().ByteSizeLong() == 0) {
+    return refuse(v1::INVALID_REQUEST,
+                  "the filter has no conditions; to purge every message, leave it out");
+  }
   v1::Job job;
   job.set_kind(v1::Job::PURGE);
   return start_job(caller, request, std::move(job));

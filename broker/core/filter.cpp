@@ -68,7 +68,8 @@ bool Filter::passes(const Reference& reference, const Entry& entry) const {
   return entry.state != Entry::State::gone && (!id_ || reference.id_of(entry) == *id_) &&
          (!given_.has_state() || reference.state_of(entry) == given_.state()) &&
          (!given_.has_reason() || history.dead_letter().reason() == given_.reason()) &&
-         (!given_.has_error_type() || history.last_error().type() == given_.error_type()) &&
+         (!given_.has_error_type() ||
+          (history.has_last_error() && history.last_error().type() == given_.error_type())) &&
          (given_.source().empty() || history.dead_letter().source() == given_.source());
 }
 

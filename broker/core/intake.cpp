@@ -211,12 +211,10 @@ Result<> Intake::check_room(bool acking) const {
     if (queue->temporary()) {
       continue;
     }
-    Amount coming = shares_.of(*queue);
-    if (const auto planned = planned_.empty() ? planned_.end() : planned_.find(queue->id());
-        planned != planned_.end()) {
-      coming += planned->second.net;
-    }
-    if (Result<> room = check_admission(*queue, view_, size_, coming); !room) {
+    const auto planned = planned_.empty() ? planned_.end() : planned_.find(queue->id());
+    if (Result<> room = check_admission(*queue, view_, size_, shares_.of(*queue),
+                                        planned == planned_.end() ? Amount() : planned->second.net);
+        !room) {
       // A lasting refusal goes first, or the publisher would wait for room in vain.
       if (!room.error().retryable()) {
         return room;

@@ -54,11 +54,15 @@ Place place_in(std::string_view key, std::size_t key_bytes) {
 }  // namespace
 
 storage::Range read_at_start() {
-  return {join(Kind::counters), join(Kind::reference), wire::mib};
+  return {join(Kind::timeline), join(Kind::reference), wire::mib};
 }
 
 Kind kind_of(std::string_view key) {
   return static_cast<Kind>(key.front());
+}
+
+std::string timeline() {
+  return join(Kind::timeline);
 }
 
 std::string counters() {

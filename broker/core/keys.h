@@ -13,7 +13,8 @@ namespace weir::core::keys {
 /// A key's first byte.
 enum class Kind : char {
   // All of these are read at start-up, in this order.
-  counters = 1,
+  timeline = 1,
+  counters,
   queue,
   topic,
   binding,
@@ -43,6 +44,7 @@ struct Expiry {
 [[nodiscard]] storage::Range read_at_start();
 [[nodiscard]] Kind kind_of(std::string_view key);
 
+[[nodiscard]] std::string timeline();
 [[nodiscard]] std::string counters();
 [[nodiscard]] std::string queue(std::string_view name);
 [[nodiscard]] std::string topic(std::string_view name);

@@ -23,6 +23,9 @@ using Time = wire::WallTime;
 
 inline constexpr Time never = Time::max();
 
+/// The least step of the wall clock that is noticed.
+using WallStep = std::chrono::duration<std::int64_t, std::deci>;
+
 struct Now {
   /// The wall time at start-up plus the monotonic time since. Timers run on it, so a step of the
   /// wall clock does not move them, and it still means something to the next process.

@@ -11,7 +11,11 @@ class Clock {
  public:
   [[nodiscard]] core::Now now() const {
     const auto elapsed = std::chrono::steady_clock::now() - steady_start_;
-    return {wall_start_ + std::chrono::floor<core::Duration>(elapsed), wall()};
+    const core::Time time = wall_start_ + std::chrono::floor<core::Duration>(elapsed);
+    // The two clocks are read a varying moment apart. If that showed, messages with one due time
+    // could fall due out of order.
+    constexpr std::chrono::microseconds rounding{10};
+    return {time, time + std::chrono::floor<core::WallStep>(wall() - time + rounding)};
   }
 
  private:

@@ -225,11 +225,6 @@ Result<> Client::dead_letter_message(std::string_view queue, std::string_view id
 }
 
 Result<Job> Client::purge(std::string_view queue, const PurgeOptions& options) {
-  if (options.filter.error_type == "") {
-    return detail::fail(v1::INVALID_SETTING,
-                        "error_type is empty, which would purge every message that has not failed; "
-                        "give one, or filter by reason or state");
-  }
   return start_job(*session_, "Purge", v1::PurgeRequest(), queue, options);
 }
 

@@ -54,12 +54,6 @@ TEST_CASE_FIXTURE(Buried, "a filter that is empty or wrong purges nothing") {
   CHECK(queue("q.dead").ready == 10);
 }
 
-TEST_CASE_FIXTURE(Served, "an empty error type does not purge the messages that never failed") {
-  fill(3);
-  CHECK(reason_of(client.purge("q", {.filter = {.error_type = ""}})) == "INVALID_SETTING");
-  CHECK(queue().ready == 3);
-}
-
 TEST_CASE_FIXTURE(Buried, "a redrive moves what passes its filter, and a dry run only counts") {
   const Filter even{.error_type = "even"};
   CHECK(must(client.redrive("q.dead", {.filter = even, .dry_run = true})).done == 5);

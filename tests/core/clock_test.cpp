@@ -35,4 +35,22 @@ TEST_CASE("when the wall clock steps an hour, every timer keeps time and ids sti
   CHECK(after < *rig.publish("guarded", {"job"}).at(0));
 }
 
+TEST_CASE("a step of the wall clock and then a restart neither shorten nor lengthen a delay") {
+  for (const core::Duration step : {1h, -1h}) {
+    Rig rig;
+    rig.create_queue("jobs");
+    rig.put("jobs", {"delay { seconds: 1800 }"});
+    rig.step_wall(step);
+    rig.put("jobs", {"delay { seconds: 1800 }"});
+    rig.restart(10min);
+    rig.publish("jobs", {"plain"});
+    rig.restart(20min - 1us);
+    CHECK(rig.queue("jobs").delayed() == 2);
+    CHECK(rig.peek("jobs", v1::DELAYED).at(1).sighting.ready == rig.now().wall + 1us);
+    const CallerId worker = rig.subscribe("jobs", 10);
+    rig.pass(1us);
+    CHECK(rig.got(worker).size() == 3);
+  }
+}
+
 }  // namespace weir::test

@@ -70,6 +70,16 @@ TEST_CASE("a purge leaves another queue's copies") {
   CHECK(rig.stored_payload_bytes() == 0);
 }
 
+TEST_CASE("a condition that came out empty does not purge a healthy queue") {
+  Rig rig;
+  rig.create_queue("jobs");
+  rig.publish("jobs", {"failed", "healthy"});
+  rig.settle_all(rig.take("jobs", 1), v1::NACK);
+  CHECK(rig.refusal_of<v1::PurgeRequest>("queue: 'jobs' filter { id: '' }") == v1::INVALID_REQUEST);
+  CHECK(rig.purge("jobs", "filter { error_type: '' }").done() == 1);
+  CHECK(rig.drain("jobs") == Strings{"healthy"});
+}
+
 TEST_CASE("a filtered purge takes what matches, and leaves what is leased") {
   Rig rig(cramped);
   rig.create_queue("jobs");

@@ -103,10 +103,11 @@ TEST_CASE_FIXTURE(Stages, "a dedup id inside a transaction onto a topic is store
   CHECK(drain("audit") == Strings{"event"});
 }
 
-TEST_CASE_FIXTURE(Stages, "ack and publish go on in a full queue and on a full disk") {
-  update("in", "max_messages: 2");
+TEST_CASE_FIXTURE(Stages, "ack and publish go on in an overfull queue and on a full disk") {
+  update("in", "max_messages: 1");
   set_space_low(true);
   CHECK(refusal({held[0]}, {{"in", ""}}) == accepted);
+  CHECK(refusal({held[1]}, {{"out", ""}}) == accepted);
   CHECK(refusal({}, {{"out", ""}}) == v1::DISK_LOW);
 }
 

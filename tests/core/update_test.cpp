@@ -38,6 +38,21 @@ TEST_CASE("a lower bound drops nothing unless the queue drops its oldest") {
   CHECK(rig.drain("jobs") == numbers(8, 10));
 }
 
+TEST_CASE("an update is refused while the queue has messages that it would not allow") {
+  Rig rig;
+  rig.create_queue("jobs");
+  rig.put("jobs", {"priority: 9", "message_group: 'a' ttl { seconds: 100 }"});
+  rig.settle_all(rig.take("jobs"), v1::NACK);
+  rig.restart();
+  CHECK(rig.update("jobs", "on_dead_letter: HOLD_GROUP").reason() == v1::FEATURES_CONFLICT);
+  rig.pass(100s);
+  CHECK(rig.update("jobs", "on_dead_letter: HOLD_GROUP").reason() == accepted);
+  CHECK(rig.update("jobs", "when_full: DROP_OLDEST").reason() == v1::FEATURES_CONFLICT);
+  rig.drain("jobs");
+  rig.publish("jobs", {"plain"});
+  CHECK(rig.update("jobs", "when_full: DROP_OLDEST").reason() == accepted);
+}
+
 TEST_CASE("a queue's new breaker and rate limit reach its subscribers") {
   Rig rig;
   rig.create_queue("jobs", "rate_limit { count: 1 period { seconds: 1000 } }");

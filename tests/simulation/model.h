@@ -226,7 +226,7 @@ class Model {
 
   /// Returns the copy that is shown.
   Copy& check_delivery(const Consumer& consumer, const Shown& shown, bool probe, Revision durable);
-  void check_order(const Queue& queue, const Copy& next, bool probe) const;
+  void check_order(const Queue& queue, const Copy& next, bool probe, Revision durable) const;
   void check_group(const Queue& queue, const Copy& next) const;
   /// Its deliveries in the latest period of its rate limit, from that frame on.
   [[nodiscard]] std::size_t recent_deliveries(const Queue& queue, std::uint64_t from_frame) const;

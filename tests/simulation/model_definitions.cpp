@@ -108,7 +108,11 @@ Refusal Model::apply(const v1::UpdateQueueRequest& request) {
   if (settings.transient() != queue.settings.transient()) {
     return v1::INVALID_SETTING;
   }
-  if (conflicts(settings)) {
+  const auto is_unsuited = [after = Queue{.settings = settings}](const Copy& copy) {
+    return (after.drops_oldest() && (!copy.group.empty() || copy.priority != 0)) ||
+           (after.holds_groups() && !copy.group.empty() && copy.expires != core::never);
+  };
+  if (conflicts(settings) || std::ranges::any_of(queue.copies, is_unsuited)) {
     return v1::FEATURES_CONFLICT;
   }
   if (settings.dead_letter() != queue.settings.dead_letter() && check_dead_letter(name, settings)) {

@@ -90,7 +90,7 @@ Copy& Model::check_delivery(const Consumer& consumer, const Shown& shown, bool p
   require(copy->may_be_ready(now_.time), "{} is delivered early", shown.label);
   require(copy->expires > now_.time, "{} is delivered after its TTL", shown.label);
   require(copy->revision <= durable, "{} is delivered before its commit", shown.label);
-  check_order(queue, *copy, probe);
+  check_order(queue, *copy, probe, durable);
   if (!copy->group.empty()) {
     check_group(queue, *copy);
   }
@@ -100,8 +100,11 @@ Copy& Model::check_delivery(const Consumer& consumer, const Shown& shown, bool p
   return *copy;
 }
 
-void Model::check_order(const Queue& queue, const Copy& next, bool probe) const {
+void Model::check_order(const Queue& queue, const Copy& next, bool probe, Revision durable) const {
   for (const Copy& copy : queue.copies) {
+    if (copy.priority > next.priority && copy.revision > durable) {
+      continue;
+    }
     bool better = copy.surely_ahead_of(next);
     // A probe is the least failed message in memory, which has at least all that are before it.
     if (probe) {

@@ -87,8 +87,10 @@ std::set<v1::Reason> Model::objections(const Queue& queue, const Publication& pu
       (queue.holds_groups() && grouped && message.has_ttl())) {
     reasons.insert(v1::FEATURES_CONFLICT);
   }
-  if (!queue.drops_oldest() &&
-      queue.is_too_much(queue.amount() + coming + Amount::of(publication))) {
+  const Amount growth = coming + Amount::of(publication);
+  const Amount after = queue.amount() + growth;
+  if (!queue.drops_oldest() && queue.is_too_much({growth.messages > 0 ? after.messages : 0,
+                                                  growth.bytes > 0 ? after.bytes : 0})) {
     reasons.insert(v1::QUEUE_FULL);
   }
   return reasons;

@@ -140,16 +140,21 @@ void Model::check_pace(const Job& job) {
 void Model::redrive(const std::string& queue, Copy& copy) {
   require(state.queues.contains(copy.history.source), "{} is redriven to nowhere", copy.label());
   Queue& source = state.queues.at(copy.history.source);
-  require(objections(source, *copy.publication, {}).empty(),
-          "{} is redriven to a queue that cannot take it", copy.label());
+  std::set<v1::Reason> reasons = objections(source, *copy.publication, {});
+  const auto hold = source.held_groups.find(copy.publication->message->message_group());
+  const bool awaited_back =
+      hold != source.held_groups.end() && hold->second.id == copy.publication->id;
+  if (awaited_back) {
+    reasons.erase(v1::QUEUE_FULL);
+  }
+  require(reasons.empty(), "{} is redriven to a queue that cannot take it", copy.label());
   Copy back{.publication = copy.publication,
             .history = {.last_error = copy.history.last_error},
             .revision = std::max(change(source), change(state.queues.at(queue)))};
   remove(queue, copy);
   place(source, back, now_.time);
   Copy& entered = enter(source, std::move(back));
-  if (const auto hold = source.held_groups.find(entered.group);
-      hold != source.held_groups.end() && hold->second.id == entered.publication->id) {
+  if (awaited_back) {
     trace_.reach("held group redriven");
     entered.position = hold->second.position;
     entered.wave = hold->second.wave;

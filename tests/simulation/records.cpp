@@ -107,7 +107,7 @@ void check_records(const Disk& disk, const State& state, Trace& trace) {
 
 void check_nothing_leaked(const Disk& disk) {
   using enum keys::Kind;
-  const std::set lasting{counters, queue, topic, binding, backlog, job, evictions};
+  const std::set lasting{timeline, counters, queue, topic, binding, backlog, job, evictions};
   for (const auto& [key, value] : disk.records) {
     require(lasting.contains(keys::kind_of(key)), "a record of kind {} is left for ever",
             static_cast<int>(keys::kind_of(key)));

@@ -31,7 +31,8 @@ bool may_pass(const v1::Filter& filter, const Copy& copy, Look look) {
   return (!filter.has_state() || may_be_in(filter.state(), copy, look)) &&
          (filter.id().empty() || core::IdText().of(copy.publication->id) == filter.id()) &&
          (!filter.has_reason() || copy.history.cause == filter.reason()) &&
-         (!filter.has_error_type() || copy.history.error_type() == filter.error_type()) &&
+         (!filter.has_error_type() ||
+          (!copy.history.last_error.empty() && copy.history.error_type() == filter.error_type())) &&
          (filter.source().empty() || copy.history.source == filter.source()) &&
          (!filter.has_since() || arrived >= wire::from_proto(filter.since())) &&
          (!filter.has_before() || arrived < wire::from_proto(filter.before())) &&

@@ -17,8 +17,7 @@ struct Filter {
   std::optional<State> state{};
   /// Dead letters that came for this reason, as in `DeadLetter`.
   std::optional<std::string> reason{};
-  /// Those whose last error has this type. Empty picks those with no type or no error, so `purge`
-  /// refuses it.
+  /// Those whose last error has this type, which may be empty.
   std::optional<std::string> error_type{};
   /// Dead letters from this queue.
   std::optional<std::string> source{};
