@@ -76,6 +76,7 @@ Result<Response> Admin::apply(const v1::ResumeQueueRequest& request) {
 Result<Response> Admin::set_paused(const std::string& name, bool paused) {
   return catalog_.lasting_queue(name).map([&](Queue* queue) {
     catalog_.set_paused(*queue, paused);
+    context_.log.push_back(fmt::format("queue {} is {}", name, paused ? "paused" : "resumed"));
     return describe_queue_at(context_.now.time)(queue);
   });
 }

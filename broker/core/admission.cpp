@@ -44,10 +44,6 @@ Result<> check_admission(const Queue& queue, const wire::MessageView& message, s
                   "that allows more",
                   size, setting, wire::quote(queue.name()), limit);
   };
-  const auto full = [&](std::string_view setting, std::uint64_t limit) {
-    return refuse(v1::QUEUE_FULL, "queue {} is at its {} of {}; try again once it is consumed from",
-                  wire::quote(queue.name()), setting, limit);
-  };
   if (size > settings.max_message_bytes()) {
     return too_large("max_message_bytes", settings.max_message_bytes());
   }
@@ -58,6 +54,16 @@ Result<> check_admission(const Queue& queue, const wire::MessageView& message, s
       !fitting || settings.when_full() == v1::QueueSettings::DROP_OLDEST) {
     return fitting;
   }
+  return check_bounds(queue, size, coming, own);
+}
+
+Result<> check_bounds(const Queue& queue, std::uint64_t size, Amount coming, Amount own) {
+  const v1::QueueSettings& settings = queue.settings();
+  const auto full = [&](std::string_view setting, std::uint64_t limit) {
+    return refuse(v1::QUEUE_FULL,
+                  "queue {} is at its {} of {}; it has room again once it is consumed from",
+                  wire::quote(queue.name()), setting, limit);
+  };
   coming += own += {1, static_cast<std::int64_t>(size)};
   if (own.bytes > 0 && is_beyond(queue.backlog().bytes(), coming.bytes, settings.max_bytes())) {
     return full("max_bytes", settings.max_bytes());

@@ -33,6 +33,9 @@ struct Placement {
 /// what its transaction acks always has room.
 [[nodiscard]] Result<> check_admission(const Queue& queue, const wire::MessageView& message,
                                        std::uint64_t size, Amount coming, Amount own = {});
+/// The part of that which a queue that drops its oldest does without.
+[[nodiscard]] Result<> check_bounds(const Queue& queue, std::uint64_t size, Amount coming,
+                                    Amount own = {});
 /// Refuses settings under which the queue would have refused a message that it has.
 [[nodiscard]] Result<> check_suits_messages(const Queue& queue, const v1::QueueSettings& settings);
 /// Refuses what must go in all at once, if even an empty queue would have no room for it.

@@ -253,7 +253,12 @@ void Errands::end(Number number, v1::Job::Status status, const std::optional<v1:
   }
   if (running.is_kept()) {
     jobs_.save(running.record);
-    context_.note(JobEnded{running.record->job().id()});
+    const v1::Job& job = running.record->job();
+    context_.note(JobEnded{job.id()});
+    context_.log.push_back(fmt::format("job {} {} {} messages from queue {}{}", job.id(),
+                                       job.kind() == v1::Job::PURGE ? "purged" : "redrove",
+                                       job.done(), job.queue(),
+                                       status == v1::Job::DONE ? "" : ", and was cancelled"));
   }
   if (running.stops_queue()) {
     running.queue->end_purge();

@@ -34,7 +34,9 @@ class Redrive final : public Errand {
       return skip(job_, held_by_consumer);
     }
     if (!entry.history || !entry.history->has_dead_letter()) {
-      return skip(job_, "a message is not a dead letter");
+      return skip(
+          job_,
+          "a message is not a dead letter; name the queue that holds them, such as NAME.dead");
     }
     const Result<Queue*> source = catalog_.lasting_queue(entry.history->dead_letter().source());
     const Result<> admitted = source.and_then([&](const Queue* target) {
@@ -71,7 +73,10 @@ class Redrive final : public Errand {
 
   [[nodiscard]] Result<> admit(Located message, const Queue& source) const {
     const Amount coming = shares_.of(source);
-    Result<> room = check_admission(source, view_, message.entry.size, coming);
+    // Even a source that drops its oldest is waited for: a rescue must not destroy other messages.
+    Result<> room = check_admission(source, view_, message.entry.size, coming).and_then([&] {
+      return check_bounds(source, message.entry.size, coming);
+    });
     if (room && queue_.persistent() && !source.persistent() &&
         !has_transient_room(context_, coming.bytes, message.entry.size)) {
       room = transient_full();

@@ -80,7 +80,7 @@ std::optional<v1::Stall> stall_of(const Queue& queue, Time now) {
   if (queue.purging()) {
     return stall(v1::Stall::PURGING, "it is being purged");
   }
-  if (queue.paused() && backlog.messages() != backlog.leased()) {
+  if (queue.paused()) {
     return stall(v1::Stall::PAUSED, "it is paused; resume it to go on");
   }
   if (backlog.ready() == 0) {

@@ -82,6 +82,11 @@ Result<> execute(Connection& connection, const QueueResumeGroup& command) {
   if (!resumed) {
     return fail(resumed.error());
   }
+  if (*resumed == 0 && !command.all) {
+    return fail(Error{Code::not_found, "NAME_NOT_FOUND",
+                      fmt::format("queue {} holds no group {}", command.name,
+                                  wire::quote(*command.message_group))});
+  }
   return print(connection.json ? fmt::format("{{\"resumed\":{}}}\n", *resumed)
                                : fmt::format("resumed {}\n", counted(*resumed, "held group")));
 }

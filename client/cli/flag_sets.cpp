@@ -1,11 +1,19 @@
 #include "client/cli/flag_sets.h"
 
+#include <fmt/core.h>
+
 #include <limits>
 
+#include "client/cli/report.h"
 #include "proto/wire/limits.h"
 
 namespace weir::cli {
 namespace {
+
+Result<std::uint64_t> parse_priority(std::string_view text) {
+  const Result<std::uint64_t> priority = text == "0" ? 0 : parse_count(text, wire::max_priority);
+  return priority ? priority : misuse(fmt::format("it must be from 0 to {}", wire::max_priority));
+}
 
 /// Of a queue or a topic.
 template <typename Settings>
@@ -53,7 +61,8 @@ void add_flags(const Syntax& verb, ClientFlags& flags) {
   section.add("--server", flags.servers,
               Kind<std::vector<std::string>>{"HOST:PORT[,...]", parse_servers},
               "The broker. Default: WEIR_SERVER, or 127.0.0.1:7400");
-  section.add("--namespace", flags.namespace_name, filled("NAME"), "Default: default");
+  section.add("--namespace", flags.namespace_name, filled("NAME"),
+              "Default: WEIR_NAMESPACE, or default");
   section.add("--timeout", flags.timeout, duration(),
               "How long to wait for the broker. Default: 3s to find it, then 30s");
   section.add_switch("--json", flags.json, "Print a JSON object per line");
@@ -137,7 +146,7 @@ void add_flags(const Syntax& verb, Message& message) {
            "A group's messages are handled one at a time, in order");
   verb.add("--dedup-id", message.dedup_id, filled("ID"),
            "Store nothing if this id came lately. With --lines, line N has ID:N");
-  verb.add("--priority", message.priority, or_zero(count(wire::max_priority), "the lowest"),
+  verb.add("--priority", message.priority, Kind<std::uint64_t>{"N", parse_priority},
            "0 to 9; the highest goes first. Default: 0");
   const Flag delay = verb.add("--delay", message.delay, duration(),
                               "How long it waits to be ready. Default: the queue's");

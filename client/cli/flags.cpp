@@ -229,6 +229,10 @@ Result<Invocation> parse_flags(int argc, char** argv) {
     return misuse("a subcommand is needed\n" + syntax.help());
   }
 
+  if (const char* name = std::getenv("WEIR_NAMESPACE");
+      name != nullptr && *name != '\0' && !syntax.has("--namespace")) {
+    invocation.flags.namespace_name = name;
+  }
   const char* server = std::getenv("WEIR_SERVER");
   if (std::holds_alternative<Command>(invocation.verb) && !syntax.has("--server") &&
       server != nullptr && *server != '\0') {

@@ -83,6 +83,9 @@ Result<> conclude(Connection& connection, const Result<Job>& started, StopSignal
   if (job->status == Job::Status::cancelled) {
     return fail(fmt::format("job {} was cancelled before it was done", job->id));
   }
+  if (job->done == 0 && job->skipped > 0 && !job->id.empty()) {
+    return fail("every message that passed the filter was skipped");
+  }
   return printed;
 }
 

@@ -28,7 +28,8 @@ void say(std::string_view text) {
 
 Status status_of(const Error& error) {
   // Only a body can be wrong without the command line being so.
-  if (error.code == Code::invalid_argument && error.reason != too_large_reason) {
+  if ((error.code == Code::invalid_argument && error.reason != too_large_reason) ||
+      error.reason == "FEATURES_CONFLICT") {
     return Status::usage;
   }
   if (error.code == Code::not_found) {

@@ -83,7 +83,7 @@ Result<Timestamp> parse_past_time(std::string_view text) {
     return std::chrono::system_clock::now() - *ago;
   }
   Result<Timestamp> time = parse_time(text);
-  return time ? time : misuse(time.error().message + ", or 2h for that long ago");
+  return time ? time : misuse(time.error().message + "; a duration like 2h means that long ago");
 }
 
 std::string format_time(Timestamp time) {

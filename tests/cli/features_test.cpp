@@ -35,7 +35,7 @@ TEST_CASE("pub sets a message's group, priority and times, and sub and peek show
   CHECK(shell.ok("weir sub q --count 1 --json") == peeked[1] + "\n");
 
   const Finished both = shell.run("weir pub q body --priority 1 --message-group g");
-  CHECK(both.status == 1);
+  CHECK(both.status == 2);
   CHECK_HAS(both.err, "priority");
 }
 
@@ -84,6 +84,7 @@ TEST_CASE("a drain leaves a held group, which resume-group lets go on") {
       "seq 3 | weir pub q --lines --message-group g; weir sub q --drain --exec 'exit 65'");
   CHECK(shell.count("q", "held_groups") == 1);
   CHECK(shell.run("weir queue resume-group q").status == 2);
+  CHECK(shell.run("weir queue resume-group q G").status == 3);
   CHECK(shell.ok("weir queue resume-group q g") == "resumed 1 held group\n");
   CHECK(shell.ok("weir queue resume-group q --all --json") == "{\"resumed\":0}\n");
   CHECK(shell.ok("weir sub q --drain") == numbers(2, 3));

@@ -75,6 +75,22 @@ TEST_CASE_FIXTURE(Buried, "redrive says what it had to leave") {
   const Finished finished = run("weir pub q.dead stray; weir redrive q.dead");
   CHECK(finished.out == "redrove 6 messages from q.dead\n");
   CHECK_HAS(finished.err, "skipped 1 message");
+  const Finished slip = run("weir redrive q");
+  CHECK(slip.status == 1);
+  CHECK_HAS(slip.err, "the queue that holds them");
+}
+
+TEST_CASE_FIXTURE(Buried, "a peek with a filter shows all that a purge with it would take") {
+  ok("weir pub q later -H k=v --delay 1h; weir pub q now -H k=v; weir pub q other");
+  CHECK(ok("weir peek q --where k=v") == "now\nlater\n");
+  CHECK(ok("weir peek q --where k=v --count 1") == "now\n");
+  CHECK(ok("weir queue purge q --where k=v --yes") == "purged 2 messages from q\n");
+}
+
+TEST_CASE_FIXTURE(Buried, "WEIR_NAMESPACE names the namespace, unless the flag does") {
+  ok("weir namespace create other");
+  CHECK(run("WEIR_NAMESPACE=other weir queue show q").status == 3);
+  CHECK(run("WEIR_NAMESPACE=other weir queue show q --namespace default").status == 0);
 }
 
 TEST_CASE_FIXTURE(Buried, "purge needs --yes, or a yes on a terminal") {

@@ -45,7 +45,7 @@ TEST_CASE("a wrong command line exits 2 and says what to write, without needing 
       {"weir pub q ++", "write -- ++"},
       {"weir pub q two words", "words"},
       {"weir pub q body -H colour", "NAME=VALUE"},
-      {"weir pub q body --priority 10", "the most is 9"},
+      {"weir pub q body --priority 10", "from 0 to 9"},
       {"weir pub q body --dedup-id ''", "empty"},
       {"weir pub q body --due-time tomorrow", "not a time"},
       {"weir pub q body --delay 1s --due-time 2030-01-31T09:00:00Z", "excludes"},

@@ -15,7 +15,8 @@ TEST_CASE("a purge takes messages in every state, and ends their leases") {
   rig.settle(held.at(0), v1::NACK);
   CHECK(rig.purge("jobs", "dry_run: true").done() == 300);
   CHECK(rig.queue("jobs").leased() == 9);
-  CHECK(rig.purge("jobs").done() == 300);
+  CHECK(rig.purge("jobs", "job_id: 'all'").done() == 300);
+  CHECK(rig.log() == Strings{"job all purged 300 messages from queue jobs"});
   CHECK(rig.settle(held.at(1), v1::ACK) == v1::LEASE_LOST);
   CHECK(rig.stored_payload_bytes() == 0);
   // The queue's counters, and the job.

@@ -76,7 +76,12 @@ TEST_CASE("a paced redrive goes on after a restart, covers only what it began wi
 
 TEST_CASE("a redrive waits while the source is full, and says so") {
   DeadLetters rig(10);
-  rig.update("jobs", "max_messages: 6");
+  SUBCASE("if it refuses") {
+    rig.update("jobs", "max_messages: 6");
+  }
+  SUBCASE("even if it drops its oldest") {
+    rig.update("jobs", "max_messages: 6 when_full: DROP_OLDEST");
+  }
   const v1::Job job = rig.redrive("jobs.dead");
   CHECK(job.done() == 6);
   CHECK(job.note().find("max_messages") != std::string::npos);

@@ -10,8 +10,9 @@ void Janitor::start(Request request) {
   if (sent_.size() == most_jobs) {
     return;
   }
-  if (random.percent(60)) {
-    *request.mutable_filter() = stage_.some_selection(request.queue());
+  if (const v1::Filter filter = stage_.some_selection(request.queue());
+      random.percent(60) && filter.ByteSizeLong() != 0) {
+    *request.mutable_filter() = filter;
   }
   request.set_job_id(!sent_.empty() && random.percent(3) ? random.pick(sent_).first
                                                          : fmt::format("j{}", ++stage_.labels));

@@ -39,7 +39,9 @@ void Observer::look(const std::string& queue) {
   shown_.clear();
   const auto ask = [&](auto request) {
     request.set_queue(queue);
-    *request.mutable_filter() = request_.filter();
+    if (request_.filter().ByteSizeLong() != 0) {
+      *request.mutable_filter() = request_.filter();
+    }
     if constexpr (requires { request.set_dry_run(true); }) {
       request.set_dry_run(true);
     }
