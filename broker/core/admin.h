@@ -10,7 +10,7 @@ namespace weir::core {
 /// The requests that define and describe queues, topics, circuits and jobs.
 class Admin {
  public:
-  Admin(const Context& context, Catalog& catalog, Breakers& breakers, Errands& errands)
+  Admin(Context& context, Catalog& catalog, Breakers& breakers, Errands& errands)
       : context_(context), catalog_(catalog), breakers_(breakers), errands_(errands) {}
 
   [[nodiscard]] Result<Response> apply(const v1::CreateQueueRequest& request);
@@ -37,7 +37,7 @@ class Admin {
  private:
   [[nodiscard]] Result<Response> set_paused(const std::string& name, bool paused);
 
-  const Context& context_;
+  Context& context_;
   Catalog& catalog_;
   Breakers& breakers_;
   Errands& errands_;
