@@ -96,7 +96,11 @@ Ledger::Record Ledger::carry_out(const Sending& sending,
     const auto& [id, duplicate] = answer[i];
     const std::string destination(sending.publications[i].destination);
     Publication& publication = rehearsal.publications[i];
-    const Model::Prospect prospect = model_.consider(destination, publication);
+    Model::Prospect prospect = model_.consider(destination, publication);
+    // Only the rehearsal knows whether it takes the place of what is acked.
+    if (!rehearsal.refusals.contains(v1::QUEUE_FULL)) {
+      prospect.refusals.erase(v1::QUEUE_FULL);
+    }
     if (!prospect.refusals.empty()) {
       require(false, "{} should have been refused with {}", publication.label,
               v1::Reason_Name(*prospect.refusals.begin()));

@@ -102,7 +102,9 @@ Copy& Model::check_delivery(const Consumer& consumer, const Shown& shown, bool p
 
 void Model::check_order(const Queue& queue, const Copy& next, bool probe, Revision durable) const {
   for (const Copy& copy : queue.copies) {
-    if (copy.priority > next.priority && copy.revision > durable) {
+    // A transient message may wait for a commit that others in its frame need.
+    if (copy.priority > next.priority &&
+        (queue.persistent() ? copy.revision : state.revision) > durable) {
       continue;
     }
     bool better = copy.surely_ahead_of(next);
