@@ -52,7 +52,7 @@ TEST_CASE("a wrong command line exits 2 and says what to write, without needing 
       {"weir peek q --state lost", "ready|leased|retrying|delayed"},
       {"weir queue purge q --yes --id ''", "empty"},
       {"weir queue purge q --yes --namespace ''", "empty"},
-      {"weir queue purge q --yes --since yesterday", "2h for that long ago"},
+      {"weir queue purge q --yes --since yesterday", "2h means that long ago"},
       {"weir redrive q --rate 100", "like 100/s"},
       {"weir redrive q --rate 0/s", "write unlimited"},
       {"weir redrive q --reason bored", "rejected|"},
