@@ -55,7 +55,7 @@ std::string Mix::some_message(std::uint64_t label, Time wall) const {
     *message.mutable_ttl() = some_ticks(random, {1, 3, 10, 60, 5000});
   }
   if (random.percent(dedup)) {
-    message.set_dedup_id(fmt::format("d{}", random.below(40)));
+    message.set_dedup_id(fmt::format("d{}", random.below(dedup_ids)));
   }
   std::string encoded = message.SerializeAsString();
   encoded += encoded_header("colour", random.one_of({"red", "green", "grey"}));

@@ -25,7 +25,8 @@ struct Mix {
   std::uint32_t priority = some_share();
   std::uint32_t group = random.one_of({0, 0, 30, 90, 100});
   std::uint32_t group_names = random.one_of({1, 3, 8});
-  std::uint32_t dedup = some_share();
+  std::uint32_t dedup = random.one_of({0, 0, 15, 60, 100});
+  std::uint32_t dedup_ids = random.one_of({3, 40});
   std::uint32_t single_active = some_share();
   std::uint32_t rate_limit = some_share();
   std::uint32_t bound = some_share();

@@ -100,8 +100,6 @@ class Model {
   void leave(CallerId caller, bool abandoning);
   /// Does what the time has made due.
   void catch_up();
-  /// Gives each single active queue that lacks one its oldest subscriber that is not silent.
-  void choose_active();
   [[nodiscard]] bool listens(CallerId caller) const;
   /// A line for each, oldest first.
   [[nodiscard]] std::vector<std::string> subscribers(const std::string& queue) const;
@@ -220,6 +218,8 @@ class Model {
   void remove_consumer(CallerId caller);
   /// Forgets those that hold nothing and will be given nothing.
   void retire_consumers();
+  /// Gives each single active queue that lacks one its oldest subscriber that is not silent.
+  void choose_active();
   void abandon(CallerId holder);
   void grant(CallerId caller, Copy& copy, std::string_view receipt, std::uint64_t frame);
   [[nodiscard]] std::vector<const Copy*> held_by(CallerId caller) const;
