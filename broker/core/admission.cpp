@@ -36,17 +36,13 @@ Result<> check_features(const Queue& queue, const wire::MessageView& message) {
 }  // namespace
 
 Result<> check_admission(const Queue& queue, const wire::MessageView& message, std::uint64_t size,
-                         Amount coming) {
+                         Amount coming, Amount own) {
   const v1::QueueSettings& settings = queue.settings();
   const auto too_large = [&](std::string_view setting, std::uint64_t limit) {
     return refuse(v1::MESSAGE_TOO_LARGE,
                   "the message is {} bytes, and {} of queue {} is {}; send less, or use a queue "
                   "that allows more",
                   size, setting, wire::quote(queue.name()), limit);
-  };
-  const auto full = [&](std::string_view setting, std::uint64_t limit) {
-    return refuse(v1::QUEUE_FULL, "queue {} is at its {} of {}; try again once it is consumed from",
-                  wire::quote(queue.name()), setting, limit);
   };
   if (size > settings.max_message_bytes()) {
     return too_large("max_message_bytes", settings.max_message_bytes());
@@ -58,11 +54,42 @@ Result<> check_admission(const Queue& queue, const wire::MessageView& message, s
       !fitting || settings.when_full() == v1::QueueSettings::DROP_OLDEST) {
     return fitting;
   }
-  if (is_beyond(queue.backlog().bytes() + size, coming.bytes, settings.max_bytes())) {
+  return check_bounds(queue, size, coming, own);
+}
+
+Result<> check_bounds(const Queue& queue, std::uint64_t size, Amount coming, Amount own) {
+  const v1::QueueSettings& settings = queue.settings();
+  const auto full = [&](std::string_view setting, std::uint64_t limit) {
+    return refuse(v1::QUEUE_FULL,
+                  "queue {} is at its {} of {}; it has room again once it is consumed from",
+                  wire::quote(queue.name()), setting, limit);
+  };
+  coming += own += {1, static_cast<std::int64_t>(size)};
+  if (own.bytes > 0 && is_beyond(queue.backlog().bytes(), coming.bytes, settings.max_bytes())) {
     return full("max_bytes", settings.max_bytes());
   }
-  if (is_beyond(queue.backlog().messages() + 1, coming.messages, settings.max_messages())) {
+  if (own.messages > 0 &&
+      is_beyond(queue.backlog().messages(), coming.messages, settings.max_messages())) {
     return full("max_messages", settings.max_messages());
+  }
+  return {};
+}
+
+Result<> check_suits_messages(const Queue& queue, const v1::QueueSettings& settings) {
+  const auto conflict = [&](std::uint64_t count, std::string_view with, std::string_view setting) {
+    return refuse(v1::FEATURES_CONFLICT,
+                  "queue {} has messages with {} ({} of them), which {} does not allow; consume or "
+                  "purge those first",
+                  wire::quote(queue.name()), with, count, setting);
+  };
+  const Backlog& backlog = queue.backlog();
+  if (settings.when_full() == v1::QueueSettings::DROP_OLDEST && backlog.ordered() != 0) {
+    return conflict(backlog.ordered(), "a group or a priority", "when_full = drop_oldest");
+  }
+  if (settings.on_dead_letter() == v1::QueueSettings::HOLD_GROUP &&
+      backlog.expiring_in_groups() != 0) {
+    return conflict(backlog.expiring_in_groups(), "both a group and a TTL",
+                    "on_dead_letter = hold_group");
   }
   return {};
 }
@@ -78,6 +105,12 @@ Result<> check_fits_at_all(const Queue& queue, Amount whole) {
                   wire::quote(queue.name()));
   }
   return {};
+}
+
+tl::unexpected<v1::Error> transient_full() {
+  return refuse(v1::TRANSIENT_FULL,
+                "transient queues have used up their memory; consume from them, or use a "
+                "persistent queue");
 }
 
 Placement placement_in(const Queue& queue, const wire::MessageView& message, const Now& now,

@@ -35,7 +35,7 @@ TEST_CASE("pub sets a message's group, priority and times, and sub and peek show
   CHECK(shell.ok("weir sub q --count 1 --json") == peeked[1] + "\n");
 
   const Finished both = shell.run("weir pub q body --priority 1 --message-group g");
-  CHECK(both.status == 1);
+  CHECK(both.status == 2);
   CHECK_HAS(both.err, "priority");
 }
 
@@ -84,6 +84,7 @@ TEST_CASE("a drain leaves a held group, which resume-group lets go on") {
       "seq 3 | weir pub q --lines --message-group g; weir sub q --drain --exec 'exit 65'");
   CHECK(shell.count("q", "held_groups") == 1);
   CHECK(shell.run("weir queue resume-group q").status == 2);
+  CHECK(shell.run("weir queue resume-group q G").status == 3);
   CHECK(shell.ok("weir queue resume-group q g") == "resumed 1 held group\n");
   CHECK(shell.ok("weir queue resume-group q --all --json") == "{\"resumed\":0}\n");
   CHECK(shell.ok("weir sub q --drain") == numbers(2, 3));
@@ -93,6 +94,17 @@ TEST_CASE("a drain waits for what a rate limit holds back") {
   const Shell shell;
   shell.ok("weir queue create q --rate-limit 2/100ms; seq 7 | weir pub q --lines");
   CHECK(shell.ok("weir sub q --drain") == numbers(1, 7));
+}
+
+TEST_CASE("a command that is suggested stays in the namespace") {
+  const Shell shell;
+  shell.ok(
+      "weir namespace create shop; weir --namespace shop queue create q\n"
+      "weir --namespace shop queue pause q");
+  CHECK_HAS(shell.run("weir --namespace shop sub q --drain").err,
+            "`weir queue resume q --namespace shop`");
+  CHECK_HAS(shell.run("weir --namespace shop circuit open db").err,
+            "`weir circuit reset db --namespace shop`");
 }
 
 TEST_CASE("namespaces are created, used, listed and deleted") {

@@ -15,7 +15,8 @@ TEST_CASE("a purge takes messages in every state, and ends their leases") {
   rig.settle(held.at(0), v1::NACK);
   CHECK(rig.purge("jobs", "dry_run: true").done() == 300);
   CHECK(rig.queue("jobs").leased() == 9);
-  CHECK(rig.purge("jobs").done() == 300);
+  CHECK(rig.purge("jobs", "job_id: 'all'").done() == 300);
+  CHECK(rig.log() == Strings{"job all purged 300 messages from queue jobs"});
   CHECK(rig.settle(held.at(1), v1::ACK) == v1::LEASE_LOST);
   CHECK(rig.stored_payload_bytes() == 0);
   // The queue's counters, and the job.
@@ -68,6 +69,16 @@ TEST_CASE("a purge leaves another queue's copies") {
   rig.restart();
   CHECK(rig.drain("kept") == numbers(1, 100));
   CHECK(rig.stored_payload_bytes() == 0);
+}
+
+TEST_CASE("a condition that came out empty does not purge a healthy queue") {
+  Rig rig;
+  rig.create_queue("jobs");
+  rig.publish("jobs", {"failed", "healthy"});
+  rig.settle_all(rig.take("jobs", 1), v1::NACK);
+  CHECK(rig.refusal_of<v1::PurgeRequest>("queue: 'jobs' filter { id: '' }") == v1::INVALID_REQUEST);
+  CHECK(rig.purge("jobs", "filter { error_type: '' }").done() == 1);
+  CHECK(rig.drain("jobs") == Strings{"healthy"});
 }
 
 TEST_CASE("a filtered purge takes what matches, and leaves what is leased") {

@@ -76,7 +76,12 @@ TEST_CASE("a paced redrive goes on after a restart, covers only what it began wi
 
 TEST_CASE("a redrive waits while the source is full, and says so") {
   DeadLetters rig(10);
-  rig.update("jobs", "max_messages: 6");
+  SUBCASE("if it refuses") {
+    rig.update("jobs", "max_messages: 6");
+  }
+  SUBCASE("even if it drops its oldest") {
+    rig.update("jobs", "max_messages: 6 when_full: DROP_OLDEST");
+  }
   const v1::Job job = rig.redrive("jobs.dead");
   CHECK(job.done() == 6);
   CHECK(job.note().find("max_messages") != std::string::npos);
@@ -105,6 +110,23 @@ TEST_CASE("a redrive begins the TTL again, and bypasses the delay and dedup") {
   rig.pass(15s);
   CHECK(rig.redrive("jobs.dead").done() == 1);
   CHECK(rig.peek("jobs").at(0).sighting.expires == rig.now().wall + 10s);
+}
+
+TEST_CASE("a redrive from disk waits while transient queues have used up their memory") {
+  Rig rig({.transient_bytes = 10'000});
+  rig.create_queue("jobs", "transient: true");
+  for (int i = 0; i < 100; ++i) {
+    rig.publish("jobs", {std::string(1000, 'x')});
+    rig.settle_all(rig.take("jobs"), v1::REJECT);
+  }
+  const v1::Job job = rig.redrive("jobs.dead");
+  CHECK(rig.queue("jobs").bytes() <= 10'000);
+  CHECK(job.note().find("memory") != std::string::npos);
+  for (int i = 0; i < 100; ++i) {
+    rig.drain("jobs");
+    rig.pass(1s);
+  }
+  CHECK(rig.job(job.id()).done() == 100);
 }
 
 }  // namespace weir::test

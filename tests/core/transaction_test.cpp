@@ -103,11 +103,31 @@ TEST_CASE_FIXTURE(Stages, "a dedup id inside a transaction onto a topic is store
   CHECK(drain("audit") == Strings{"event"});
 }
 
-TEST_CASE_FIXTURE(Stages, "ack and publish go on in a full queue and on a full disk") {
-  update("in", "max_messages: 2");
+TEST_CASE_FIXTURE(Stages, "ack and publish go on in an overfull queue and on a full disk") {
+  update("in", "max_messages: 1");
   set_space_low(true);
   CHECK(refusal({held[0]}, {{"in", ""}}) == accepted);
+  CHECK(refusal({held[1]}, {{"out", ""}}) == accepted);
   CHECK(refusal({}, {{"out", ""}}) == v1::DISK_LOW);
+}
+
+TEST_CASE_FIXTURE(Stages, "a publish with no destination is not taken for a resent transaction") {
+  const std::string producer = "id: 'worker' sequence: 0";
+  REQUIRE(transact(held, {{"out", ""}}, producer));
+  for (const auto& result : publish("", {"1", "2"}, producer)) {
+    CHECK((result ? accepted : result.error().reason()) == v1::NAME_NOT_FOUND);
+  }
+  CHECK(transact({}, {{"out", ""}}, "id: 'worker' sequence: 1"));
+}
+
+TEST_CASE_FIXTURE(Stages, "a transaction that fans out to over a million copies is refused") {
+  create_topic("events");
+  for (const std::string& name : numbers(1, 101)) {
+    create_queue(name);
+    bind("events", fmt::format("queue: '{}'", name));
+  }
+  CHECK(refusal(held, Publications(9'998, {"events", ""})) == v1::FRAME_TOO_LARGE);
+  CHECK(refusal(held, Publications(10, {"events", ""})) == accepted);
 }
 
 }  // namespace weir::test
