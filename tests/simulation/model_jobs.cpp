@@ -141,6 +141,10 @@ void Model::redrive(const std::string& queue, Copy& copy) {
   require(state.queues.contains(copy.history.source), "{} is redriven to nowhere", copy.label());
   Queue& source = state.queues.at(copy.history.source);
   std::set<v1::Reason> reasons = objections(source, *copy.publication, {});
+  // Even a source that would drop its oldest.
+  if (source.is_too_much(source.amount() + Amount::of(*copy.publication))) {
+    reasons.insert(v1::QUEUE_FULL);
+  }
   const auto hold = source.held_groups.find(copy.publication->message->message_group());
   const bool awaited_back =
       hold != source.held_groups.end() && hold->second.id == copy.publication->id;

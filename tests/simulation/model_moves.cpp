@@ -93,8 +93,8 @@ void Model::drop(const core::Moved& moved, core::MessageId id) {
                            : overflows(queue);
   });
   for (const Copy& other : queue.copies) {
-    require(!other.surely_ahead_of(copy) || !other.must_be_ready(now_.time) ||
-                !other.group.empty() || other.due || copy.due || copy.delayed_until,
+    require(!other.surely_ahead_of(copy) || !other.must_be_ready(now_.time) || other.due ||
+                copy.due || copy.delayed_until,
             "{} is dropped, and the older {} is kept", copy.label(), other.label());
   }
   trace_.reach(queue.temporary ? "listener drops" : "drop_oldest");
@@ -109,16 +109,13 @@ bool Model::overflows(const Queue& queue) {
 
 void Model::check_nothing_overdue() const {
   for (const auto& [name, queue] : state.queues) {
-    bool grouped = false;
     for (const Copy& copy : queue.copies) {
       require(copy.delayed_until.value_or(core::never) > now_.time, "{} outstays its delay in {}",
               copy.label(), name);
       require(copy.lease || copy.expires > now_.time, "{} outstays its TTL in {}", copy.label(),
               name);
-      grouped = grouped || !copy.group.empty();
     }
-    // Those that came before it dropped its oldest are safe while they wait for their groups.
-    require(!overflows(queue) || grouped, "{} stays past its bound", name);
+    require(!overflows(queue), "{} stays past its bound", name);
   }
   for (const auto& [id, job] : state.jobs) {
     require(job.status != v1::Job::RUNNING || job.asked->kind() == v1::Job::REDRIVE,
