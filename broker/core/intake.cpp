@@ -107,7 +107,7 @@ Result<bool> Intake::rehearse(std::span<const Publication> publications,
     aim(name);
     Result<> planned = read(encoded).and_then([&] { return plan(!leaving.empty()); });
     stores = stores || std::ranges::any_of(targets_, &Queue::persistent) ||
-             (!dedup_key_.empty() && destination_.dedup.persistent);
+             (!original_ && !dedup_key_.empty() && destination_.dedup.persistent);
     copies += targets_.size();
     if (copies > most_copies) {
       planned =
