@@ -54,7 +54,7 @@ class Backlog {
   /// Has the ready reference in that place, if there is one, brought into memory to stay.
   void recall(Place place) { lane(LaneKind::ready).recall(place); }
   /// Whether that is done, so that its messages can be found and removed. Ask until it is.
-  [[nodiscard]] bool recalled(Place place);
+  [[nodiscard]] bool recalled(Place where);
   /// The message that the receipt names, unless it has since been settled or leased again. If the
   /// receipt is from an earlier core, its reference must have been recalled.
   [[nodiscard]] std::optional<Located> find(const Receipt& receipt) const;
@@ -85,7 +85,7 @@ class Backlog {
   bool sweep();
 
   // For its own parts, and for scans.
-  void add(LaneKind kind, Place place, Parcel parcel);
+  void add(LaneKind kind, Place where, Parcel parcel);
   /// As `remove`, but its group is not told.
   void take_out(Located message);
   /// Moves a reference to its positions in the ready lane.

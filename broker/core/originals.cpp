@@ -74,7 +74,7 @@ void Originals::write_changes(storage::Batch& batch) {
 }
 
 Originals::Pin Originals::pin(std::string key) {
-  return pin(*known_.try_emplace(std::move(key)).first);
+  return pin(*known_.emplace(std::move(key), Known()).first);
 }
 
 Originals::Pin Originals::pin(Node& node) {

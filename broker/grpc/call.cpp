@@ -70,7 +70,7 @@ class Call : public runtime::Caller {
   /// Runs `task` on the call's thread, and counts out the tag that led to it. Only the completion
   /// queue's thread calls this, and must not touch the call afterwards.
   template <typename Task>
-  void run(Task task) {
+  void run(const Task& task) {
     const auto counted = [this, task] {
       task();
       if (--outstanding_ == 0) {

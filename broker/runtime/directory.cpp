@@ -168,7 +168,7 @@ void Directory::note_state(const std::string& name, Namespace::State state) {
   running_ -= state == State::stopped || state == State::erased ? 1 : 0;
   const bool created = entry.phase == Phase::creating && state == State::serving;
   const bool deleted = state == State::erased;
-  if (!entry.done || !(created || deleted || state == State::stopped)) {
+  if (!entry.done || (!created && !deleted && state != State::stopped)) {
     return;
   }
   const Done done = std::exchange(entry.done, {});

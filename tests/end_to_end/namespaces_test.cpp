@@ -72,7 +72,7 @@ struct Subscriber {
   }
 
   /// Reads to the end, and gives its reason.
-  std::string ending() {
+  [[nodiscard]] std::string ending() const {
     for (v1::SubscribeResponse response; stream->Read(&response);) {
     }
     CHECK_FALSE(stream->Finish().ok());

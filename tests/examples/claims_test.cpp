@@ -83,9 +83,9 @@ TEST_CASE("each of 100,000 claims is decided once while workers and the broker a
   const unsigned seed = std::random_device()();
   CAPTURE(seed);
   std::mt19937 random(seed);
-  std::vector<std::size_t> victims;
-  for (std::size_t turn = 0; turn < 3 * Pipeline::members; ++turn) {
-    victims.push_back(turn % Pipeline::members);
+  std::vector<std::size_t> victims(3 * Pipeline::members);
+  for (std::size_t turn = 0; turn < victims.size(); ++turn) {
+    victims[turn] = turn % Pipeline::members;
   }
   std::ranges::shuffle(victims, random);
 

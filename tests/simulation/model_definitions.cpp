@@ -138,8 +138,8 @@ Refusal Model::check_dead_letter(const std::string& name, const v1::QueueSetting
     return v1::INVALID_SETTING;
   }
   for (int length = 0; length < longest_chain && next != name; ++length) {
-    next =
-        state.queues.contains(next) ? state.queues.at(next).settings.dead_letter() : next + ".dead";
+    next = state.queues.contains(next) ? state.queues.at(next).settings.dead_letter()
+                                       : fmt::format("{}.dead", next);
   }
   return next == name ? Refusal(v1::INVALID_SETTING) : Refusal();
 }
