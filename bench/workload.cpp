@@ -83,6 +83,12 @@ void own_dedup_id(Message& message, std::uint64_t random) {
   message.dedup_id = fmt::format("order-{:016x}", random);
 }
 
+void dedup_by_content(WeirUse& use) {
+  use.queue.dedup_by_content = true;
+  // Each turn sends the bodies of the last.
+  use.queue.dedup_window = 1ms;
+}
+
 void own_delay(Message& message, std::uint64_t random) {
   message.due_time = std::chrono::system_clock::now() + std::chrono::microseconds(random % 100'000);
 }
@@ -219,9 +225,7 @@ std::vector<Workload> all_workloads() {
        .feature = [](WeirUse&) {},
        .targets = {share_of_plain(0.4)}},
       feature("dedup", "A random dedup id on each", at_random(own_dedup_id), 0.25),
-      feature(
-          "dedup-content", "Dedup by content",
-          [](WeirUse& use) { use.queue.dedup_by_content = true; }, 0.25),
+      feature("dedup-content", "Dedup by content", dedup_by_content, 0.25),
       feature("own-delays", "A random due time on each, within 100 ms", at_random(own_delay), 0.25),
       rota("round-robin", "1,000 queues, round robin", 1, 0.1),
       {.name = "cold-backlog",

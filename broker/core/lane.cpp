@@ -35,14 +35,15 @@ void Lane::restore(const stored::Backlog::Lane& saved) {
 }
 
 void Lane::write_changes(storage::Batch& batch, stored::Backlog::Lane& saved) {
+  std::ranges::sort(changed_);
+  changed_.erase(std::unique(changed_.begin(), changed_.end()), changed_.end());
   for (const Place place : changed_) {
-    std::string key = keys::reference(queue_, kind_, place);
     if (const auto held = references_.find(place); held != references_.end()) {
-      batch.put(std::move(key), held->second->serialize(context_.scratch));
+      batch.put(keys::reference(queue_, kind_, place), held->second->serialize(context_.scratch));
       held->second->on_disk = true;
       expiries_.write(*held->second, batch);
-    } else {
-      batch.erase(std::move(key));
+    } else if (erased_.contains(place)) {
+      batch.erase(keys::reference(queue_, kind_, place));
     }
   }
   changed_.clear();
@@ -68,8 +69,6 @@ std::unique_ptr<Reference> Lane::extract(Reference& reference) {
     erased_.insert(reference.place);
     erasures_.push_back({reference.written, reference.place, erased_memory_});
     erased_memory_ += reference.memory;
-  } else {
-    changed_.erase(reference.place);
   }
   messages_ -= reference.live;
   expiries_.erase(reference);
@@ -85,7 +84,7 @@ void Lane::change(Reference& reference) {
   }
   const Commit commit = context_.journal.touch();
   if (std::exchange(reference.written, commit) != commit) {
-    changed_.insert(reference.place);
+    changed_.push_back(reference.place);
     context_.changed.insert(queue_);
   }
 }

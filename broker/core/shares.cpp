@@ -22,8 +22,12 @@ Entry& Shares::add(Queue& queue, const Placement& placement, std::uint32_t size,
     part->entries.reserve(share.parts.size() == 1 ? expected : 0);
     most_references_ = std::max(most_references_, share.parts.size());
   }
-  return part->entries.emplace_back(
-      Entry{.size = size, .slot = slot, .expires = placement.expires, .group = placement.group});
+  Entry& entry = part->entries.emplace_back();
+  entry.size = size;
+  entry.slot = slot;
+  entry.expires = placement.expires;
+  entry.group = placement.group;
+  return entry;
 }
 
 Shares::Homes Shares::store(Chunks& chunks, const ChunkPtr& chunk) const {

@@ -143,7 +143,7 @@ struct Budgets {
   std::size_t chunk_messages = 1024;
   /// How many references one queue may get to a new chunk, each with its own delay or priority. A
   /// chunk may be read once for each.
-  std::size_t chunk_references = 16;
+  std::size_t chunk_references = 32;
   /// How many messages a long piece of work handles before other work has a turn.
   std::size_t step_messages = 4096;
   /// Message groups that are under way.
