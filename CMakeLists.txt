@@ -23,6 +23,11 @@ find_package(CLI11 CONFIG REQUIRED)
 find_package(tl-expected CONFIG REQUIRED)
 pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
 
+# One translation unit builds and lints in a fraction of the time, and inlines across the parts.
+function(weir_unity)
+  set_target_properties(${ARGV} PROPERTIES UNITY_BUILD ${WEIR_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 add_subdirectory(proto)
 add_subdirectory(storage)
 add_subdirectory(broker)

@@ -7,6 +7,7 @@ add_library(weir_bench_harness
 target_include_directories(weir_bench_harness PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(weir_bench_harness
   PUBLIC fmt::fmt Threads::Threads PRIVATE nlohmann_json::nlohmann_json)
+weir_unity(weir_bench_harness)
 
 add_executable(weir-bench main.cpp workload.cpp drivers/driver.cpp drivers/weir.cpp)
 target_compile_definitions(weir-bench PRIVATE WEIR_VERSION="${PROJECT_VERSION}")

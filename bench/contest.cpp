@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <csignal>
 #include <deque>
 
@@ -78,12 +79,22 @@ void set_pace(Workload& workload, const Results& earlier) {
                        : fmt::format("fixed, as no syncing peer ran {}", plain_workload));
 }
 
+bool is_share_of_plain(const Target& target) {
+  return target.first && target.first->against == Against::plain_weir;
+}
+
 Round play_round(const Workload& workload, const Plan& plan) {
+  // The machine's speed drifts, so what a feature is compared with takes turns with it.
+  const Contestant control{std::string(plain_workload), plan.contestants.front().start};
+  const Workload plain{.name = control.name};
   std::deque<Seat> seats;
   for (const Contestant& contestant : plan.contestants) {
     if (contestant.enters(workload)) {
       seats.emplace_back(contestant, workload, plan);
     }
+  }
+  if (!seats.empty() && std::ranges::any_of(workload.targets, is_share_of_plain)) {
+    seats.emplace_back(control, plain, plan);
   }
   for (unsigned repeat = 0; repeat < plan.repeats; ++repeat) {
     for (Seat& seat : seats) {

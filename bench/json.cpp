@@ -23,13 +23,12 @@ Json describe(const Entry& entry) {
   return json;
 }
 
-Json describe(const Results& results, const Round& round, Metric metric,
-              const std::optional<Bound>& bound) {
+Json describe(const Round& round, Metric metric, const std::optional<Bound>& bound) {
   if (!bound) {
     return nullptr;
   }
   Json json = {{"limit", bound->limit}};
-  if (const std::optional<Standing> standing = results.standing(round, metric, *bound)) {
+  if (const std::optional<Standing> standing = round.standing(metric, *bound)) {
     json["against"] = standing->reference;
     json["value"] = standing->quotient;
     json["met"] = standing->met;
@@ -37,7 +36,7 @@ Json describe(const Results& results, const Round& round, Metric metric,
   return json;
 }
 
-Json describe(const Results& results, const Round& round) {
+Json describe(const Round& round) {
   Json json = {{"name", round.workload.name},
                {"description", round.workload.description},
                {"contestants", Json::array()}};
@@ -46,8 +45,8 @@ Json describe(const Results& results, const Round& round) {
   }
   for (const auto& [metric, first, goal] : round.workload.targets) {
     json["targets"].push_back({{"figure", traits_of(metric).key},
-                               {"target", describe(results, round, metric, first)},
-                               {"goal", describe(results, round, metric, goal)}});
+                               {"target", describe(round, metric, first)},
+                               {"goal", describe(round, metric, goal)}});
   }
   return json;
 }
@@ -59,7 +58,7 @@ std::string to_json(const Results& results) {
                {"repeats", results.repeats},
                {"seconds", results.turn_length.count()}};
   for (const Round& round : results.rounds) {
-    json["workloads"].push_back(describe(results, round));
+    json["workloads"].push_back(describe(round));
   }
   // A server's last words may have been cut inside a character.
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';

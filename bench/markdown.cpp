@@ -68,8 +68,7 @@ std::string figure_cell(const Entry& entry, Metric metric, bool with_spread) {
 }
 
 /// The ratio, and the bound with its verdict.
-Row bound_cells(const Results& results, const Round& round, Metric metric,
-                const std::optional<Bound>& bound) {
+Row bound_cells(const Round& round, Metric metric, const std::optional<Bound>& bound) {
   if (!bound) {
     return {"", ""};
   }
@@ -77,7 +76,7 @@ Row bound_cells(const Results& results, const Round& round, Metric metric,
   const std::string wanted =
       fmt::format("{} {}{}", traits_of(metric).higher_is_better ? ">=" : "<=", bound->limit,
                   absolute ? traits_of(metric).unit : "x");
-  const std::optional<Standing> standing = results.standing(round, metric, *bound);
+  const std::optional<Standing> standing = round.standing(metric, *bound);
   if (!standing) {
     return {"", wanted};
   }
@@ -96,7 +95,7 @@ std::string targets(const Results& results) {
       Row& row = rows.emplace_back(Row{round.workload.name, std::string(traits_of(metric).label),
                                        figure_cell(*weir, metric, false)});
       for (const std::optional<Bound>& bound : {first, goal}) {
-        std::ranges::move(bound_cells(results, round, metric, bound), std::back_inserter(row));
+        std::ranges::move(bound_cells(round, metric, bound), std::back_inserter(row));
       }
     }
   }

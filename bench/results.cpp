@@ -59,9 +59,8 @@ const Round* Results::find(std::string_view workload) const {
   return found == rounds.end() ? nullptr : &*found;
 }
 
-std::optional<Standing> Results::standing(const Round& round, Metric metric,
-                                          const Bound& bound) const {
-  const Entry* weir = round.find(weir_name);
+std::optional<Standing> Round::standing(Metric metric, const Bound& bound) const {
+  const Entry* weir = find(weir_name);
   const std::optional<double> figure = figure_of(weir, metric);
   if (!figure) {
     return std::nullopt;
@@ -70,17 +69,17 @@ std::optional<Standing> Results::standing(const Round& round, Metric metric,
   if (bound.against != Against::nothing) {
     const Entry* other = nullptr;
     if (bound.against == Against::best_peer) {
-      other = round.best_peer(metric, weir->safety);
+      other = best_peer(metric, weir->safety);
     } else if (bound.against == Against::rabbitmq) {
-      other = round.find("rabbitmq");
-    } else if (const Round* plain = find(plain_workload)) {
-      other = plain->find(weir_name);
+      other = find("rabbitmq");
+    } else {
+      other = find(plain_workload);
     }
     const std::optional<double> divisor = figure_of(other, metric);
     if (!divisor) {
       return std::nullopt;
     }
-    standing.reference = other->contestant == weir_name ? plain_workload : other->contestant;
+    standing.reference = other->contestant;
     standing.quotient /= *divisor;
   }
   standing.met = at_least_as_good(metric, standing.quotient, bound.limit);

@@ -28,6 +28,14 @@ struct Entry {
   [[nodiscard]] std::optional<double> figure(Metric metric) const;
 };
 
+/// How Weir stands against a bound.
+struct Standing {
+  /// Whose figure Weir's was divided by. Empty for a bound on the figure itself.
+  std::string reference;
+  double quotient = 0;
+  bool met = false;
+};
+
 struct Round {
   Workload workload;
   std::vector<Entry> entries;
@@ -36,14 +44,8 @@ struct Round {
   [[nodiscard]] const Entry* find(std::string_view contestant) const;
   /// Null if no peer with that promise has the figure.
   [[nodiscard]] const Entry* best_peer(Metric metric, Safety safety) const;
-};
-
-/// How Weir stands against a bound.
-struct Standing {
-  /// Whose figure Weir's was divided by. Empty for a bound on the figure itself.
-  std::string reference;
-  double quotient = 0;
-  bool met = false;
+  /// Empty unless both Weir's figure and the other were measured.
+  [[nodiscard]] std::optional<Standing> standing(Metric metric, const Bound& bound) const;
 };
 
 struct Results {
@@ -54,9 +56,6 @@ struct Results {
 
   /// Null if it was not run.
   [[nodiscard]] const Round* find(std::string_view workload) const;
-  /// Empty unless both Weir's figure and the other were measured.
-  [[nodiscard]] std::optional<Standing> standing(const Round& round, Metric metric,
-                                                 const Bound& bound) const;
 };
 
 std::string_view name_of(Safety safety);

@@ -34,5 +34,6 @@ target_include_directories(weir_client PUBLIC include)
 target_link_libraries(weir_client
   PUBLIC tl::expected
   PRIVATE weir_transport absl::synchronization absl::time Threads::Threads)
+weir_unity(weir_client)
 
 add_subdirectory(cli)

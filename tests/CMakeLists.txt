@@ -12,6 +12,7 @@ function(weir_test name)
   cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
   add_executable(weir-${name}-tests ${test_SOURCES})
   target_link_libraries(weir-${name}-tests PRIVATE weir_test_main ${test_LIBRARIES})
+  weir_unity(weir-${name}-tests)
   add_test(NAME ${name} COMMAND weir-${name}-tests)
 endfunction()
 

@@ -12,5 +12,4 @@ weir_generate(weir_core cpp ${PROJECT_SOURCE_DIR} broker/core/stored)
 target_link_libraries(weir_core
   PUBLIC weir_proto weir_storage absl::btree absl::flat_hash_map absl::node_hash_map absl::time
   PRIVATE OpenSSL::Crypto PkgConfig::xxhash)
-# One translation unit builds in a fraction of the time, and inlines across the parts.
-set_target_properties(weir_core PROPERTIES UNITY_BUILD ${WEIR_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+weir_unity(weir_core)

@@ -129,7 +129,7 @@ void Backlog::fall_due(absl::FunctionRef<void(MessageId)> delay_over) {
       context_.agenda.wake_next_round(id_);
       return;
     }
-    lane(LaneKind::delayed).prefetch_next();
+    prefetch_after(lane(LaneKind::delayed).in_memory());
     messages += due->live;
     for (const Entry& entry : due->entries) {
       if (entry.unheld()) {

@@ -1,6 +1,7 @@
 #include "broker/core/lane.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "broker/core/keys.h"
 
@@ -35,15 +36,19 @@ void Lane::restore(const stored::Backlog::Lane& saved) {
 }
 
 void Lane::write_changes(storage::Batch& batch, stored::Backlog::Lane& saved) {
+  // The erasures go first, since a place can be filled again.
+  const auto erased =
+      erasures_.end() - static_cast<std::ptrdiff_t>(std::exchange(unwritten_erasures_, 0));
+  for (const Erasure& erasure : std::ranges::subrange(erased, erasures_.end())) {
+    batch.erase(keys::reference(queue_, kind_, erasure.place));
+  }
   std::ranges::sort(changed_);
   changed_.erase(std::unique(changed_.begin(), changed_.end()), changed_.end());
   for (const Place place : changed_) {
-    if (const auto held = references_.find(place); held != references_.end()) {
-      batch.put(keys::reference(queue_, kind_, place), held->second->serialize(context_.scratch));
-      held->second->on_disk = true;
-      expiries_.write(*held->second, batch);
-    } else if (erased_.contains(place)) {
-      batch.erase(keys::reference(queue_, kind_, place));
+    if (Reference* held = find(place)) {
+      batch.put(keys::reference(queue_, kind_, place), held->serialize(context_.scratch));
+      held->on_disk = true;
+      expiries_.write(*held, batch);
     }
   }
   changed_.clear();
@@ -56,7 +61,7 @@ void Lane::write_changes(storage::Batch& batch, stored::Backlog::Lane& saved) {
 Reference& Lane::insert(std::unique_ptr<Reference> reference) {
   messages_ += reference->live;
   reference->lane = kind_;
-  reference->on_disk = erased_.contains(reference->place);
+  reference->on_disk = was_erased(reference->place);
   reference->written = 0;
   Reference& held = hold(std::move(reference));
   change(held);
@@ -65,9 +70,10 @@ Reference& Lane::insert(std::unique_ptr<Reference> reference) {
 
 std::unique_ptr<Reference> Lane::extract(Reference& reference) {
   if (reference.on_disk) {
-    change(reference);
-    erased_.insert(reference.place);
-    erasures_.push_back({reference.written, reference.place, erased_memory_});
+    context_.changed.insert(queue_);
+    erased_.insert(erased_.end(), reference.place);
+    erasures_.push_back({context_.journal.touch(), reference.place, erased_memory_});
+    ++unwritten_erasures_;
     erased_memory_ += reference.memory;
   }
   messages_ -= reference.live;
@@ -186,7 +192,8 @@ void Lane::shrink(std::size_t window_bytes, Place keep_before,
 void Lane::forget_erased() {
   const Commit readable = context_.journal.readable();
   for (; !erasures_.empty() && erasures_.front().commit <= readable; erasures_.pop_front()) {
-    erased_.erase(erased_.find(erasures_.front().place));
+    const Place place = erasures_.front().place;
+    erased_.erase(*erased_.begin() == place ? erased_.begin() : erased_.find(place));
   }
 }
 
@@ -259,7 +266,11 @@ std::unique_ptr<Reference> Lane::let_go(Reference& reference) {
 }
 
 bool Lane::superseded(Place place) const {
-  return references_.contains(place) || erased_.contains(place);
+  return references_.contains(place) || was_erased(place);
+}
+
+bool Lane::was_erased(Place place) const {
+  return !erased_.empty() && place <= *erased_.rbegin() && erased_.contains(place);
 }
 
 }  // namespace weir::core

@@ -88,17 +88,6 @@ class Lane {
   [[nodiscard]] Reference* first() const {
     return head() == frontier_ ? nullptr : references_.begin()->second.get();
   }
-  /// Warms the cache for the references after the first, which lie all over memory.
-  void prefetch_next() const {
-    if (references_.size() > 2) {
-      const auto second = std::next(references_.begin());
-      __builtin_prefetch(second->second->entries.data());
-      const Reference* third = std::next(second)->second.get();
-      __builtin_prefetch(third);
-      __builtin_prefetch(&third->place);
-      __builtin_prefetch(&third->payload_bytes);
-    }
-  }
   [[nodiscard]] Place frontier() const { return frontier_; }
   /// No reference is before this.
   [[nodiscard]] Place head() const;
@@ -117,6 +106,7 @@ class Lane {
   Reference& hold(std::unique_ptr<Reference> reference);
   std::unique_ptr<Reference> let_go(Reference& reference);
   [[nodiscard]] bool superseded(Place place) const;
+  [[nodiscard]] bool was_erased(Place place) const;
 
   Context& context_;
   const QueueId queue_;
@@ -138,8 +128,10 @@ class Lane {
   /// that await a later commit. Until one changes or more is read, another would be in vain.
   std::optional<std::pair<Commit, std::size_t>> shrunk_for_;
 
-  /// To be put by the open commit, or erased if that is stored and no longer in memory.
+  /// What the open commit puts, if it is still in memory.
   std::vector<Place> changed_;
+  /// How many of the last `erasures_` are the open commit's.
+  std::size_t unwritten_erasures_ = 0;
   /// Erased references that a read may still return, and the same in order of commit. A parked
   /// reference's place can be filled and erased again meanwhile.
   absl::btree_multiset<Place> erased_;

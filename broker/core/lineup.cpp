@@ -132,6 +132,7 @@ bool Lineup::offer(std::uint64_t most, absl::FunctionRef<bool(Located)> accept) 
   bool wanted = true;
   bool moved_on = false;
   while (Reference* reference = wanted ? deliverable() : nullptr) {
+    prefetch_after(waiting_);
     unindex(*reference);
     const auto rival = front();
     const std::uint64_t end =

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <memory>
 #include <string>
 #include <vector>
@@ -127,6 +128,21 @@ struct Reference : Parcel {
     return static_cast<std::uint16_t>(&entry - entries.data());
   }
 };
+
+/// Warms the cache for the references that follow the first of a map of them. Those with a single
+/// message each lie all over memory, and are otherwise waited for one by one.
+template <typename Map>
+void prefetch_after(const Map& references) {
+  if (references.size() > 2) {
+    const auto second = std::next(references.begin());
+    __builtin_prefetch(second->second->entries.data());
+    __builtin_prefetch(second->second->stored.get());
+    const Reference& third = *std::next(second)->second;
+    __builtin_prefetch(&third.stored);
+    __builtin_prefetch(&third.place);
+    __builtin_prefetch(&third.payload_bytes);
+  }
+}
 
 /// One message in a backlog.
 struct Located {

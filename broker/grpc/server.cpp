@@ -23,7 +23,6 @@
 #include "weir/v1/namespaces.grpc.pb.h"
 
 namespace weir::rpc {
-namespace {
 
 /// A generated service whose calls arrive as raw frames.
 template <typename Generated>
@@ -60,8 +59,6 @@ class RawService : public Generated::AsyncService {
   std::deque<AcceptUnary> unary_;
   std::deque<AcceptStream> streams_;
 };
-
-}  // namespace
 
 class Server::Parts {
  public:

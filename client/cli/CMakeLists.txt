@@ -10,3 +10,4 @@ target_link_libraries(weir_cli PRIVATE
   absl::time fmt::fmt Threads::Threads)
 set_source_files_properties(flags.cpp PROPERTIES
   COMPILE_DEFINITIONS WEIR_VERSION="${PROJECT_VERSION}")
+weir_unity(weir_cli)

@@ -9,3 +9,4 @@ add_library(weir_rocksdb
 target_link_libraries(weir_rocksdb
   PUBLIC weir_storage
   PRIVATE PkgConfig::rocksdb PkgConfig::isal fmt::fmt Threads::Threads)
+weir_unity(weir_rocksdb)

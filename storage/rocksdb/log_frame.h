@@ -31,4 +31,6 @@ struct FrameHead {
                                                        std::uint64_t offset);
 };
 
+inline constexpr std::size_t head_bytes = FrameHead::encoded_bytes;
+
 }  // namespace weir::storage::rocks

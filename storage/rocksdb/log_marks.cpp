@@ -62,7 +62,7 @@ rocksdb::IOStatus MarkWriter::open(rocksdb::FileSystem& files, const std::filesy
 rocksdb::IOStatus MarkWriter::write(std::uint64_t log_id, std::uint64_t synced) {
   // RocksDB syncs the folder after a log's first commit.
   const bool named = std::exchange(synced_, synced) != 0;
-  return file_->Write(offset_, encode({log_id, synced, named ? number_ : 0}), {}, nullptr);
+  return file_->Write(offset_, encode(LogMark{log_id, synced, named ? number_ : 0}), {}, nullptr);
 }
 
 }  // namespace weir::storage::rocks

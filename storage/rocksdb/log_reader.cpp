@@ -20,8 +20,6 @@ using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
-constexpr std::size_t head_bytes = FrameHead::encoded_bytes;
-
 class LogReader final : public rocksdb::FSSequentialFile {
  public:
   LogReader(std::unique_ptr<rocksdb::FSRandomAccessFile> file, std::string path,

@@ -21,7 +21,6 @@ using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
 constexpr std::size_t page_bytes = 4096;
-constexpr std::size_t head_bytes = FrameHead::encoded_bytes;
 
 /// One huge page, which reaches the disk as one piece where small pages are a piece each. It is
 /// mapped afresh, as the allocator would give memory that is already made of small ones.

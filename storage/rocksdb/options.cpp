@@ -13,8 +13,6 @@
 namespace weir::storage::rocks {
 namespace {
 
-constexpr std::size_t mebibyte = std::size_t{1} << 20;
-
 rocksdb::ColumnFamilyOptions table_options(const std::shared_ptr<rocksdb::Cache>& cache) {
   rocksdb::BlockBasedTableOptions blocks;
   blocks.block_cache = cache;
@@ -37,9 +35,10 @@ rocksdb::ColumnFamilyOptions table_options(const std::shared_ptr<rocksdb::Cache>
 rocksdb::ColumnFamilyOptions records_options(const std::shared_ptr<rocksdb::Cache>& cache) {
   auto options = table_options(cache);
   options.write_buffer_size = 16 * mebibyte;
-  // Nearly every dedup id that is looked up is absent.
+  // Nearly every dedup id that is looked up is absent. Every write touches the filter, so it is
+  // small.
   options.memtable_whole_key_filtering = true;
-  options.memtable_prefix_bloom_size_ratio = 0.02;
+  options.memtable_prefix_bloom_size_ratio = 0.008;
   options.max_write_buffer_number = 2;
   return options;
 }

@@ -10,6 +10,8 @@
 #include <string>
 #include <utility>
 
+#include "storage/rocksdb/options.h"
+
 namespace weir::storage::rocks {
 namespace {
 
@@ -17,7 +19,6 @@ using Clock = std::chrono::steady_clock;
 using Family = rocksdb::ColumnFamilyHandle;
 using Properties = rocksdb::DB::Properties;
 
-constexpr std::uint64_t mebibyte = std::uint64_t{1} << 20;
 /// Less memory or disk than this is not worth winning back.
 constexpr std::uint64_t trivial_memory_bytes = 8 * mebibyte;
 constexpr std::uint64_t trivial_disk_bytes = 64 * mebibyte;

@@ -46,6 +46,14 @@ TEST_CASE("a short run against Weir gives a table and well-formed JSON") {
         "persistent-1k");
 }
 
+TEST_CASE("the workloads that relay, spread, delay or repeat messages deliver each once") {
+  const Scratch scratch;
+  const Finished finished = run(bench(scratch,
+                                      "--only weir --repeat 2 --seconds 0.05 --workload "
+                                      "ack-publish,queues-in-runs,own-delays,dedup-content"));
+  CHECK_MESSAGE(finished.status == 0, finished.out);
+}
+
 TEST_CASE("a peer that cannot be run is listed with the reason") {
   const Scratch scratch;
   const Finished finished =

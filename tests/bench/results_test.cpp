@@ -45,20 +45,20 @@ TEST_CASE("a rate is compared with the fastest peer that makes the same promise"
                                 entry("fast", Metric::rate, {100}),
                                 entry("careless", Metric::rate, {800}, Safety::unsynced),
                                 {.contestant = "absent", .failure = "not on PATH"}}};
-  const Standing standing = Results{}.standing(round, Metric::rate, {4}).value();
+  const Standing standing = round.standing(Metric::rate, {4}).value();
   CHECK(standing.reference == "fast");
   CHECK(standing.quotient == 4);
   CHECK(standing.met);
-  CHECK_FALSE(Results{}.standing(round, Metric::rate, {5}).value().met);
+  CHECK_FALSE(round.standing(Metric::rate, {5}).value().met);
 }
 
 TEST_CASE("a latency is compared with the lowest, and a missing peer gives no verdict") {
   constexpr Metric metric = Metric::p99_latency;
   const Round round{.entries = {entry("weir", metric, {200}), entry("quick", metric, {100}),
                                 entry("slow", metric, {900})}};
-  CHECK_FALSE(Results{}.standing(round, metric, {1.5}).value().met);
-  CHECK(Results{}.standing(round, metric, {2.5}).value().met);
-  CHECK_FALSE(Results{}.standing(round, metric, {1, Against::rabbitmq}).has_value());
+  CHECK_FALSE(round.standing(metric, {1.5}).value().met);
+  CHECK(round.standing(metric, {2.5}).value().met);
+  CHECK_FALSE(round.standing(metric, {1, Against::rabbitmq}).has_value());
 }
 
 }  // namespace

@@ -31,4 +31,3 @@ weir_test(core
     transaction_test.cpp
     update_test.cpp
   LIBRARIES weir_core)
-set_target_properties(weir-core-tests PROPERTIES UNITY_BUILD ${WEIR_UNITY} UNITY_BUILD_BATCH_SIZE 0)

@@ -8,4 +8,3 @@ weir_test(simulation
   LIBRARIES weir_runtime absl::strings spdlog::spdlog)
 # Unlike the other tests it never waits, so speed buys seeds.
 target_compile_options(weir-simulation-tests PRIVATE -O1)
-set_target_properties(weir-simulation-tests PROPERTIES UNITY_BUILD ${WEIR_UNITY} UNITY_BUILD_BATCH_SIZE 0)
