@@ -23,6 +23,8 @@ tcp::endpoint on_loopback(const std::string& address) {
   return {asio::ip::address_v4::loopback(), static_cast<unsigned short>(port)};
 }
 
+}  // namespace
+
 struct Connection : std::enable_shared_from_this<Connection> {
   /// A socket, and what was last read from it.
   struct Side {
@@ -58,8 +60,6 @@ struct Connection : std::enable_shared_from_this<Connection> {
   Side client;
   Side broker;
 };
-
-}  // namespace
 
 struct Relay::State {
   State(const std::string& own_address, const std::string& broker_address)
