@@ -151,7 +151,7 @@ std::string heading(const Results& results) {
   std::set<std::string> versions;
   for (const Round& round : results.rounds) {
     for (const Entry& entry : round.entries) {
-      if (!entry.version.empty()) {
+      if (!entry.version.empty() && entry.contestant != plain_workload) {
         versions.insert(entry.contestant + " " + entry.version);
       }
     }

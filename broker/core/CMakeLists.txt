@@ -1,4 +1,4 @@
-find_package(OpenSSL REQUIRED)
+find_package(OpenSSL 3 REQUIRED)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 add_library(weir_core

@@ -1,10 +1,12 @@
 #include "broker/core/originals.h"
 
+#include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include <algorithm>
 #include <array>
 #include <ranges>
+#include <stdexcept>
 
 #include "broker/core/keys.h"
 
@@ -37,7 +39,11 @@ std::string DedupRule::key(std::string_view dedup_id, std::string_view body) con
     return keys::original(destination, false, dedup_id);
   }
   std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
-  SHA256(reinterpret_cast<const unsigned char*>(body.data()), body.size(), hash.data());
+  // `SHA256` would look the algorithm up for each message.
+  static const EVP_MD* const sha256 = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  if (EVP_Digest(body.data(), body.size(), hash.data(), nullptr, sha256, nullptr) != 1) {
+    throw std::runtime_error("OpenSSL has no SHA-256");
+  }
   return keys::original(destination, true, {reinterpret_cast<char*>(hash.data()), hash.size()});
 }
 
