@@ -57,11 +57,12 @@ struct Rota {
   std::uint32_t run_length = 1;
 
   [[nodiscard]] std::uint64_t queue_of(std::uint64_t sequence) const {
-    return sequence / run_length % queues;
+    return queues == 1 ? 0 : sequence / run_length % queues;
   }
   /// How many of the producer's earlier messages went to the same queue.
   [[nodiscard]] std::uint64_t rank_of(std::uint64_t sequence) const {
-    return (sequence / run_length / queues * run_length) + (sequence % run_length);
+    return queues == 1 ? sequence
+                       : (sequence / run_length / queues * run_length) + (sequence % run_length);
   }
 };
 

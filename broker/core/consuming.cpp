@@ -133,7 +133,8 @@ Result<Settled> Consuming::settle(CallerId caller, const Settle& command) {
     if (!receipt) {
       return not_a_receipt();
     }
-    if (!turn_to(catalog_.find_queue(receipt->queue))) {
+    if ((queue == nullptr || queue->id() != receipt->queue) &&
+        !turn_to(catalog_.find_queue(receipt->queue))) {
       return lease_lost();
     }
     return queue->settle(*receipt, settlement, queue == own ? subscriber : nullptr);

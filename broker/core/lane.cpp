@@ -237,8 +237,11 @@ Place Lane::head() const {
 }
 
 Reference* Lane::find(Place place) const {
-  const auto held = references_.find(place);
-  return held == references_.end() ? nullptr : held->second.get();
+  if (last_found_ == nullptr || last_found_->place != place) {
+    const auto held = references_.find(place);
+    last_found_ = held == references_.end() ? nullptr : held->second.get();
+  }
+  return last_found_;
 }
 
 bool Lane::far_ahead_of_disk() const {
@@ -258,6 +261,7 @@ Reference& Lane::hold(std::unique_ptr<Reference> reference) {
 }
 
 std::unique_ptr<Reference> Lane::let_go(Reference& reference) {
+  last_found_ = nullptr;
   expiries_.disarm(reference);
   own_.remove(reference);
   all_lanes_.remove(reference);

@@ -116,6 +116,8 @@ class Lane {
   Expiries& expiries_;
 
   References references_;
+  /// Acks come in runs for one reference.
+  mutable Reference* last_found_ = nullptr;
   Place frontier_ = end_of_lane;
   bool loading_ = false;
   absl::btree_set<Place> recalling_;

@@ -7,8 +7,11 @@ namespace weir::core {
 
 Entry& Shares::add(Queue& queue, const Placement& placement, std::uint32_t size, std::uint16_t slot,
                    std::size_t expected) {
-  Share& share = shares_[queue.id()];
-  share.queue = &queue;
+  if (latest_ == nullptr || latest_->queue != &queue) {
+    latest_ = &shares_[queue.id()];
+    latest_->queue = &queue;
+  }
+  Share& share = *latest_;
   share.amount += {1, size};
   if (queue.persistent()) {
     persistent_bytes_ += sizeof(Entry);

@@ -29,6 +29,9 @@ class Shares {
 
   [[nodiscard]] bool empty() const { return shares_.empty(); }
   [[nodiscard]] Amount of(const Queue& queue) const {
+    if (latest_ != nullptr && latest_->queue == &queue) {
+      return latest_->amount;
+    }
     const auto share = shares_.find(queue.id());
     return share == shares_.end() ? Amount() : share->second.amount;
   }
@@ -55,6 +58,7 @@ class Shares {
   [[nodiscard]] Homes store(Chunks& chunks, const ChunkPtr& chunk) const;
 
   absl::btree_map<QueueId, Share> shares_;
+  Share* latest_ = nullptr;
   /// Those that persistent queues get.
   std::bitset<std::tuple_size_v<Homes>> priorities_;
   std::size_t most_references_ = 0;
