@@ -79,8 +79,9 @@ void Originals::write_changes(storage::Batch& batch) {
   }
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the check does not see Abseil move it.
 Originals::Pin Originals::pin(std::string key) {
-  return pin(*known_.emplace(std::move(key), Known()).first);
+  return pin(*known_.try_emplace(std::move(key)).first);
 }
 
 Originals::Pin Originals::pin(Node& node) {
