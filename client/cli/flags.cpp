@@ -185,7 +185,7 @@ void add_sub(const Verbs& verbs) {
 
 void add_peek(const Verbs& verbs) {
   auto [verb, peek] = verbs.add<Peek>("peek", "Print a queue's messages without taking them");
-  verb.add_name("QUEUE", peek.queue, "The queue. With no --state or --id, those that are ready");
+  verb.add_name("QUEUE", peek.queue, "The queue. With no filter, those that are ready");
   verb.add("--count", peek.count, count(), "At most this many. Default: all");
   add_flags(verb, peek.filter);
 }
