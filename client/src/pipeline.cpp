@@ -16,6 +16,17 @@ namespace {
 /// Small enough for the allocator to reuse, rather than map afresh each time.
 constexpr std::size_t full_block_bytes = 64 * wire::kib;
 
+/// Fetches the place of the message after next. Otherwise each `send` ends by waiting for its copy
+/// to reach cold memory.
+void warm_up(const std::string& block, std::size_t message_bytes) {
+  constexpr std::size_t cache_line_bytes = 64;
+  const std::size_t from = block.size() + message_bytes;
+  const std::size_t to = std::min(from + std::min(message_bytes, 2 * wire::kib), block.capacity());
+  for (std::size_t at = from; at < to; at += cache_line_bytes) {
+    __builtin_prefetch(block.data() + at, 1);
+  }
+}
+
 }  // namespace
 
 Pipeline::Pipeline(std::string address, std::string producer_id, Duration timeout,
@@ -33,6 +44,7 @@ void Pipeline::add(const Encoding& message, Time now) {
   entries_.push_back({{block.data() + offset, size}, added_bytes_, now + timeout_, {}});
   added_bytes_ += size;
   last_block_bytes_ = block.size();
+  warm_up(block, size);
 }
 
 std::string& Pipeline::block_with_room(std::size_t bytes) {

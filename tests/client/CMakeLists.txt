@@ -13,7 +13,6 @@ weir_test(client
     order_test.cpp
     pipeline_test.cpp
     publish_test.cpp
-    relay.cpp
     subscribe_test.cpp
     timing_test.cpp
     transactions_test.cpp

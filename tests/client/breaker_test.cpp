@@ -1,5 +1,5 @@
 #include "tests/client/fixture.h"
-#include "tests/client/relay.h"
+#include "tests/support/relay.h"
 
 namespace weir::test {
 namespace {

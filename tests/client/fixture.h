@@ -14,9 +14,9 @@
 #include <utility>
 #include <vector>
 
-#include "tests/client/relay.h"
 #include "tests/support/broker.h"
 #include "tests/support/eventually.h"
+#include "tests/support/relay.h"
 #include "weir/client.h"
 
 namespace weir::test {

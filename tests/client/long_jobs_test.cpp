@@ -1,7 +1,7 @@
 #include <future>
 
 #include "tests/client/fixture.h"
-#include "tests/client/relay.h"
+#include "tests/support/relay.h"
 
 namespace weir::test {
 namespace {

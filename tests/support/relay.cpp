@@ -1,4 +1,4 @@
-#include "tests/client/relay.h"
+#include "tests/support/relay.h"
 
 #include <array>
 #include <asio/io_context.hpp>
