@@ -1,7 +1,9 @@
 add_subdirectory(core)
+add_subdirectory(audit)
 add_subdirectory(runtime)
 add_subdirectory(grpc)
 
-add_executable(weir main.cpp serve.cpp)
+add_executable(weir backup.cpp check.cpp main.cpp serve.cpp)
+weir_unity(weir)
 target_link_libraries(weir
-  PRIVATE weir_cli weir_client weir_grpc weir_rocksdb spdlog::spdlog PkgConfig::jemalloc)
+  PRIVATE weir_audit weir_cli weir_client weir_grpc weir_rocksdb spdlog::spdlog PkgConfig::jemalloc)

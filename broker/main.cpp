@@ -1,5 +1,7 @@
 #include <weir/client.h>
 
+#include "broker/backup.h"
+#include "broker/check.h"
 #include "broker/serve.h"
 #include "client/cli/cli.h"
 
@@ -12,5 +14,5 @@ const char* malloc_conf = "background_thread:true,thp:always,narenas:1";
 
 int main(int argc, char** argv) {
   weir::disable_deadlock_detection();
-  return weir::cli::run(argc, argv, weir::serve);
+  return weir::cli::run(argc, argv, {weir::serve, weir::check, weir::backup});
 }

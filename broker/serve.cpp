@@ -25,6 +25,9 @@ using asio::ip::tcp;
 constexpr int failed = 1;
 constexpr int misused = 2;
 
+constexpr const char* check_hint =
+    "\nweir: `weir check` on the folder tells more, and can salvage it";
+
 int complain(int status, std::string_view message) {
   fmt::print(stderr, "weir: {}\n", message);
   return status;
@@ -82,7 +85,9 @@ int serve(const cli::ServeFlags& flags) {
   }
   auto store = storage::open_rocksdb(flags.data);
   if (!store) {
-    return complain(failed, store.error().message);
+    const auto& [kind, message] = store.error();
+    return complain(failed,
+                    kind == storage::Failure::Kind::damaged ? message + check_hint : message);
   }
   rpc::Server server(std::move(*store), {.transient_bytes = flags.max_transient_bytes});
   const int port = server.listen(flags.listen);
@@ -103,7 +108,8 @@ int serve(const cli::ServeFlags& flags) {
   });
   context.stop();
   if (!ended) {
-    return complain(failed, fmt::format("stopped, because in {} {}", flags.data, ended.error()));
+    return complain(
+        failed, fmt::format("stopped, because in {} {}", flags.data, ended.error()) + check_hint);
   }
   return 0;
 }

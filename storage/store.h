@@ -16,8 +16,10 @@ struct Failure {
     fenced,
     /// An I/O error. A commit may or may not have been written. Acquiring again may mend it.
     unknown,
-    /// Stored data is damaged, or not ours to read. Carrying on could lose more.
+    /// Stored data is damaged. Carrying on could lose more.
     damaged,
+    /// What is stored is not Weir's, or has a newer format.
+    foreign,
   };
 
   Kind kind;

@@ -16,7 +16,7 @@ function(weir_test name)
   add_test(NAME ${name} COMMAND weir-${name}-tests)
 endfunction()
 
-foreach(folder support proto storage core runtime simulation crash client cli end_to_end bench
+foreach(folder support proto storage core runtime simulation crash client cli end_to_end folder bench
     examples)
   add_subdirectory(${folder})
 endforeach()

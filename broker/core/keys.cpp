@@ -51,6 +51,16 @@ Place place_in(std::string_view key, std::size_t key_bytes) {
           number_at(key, key.size() - number_bytes)};
 }
 
+/// A key that ends with a place has its lane just before that.
+LaneKind lane_in(std::string_view key, std::size_t key_bytes) {
+  place_in(key, key_bytes);
+  const auto lane = static_cast<LaneKind>(key[key_bytes - (2 * number_bytes) - 1]);
+  if (lane > all_lanes.back()) {
+    throw_damage(key, "names no lane");
+  }
+  return lane;
+}
+
 }  // namespace
 
 storage::Range read_at_start() {
@@ -119,6 +129,15 @@ Place place_of_reference(std::string_view key) {
   return place_in(key, reference_key_bytes);
 }
 
+QueueId queue_of_reference(std::string_view key) {
+  place_in(key, reference_key_bytes);
+  return QueueId{number_at(key, 1)};
+}
+
+LaneKind lane_of_reference(std::string_view key) {
+  return lane_in(key, reference_key_bytes);
+}
+
 std::string holders(ChunkId chunk) {
   return join(Kind::holders, chunk.epoch, chunk.number);
 }
@@ -130,11 +149,7 @@ std::string expiry(QueueId queue, const Expiry& expiry) {
 
 Expiry expiry_of(std::string_view key) {
   const Place place = place_in(key, reference_key_bytes + number_bytes);
-  const auto lane = static_cast<LaneKind>(key[1 + (2 * number_bytes)]);
-  if (lane > all_lanes.back()) {
-    throw_damage(key, "names no lane");
-  }
-  return {time_at(number_at(key, 1 + number_bytes)), lane, place};
+  return {time_at(number_at(key, 1 + number_bytes)), lane_in(key, key.size()), place};
 }
 
 std::string original(std::uint64_t destination, bool by_content, std::string_view identity) {
@@ -147,6 +162,11 @@ storage::Range all_originals() {
 
 std::string chunk(ChunkId chunk) {
   return join(chunk.epoch, chunk.number);
+}
+
+ChunkId chunk_of(std::string_view key) {
+  const auto [epoch, number] = place_in(key, 2 * number_bytes);
+  return {epoch, number};
 }
 
 void throw_damage(std::string_view key, std::string_view fault) {

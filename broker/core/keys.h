@@ -58,6 +58,8 @@ struct Expiry {
 [[nodiscard]] std::string circuit(std::string_view name);
 [[nodiscard]] std::string reference(QueueId queue, LaneKind lane, Place place);
 [[nodiscard]] Place place_of_reference(std::string_view key);
+[[nodiscard]] QueueId queue_of_reference(std::string_view key);
+[[nodiscard]] LaneKind lane_of_reference(std::string_view key);
 [[nodiscard]] std::string holders(ChunkId chunk);
 [[nodiscard]] std::string expiry(QueueId queue, const Expiry& expiry);
 [[nodiscard]] Expiry expiry_of(std::string_view key);
@@ -67,6 +69,7 @@ struct Expiry {
 [[nodiscard]] storage::Range all_originals();
 /// In the table of payloads.
 [[nodiscard]] std::string chunk(ChunkId chunk);
+[[nodiscard]] ChunkId chunk_of(std::string_view key);
 
 [[noreturn]] void throw_damage(std::string_view key, std::string_view fault);
 

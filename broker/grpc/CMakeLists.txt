@@ -1,4 +1,4 @@
 add_library(weir_grpc
-  call.cpp codecs.cpp directory_calls.cpp health.cpp requests.cpp responses.cpp server.cpp)
+  backups.cpp call.cpp codecs.cpp directory_calls.cpp health.cpp requests.cpp responses.cpp server.cpp)
 target_link_libraries(weir_grpc PUBLIC weir_runtime PRIVATE weir_services gRPC::grpc++_reflection spdlog::spdlog)
 weir_unity(weir_grpc)

@@ -13,6 +13,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "broker/grpc/backups.h"
 #include "broker/grpc/call.h"
 #include "broker/grpc/codecs.h"
 #include "broker/grpc/directory_calls.h"
@@ -62,7 +63,7 @@ class RawService : public Generated::AsyncService {
 
 class Server::Parts {
  public:
-  Parts(std::unique_ptr<storage::Store> own_store, const core::Budgets& budgets)
+  Parts(std::unique_ptr<storage::Backend> own_store, const core::Budgets& budgets)
       : directory(*own_store, budgets, std::thread::hardware_concurrency(), [this] { wake(); }),
         store(std::move(own_store)) {}
 
@@ -102,6 +103,7 @@ class Server::Parts {
     }
     ending.join();
     directory.join();
+    backups.close();
     store.reset();
     {
       const std::lock_guard lock(alarm_mutex);
@@ -114,7 +116,7 @@ class Server::Parts {
   }
 
   runtime::Directory directory;
-  std::unique_ptr<storage::Store> store;
+  std::unique_ptr<storage::Backend> store;
   Site site{directory};
   /// How long the next step may wait for an event.
   core::Duration patience{};
@@ -123,6 +125,7 @@ class Server::Parts {
   RawService<v1::Admin> admin;
   RawService<v1::Namespaces> namespaces;
   Health health;
+  Backups backups{*store};
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::unique_ptr<grpc::Server> server;
 
@@ -136,7 +139,7 @@ class Server::Parts {
   };
 };
 
-Server::Server(std::unique_ptr<storage::Store> store, const core::Budgets& budgets)
+Server::Server(std::unique_ptr<storage::Backend> store, const core::Budgets& budgets)
     : parts_(std::make_unique<Parts>(std::move(store), budgets)) {}
 
 Server::~Server() = default;
@@ -158,6 +161,7 @@ int Server::listen(const std::string& address) {
   builder.RegisterService(&parts_->admin);
   builder.RegisterService(&parts_->namespaces);
   builder.RegisterService(&parts_->health);
+  builder.RegisterService(&parts_->backups);
   parts_->queue = builder.AddCompletionQueue();
   parts_->server = builder.BuildAndStart();
   return parts_->server ? port : 0;

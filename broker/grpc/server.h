@@ -6,7 +6,7 @@
 #include <tl/expected.hpp>
 
 #include "broker/core/types.h"
-#include "storage/store.h"
+#include "storage/snapshot.h"
 
 namespace weir::rpc {
 
@@ -14,7 +14,7 @@ namespace weir::rpc {
 /// queue's own thread, so there a transient message crosses no thread.
 class Server {
  public:
-  Server(std::unique_ptr<storage::Store> store, const core::Budgets& budgets);
+  Server(std::unique_ptr<storage::Backend> store, const core::Budgets& budgets);
   ~Server();
 
   /// Returns the port, or zero if it cannot be had.

@@ -32,6 +32,16 @@ Result<> run_client(const ClientFlags& flags, const Command& command) {
   return std::visit([&](const auto& verb) { return execute(*connection, verb); }, command);
 }
 
+Result<> run_backup(const ClientFlags& flags, BackupFlags backup, const FolderVerbs& verbs) {
+  const Result<Connection> connection = connect(flags);
+  if (!connection) {
+    return fail(connection.error());
+  }
+  backup.client = {.servers = flags.servers, .timeout = connection->timeout};
+  backup.json = flags.json;
+  return verbs.backup(backup);
+}
+
 int finish(const Result<>& result) {
   if (!result) {
     note(result.error().message);
@@ -41,7 +51,7 @@ int finish(const Result<>& result) {
 
 }  // namespace
 
-int run(int argc, char** argv, const std::function<int(const ServeFlags&)>& serve) {
+int run(int argc, char** argv, const FolderVerbs& verbs) {
   const Result<Invocation> invocation = parse_flags(argc, argv);
   if (!invocation) {
     return finish(fail(invocation.error()));
@@ -50,7 +60,13 @@ int run(int argc, char** argv, const std::function<int(const ServeFlags&)>& serv
     return finish(print(answer->text));
   }
   if (const auto* flags = std::get_if<ServeFlags>(&invocation->verb)) {
-    return serve(*flags);
+    return verbs.serve(*flags);
+  }
+  if (const auto* flags = std::get_if<CheckFlags>(&invocation->verb)) {
+    return finish(verbs.check(*flags));
+  }
+  if (const auto* flags = std::get_if<BackupFlags>(&invocation->verb)) {
+    return finish(run_backup(invocation->flags, *flags, verbs));
   }
   return finish(run_client(invocation->flags, std::get<Command>(invocation->verb)));
 }

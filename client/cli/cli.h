@@ -2,7 +2,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
+
+#include "weir/client.h"
 
 namespace weir::cli {
 
@@ -14,8 +17,28 @@ struct ServeFlags {
   std::uint64_t max_transient_bytes = std::uint64_t{1} << 30;
 };
 
-/// Runs the `weir` command line and returns its exit status. The broker comes in as `serve`, which
-/// returns one too, so that this library links no broker code.
-int run(int argc, char** argv, const std::function<int(const ServeFlags&)>& serve);
+struct CheckFlags {
+  std::string folder;
+  bool salvage = false;
+  std::optional<std::string> to;
+};
+
+struct BackupFlags {
+  std::string folder;
+  ClientOptions client;
+  bool json = false;
+};
+
+/// The verbs that work on a data folder. They are handed in, so that this library links no broker
+/// code.
+struct FolderVerbs {
+  /// Returns the exit status.
+  std::function<int(const ServeFlags&)> serve;
+  std::function<Result<>(const CheckFlags&)> check;
+  std::function<Result<>(const BackupFlags&)> backup;
+};
+
+/// Runs the `weir` command line and returns its exit status.
+int run(int argc, char** argv, const FolderVerbs& verbs);
 
 }  // namespace weir::cli

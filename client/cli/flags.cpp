@@ -30,7 +30,7 @@ class Verbs {
     const auto command = std::make_shared<T>();
     Syntax verb = level_.add_verb(
         name, help, [command, &invocation = invocation_] { invocation.verb = *command; });
-    if constexpr (!std::is_same_v<T, ServeFlags>) {
+    if constexpr (!std::is_same_v<T, ServeFlags> && !std::is_same_v<T, CheckFlags>) {
       add_flags(verb, invocation_.flags);
     }
     return {std::move(verb), *command};
@@ -57,6 +57,21 @@ void add_serve(const Verbs& verbs) {
   verb.add_switch("--insecure", serve.insecure, "Allow an address other than loopback");
   verb.add("--max-transient-bytes", serve.max_transient_bytes, size(),
            "Memory for all transient queues. Default: 1GiB");
+}
+
+void add_check(const Verbs& verbs) {
+  auto [verb, check] =
+      verbs.add<CheckFlags>("check", "Look for damage in a data folder that is not in use");
+  verb.add("DIR", check.folder, filled(""), "The data folder, which is never changed").required();
+  const Flag salvage =
+      verb.add_switch("--salvage", check.salvage, "Copy all that can be read into a new folder");
+  verb.add("--to", check.to, filled("DIR"), "The new folder. Default: DIR.salvaged").needs(salvage);
+}
+
+void add_backup(const Verbs& verbs) {
+  auto [verb, backup] =
+      verbs.add<BackupFlags>("backup", "Copy all that a running broker stores into a data folder");
+  verb.add("DIR", backup.folder, filled(""), "A new or empty folder on this machine").required();
 }
 
 template <typename T>
@@ -217,6 +232,8 @@ Result<Invocation> parse_flags(int argc, char** argv) {
   add_peek(verbs);
   add_redrive(verbs);
   verbs.add<Health>("health", "Exit 0 if the broker serves");
+  add_backup(verbs);
+  add_check(verbs);
 
   const Result<std::string> answer = syntax.parse(argc, argv);
   if (!answer) {
@@ -234,8 +251,9 @@ Result<Invocation> parse_flags(int argc, char** argv) {
     invocation.flags.namespace_name = name;
   }
   const char* server = std::getenv("WEIR_SERVER");
-  if (std::holds_alternative<Command>(invocation.verb) && !syntax.has("--server") &&
-      server != nullptr && *server != '\0') {
+  const bool is_client = std::holds_alternative<Command>(invocation.verb) ||
+                         std::holds_alternative<BackupFlags>(invocation.verb);
+  if (is_client && !syntax.has("--server") && server != nullptr && *server != '\0') {
     Result<std::vector<std::string>> servers = parse_servers(server);
     if (!servers) {
       return misuse("WEIR_SERVER: " + servers.error().message);

@@ -15,7 +15,7 @@ struct Answer {
 
 struct Invocation {
   ClientFlags flags;
-  std::variant<Answer, ServeFlags, Command> verb;
+  std::variant<Answer, ServeFlags, CheckFlags, BackupFlags, Command> verb;
 };
 
 /// Reads the arguments and WEIR_SERVER.

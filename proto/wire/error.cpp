@@ -32,6 +32,7 @@ absl::StatusCode code_of(v1::Reason reason) {
     case v1::CLOSED:
     case v1::FEATURES_CONFLICT:
     case v1::TOO_MANY_NAMESPACES:
+    case v1::BACKUP_FAILED:
       return absl::StatusCode::kFailedPrecondition;
     case v1::QUEUE_FULL:
     case v1::TRANSIENT_FULL:

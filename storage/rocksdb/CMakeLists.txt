@@ -1,12 +1,17 @@
 # RocksDB's CMake config would need the development files of every library that it was built with.
 pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET GLOBAL rocksdb)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET GLOBAL libisal)
+pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 add_library(weir_rocksdb
   blame.cpp catalogue.cpp checksum.cpp committer.cpp database.cpp folder.cpp format.cpp
   log_frame.cpp log_marks.cpp log_reader.cpp log_recycling.cpp log_writer.cpp
-  memtable.cpp open.cpp options.cpp reclaimer.cpp space.cpp)
+  memtable.cpp open.cpp options.cpp reclaimer.cpp space.cpp
+  offline.cpp snapshot.cpp
+  salvage/blob_file.cpp salvage/log_file.cpp salvage/remains.cpp salvage/table_file.cpp)
 target_link_libraries(weir_rocksdb
   PUBLIC weir_storage
-  PRIVATE PkgConfig::rocksdb PkgConfig::isal fmt::fmt Threads::Threads)
+  PRIVATE PkgConfig::rocksdb PkgConfig::isal PkgConfig::xxhash absl::btree absl::strings
+          fmt::fmt Threads::Threads)
+target_include_directories(weir_rocksdb SYSTEM PRIVATE ${WEIR_PROTOZERO_DIR})
 weir_unity(weir_rocksdb)

@@ -1,5 +1,7 @@
 #include "storage/rocksdb/blame.h"
 
+#include <absl/strings/str_replace.h>
+
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -93,6 +95,7 @@ rocksdb::Status blame(const rocksdb::Status& status) {
     return status;
   }
   std::string cause = status.getState() != nullptr ? status.getState() : "";
+  absl::StrReplaceAll({{"Corruption: ", ""}}, &cause);
   // RocksDB looks for a missing table under LevelDB's name too, and reports only that one.
   if (const auto suffix = cause.find(".ldb:"); suffix != std::string::npos) {
     cause.replace(suffix, 4, ".sst");

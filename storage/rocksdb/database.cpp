@@ -3,6 +3,7 @@
 #include <rocksdb/snapshot.h>
 #include <rocksdb/write_batch.h>
 
+#include <map>
 #include <mutex>
 #include <optional>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "storage/rocksdb/blame.h"
 #include "storage/rocksdb/failure.h"
 #include "storage/rocksdb/format.h"
+#include "storage/rocksdb/log_marks.h"
 #include "storage/rocksdb/log_recycling.h"
 #include "storage/rocksdb/options.h"
 #include "storage/rocksdb/reclaimer.h"
@@ -32,8 +34,9 @@ std::size_t encoded_bytes(std::span<const Database::Part> parts) {
   return bytes;
 }
 
-std::unique_ptr<rocksdb::Env> adapt(const rocksdb::Env& env, const std::filesystem::path& folder) {
-  return rocksdb::NewCompositeEnv(noting_reads(recycling_logs(env.GetFileSystem(), folder)));
+std::unique_ptr<rocksdb::Env> adapt(const rocksdb::Env& env, const std::filesystem::path& folder,
+                                    const LogChain& chain) {
+  return rocksdb::NewCompositeEnv(noting_reads(recycling_logs(env.GetFileSystem(), folder, chain)));
 }
 
 }  // namespace
@@ -42,21 +45,27 @@ std::unique_ptr<rocksdb::Env> adapt(const rocksdb::Env& env, const std::filesyst
 struct Database::Instance {
   std::unique_ptr<rocksdb::DB> db;
   std::vector<std::unique_ptr<rocksdb::ColumnFamilyHandle>> families;
+  std::map<Pin, rocksdb::ManagedSnapshot> pins;
   std::optional<Reclaimer> reclaimer;
 
   static Result<std::unique_ptr<Instance>> open(const std::filesystem::path& folder,
-                                                const rocksdb::DBOptions& options) {
+                                                const rocksdb::DBOptions& options, Access access) {
     rocksdb::DB* opened = nullptr;
     std::vector<rocksdb::ColumnFamilyHandle*> handles;
-    const auto status = rocksdb::DB::Open(options, folder, column_families(), &handles, &opened);
+    const auto status =
+        access == Access::read_only
+            ? rocksdb::DB::OpenForReadOnly(options, folder, column_families(), &handles, &opened)
+            : rocksdb::DB::Open(options, folder, column_families(), &handles, &opened);
     return check(blame(status), folder).map([&] {
       auto instance = std::make_unique<Instance>();
       instance->db.reset(opened);
       for (auto* handle : handles) {
         instance->families.emplace_back(handle);
       }
-      instance->reclaimer.emplace(*opened, *instance->family(Table::records),
-                                  *instance->family(Table::payloads));
+      if (access == Access::read_write) {
+        instance->reclaimer.emplace(*opened, *instance->family(Table::records),
+                                    *instance->family(Table::payloads));
+      }
       return instance;
     });
   }
@@ -121,20 +130,18 @@ struct Database::Instance {
     return rocksdb::Status::OK();
   }
 
-  rocksdb::Status scan(rocksdb::ReadOptions options, std::uint32_t namespace_id, const Range& range,
+  rocksdb::Status scan(rocksdb::ReadOptions options, Table table, const Range& stored,
                        ReadResult& result) const {
     // Without a bound the iterator would wade through the tombstones beyond the range.
-    const auto end = stored_key(namespace_id, range.to);
-    const rocksdb::Slice bound(end);
+    const rocksdb::Slice bound(stored.to);
     options.iterate_upper_bound = &bound;
-    const std::unique_ptr<rocksdb::Iterator> cursor(
-        db->NewIterator(options, family(Table::records)));
+    const std::unique_ptr<rocksdb::Iterator> cursor(db->NewIterator(options, family(table)));
     std::size_t bytes = 0;
-    for (cursor->Seek(stored_key(namespace_id, range.from)); cursor->Valid(); cursor->Next()) {
+    for (cursor->Seek(stored.from); cursor->Valid(); cursor->Next()) {
       const auto key = without_namespace(cursor->key().ToStringView());
       result.page.push_back({std::string(key), cursor->value().ToString()});
       bytes += key.size() + cursor->value().size();
-      if (bytes >= range.page_bytes) {
+      if (bytes >= stored.page_bytes) {
         result.more = true;
         break;
       }
@@ -145,23 +152,31 @@ struct Database::Instance {
 };
 
 Result<> Database::create(const std::filesystem::path& folder, rocksdb::Env& env) {
-  const auto adapted = adapt(env, folder);
+  const LogChain chain;
+  const auto adapted = adapt(env, folder, chain);
   auto options = database_options(*adapted);
   options.create_if_missing = true;
   options.create_missing_column_families = true;
   return check(rocksdb::DestroyDB(folder, {options, {}}), folder)
-      .and_then([&] { return Instance::open(folder, options); })
+      .and_then([&] { return Instance::open(folder, options, Access::read_write); })
       .map([](const auto&) {});
 }
 
-Database::Database(std::filesystem::path folder, rocksdb::Env& env)
+void Database::destroy(const std::filesystem::path& folder) {
+  remove_spare_log(folder);
+  remove_marks(folder);
+  rocksdb::DestroyDB(folder, {}).PermitUncheckedError();
+}
+
+Database::Database(std::filesystem::path folder, rocksdb::Env& env, Access access)
     : folder_(std::move(folder)),
-      env_(adapt(env, folder_)),
+      access_(access),
+      env_(adapt(env, folder_, chain_)),
       health_(fail(Failure::Kind::unknown, "storage in {} is not open", folder_.string())),
       instance_(tl::unexpected(health_.error())) {}
 
 Database::~Database() {
-  if (health_) {
+  if (health_ && access_ == Access::read_write) {
     // Spares the next start from replaying the log, which is all that a failure here would cost.
     const auto& instance = **instance_;
     instance.db->Flush({}, {instance.family(Table::records), instance.family(Table::payloads)})
@@ -173,7 +188,11 @@ Result<> Database::ensure_open() {
   if (!health_) {
     const std::unique_lock lock(replacing_);
     instance_ = nullptr;
-    instance_ = Instance::open(folder_, database_options(*env_));
+    auto options = database_options(*env_);
+    options.wal_filter = &chain_;
+    // A read-only database aborts when it puts off the clean-up after an iterator.
+    options.avoid_unnecessary_blocking_io &= access_ == Access::read_write;
+    instance_ = Instance::open(folder_, options, access_);
     health_ = instance_.map([](const auto&) {});
   }
   return health_;
@@ -187,19 +206,69 @@ Result<> Database::write(std::span<const Part> parts) {
   return health_;
 }
 
-Result<ReadResult> Database::read(std::uint32_t namespace_id, const Read& read) {
+template <typename Look>
+Result<ReadResult> Database::look_at(Pin pin, const Look& look) {
   const std::shared_lock lock(replacing_);
-  return instance_.and_then([&](const auto& instance) {
-    rocksdb::ManagedSnapshot snapshot(instance->db.get());
+  return instance_.and_then([&](const auto& instance) -> Result<ReadResult> {
+    std::optional<rocksdb::ManagedSnapshot> now;
     rocksdb::ReadOptions options;
-    options.snapshot = snapshot.snapshot();
-    ReadResult result;
-    auto status = instance->get(options, namespace_id, read.keys, result);
-    if (status.ok() && read.range && read.range->from < read.range->to) {
-      status = instance->scan(options, namespace_id, *read.range, result);
+    if (pin == Pin::now) {
+      options.snapshot = now.emplace(instance->db.get()).snapshot();
+    } else if (const auto found = instance->pins.find(pin); found != instance->pins.end()) {
+      options.snapshot = found->second.snapshot();
+      options.fill_cache = false;
+    } else {
+      return fail(Failure::Kind::unknown, "storage in {} failed meanwhile", folder_.string());
     }
-    return check(blame(status), folder_).map([&] { return std::move(result); });
+    ReadResult result;
+    return check(blame(look(*instance, options, result)), folder_).map([&] {
+      return std::move(result);
+    });
   });
+}
+
+Result<ReadResult> Database::read(std::uint32_t namespace_id, const Read& read, Pin pin) {
+  return look_at(pin, [&](const Instance& instance, const auto& options, ReadResult& result) {
+    auto status = instance.get(options, namespace_id, read.keys, result);
+    if (const auto& range = read.range; status.ok() && range && range->from < range->to) {
+      const Range stored{stored_key(namespace_id, range->from), stored_key(namespace_id, range->to),
+                         range->page_bytes};
+      status = instance.scan(options, Table::records, stored, result);
+    }
+    return status;
+  });
+}
+
+Result<ReadResult> Database::scan(std::uint32_t namespace_id, Table table, const std::string& from,
+                                  std::size_t page_bytes, Pin pin) {
+  const Range stored{stored_key(namespace_id, from), stored_key(namespace_id + 1, ""), page_bytes};
+  return look_at(pin, [&](const Instance& instance, const auto& options, ReadResult& result) {
+    return instance.scan(options, table, stored, result);
+  });
+}
+
+Database::Pin Database::pin() {
+  const std::unique_lock lock(replacing_);
+  const Pin pin{++last_pin_};
+  instance_.map([&](const auto& instance) { instance->pins.emplace(pin, instance->db.get()); });
+  return pin;
+}
+
+void Database::unpin(Pin pin) {
+  const std::unique_lock lock(replacing_);
+  instance_.map([&](const auto& instance) {
+    // What was erased meanwhile can only now be compacted away.
+    if (instance->pins.erase(pin) != 0 && instance->reclaimer) {
+      instance->reclaimer->note_write();
+    }
+  });
+}
+
+Result<> Database::verify_tables() {
+  const auto verify = [](const Instance& instance, const auto&, ReadResult&) {
+    return instance.db->VerifyChecksum();
+  };
+  return look_at(Pin::now, verify).map([](const ReadResult&) {});
 }
 
 }  // namespace weir::storage::rocks

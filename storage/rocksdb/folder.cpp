@@ -57,108 +57,162 @@ Result<> make_folders(const Path& path, rocksdb::Env& env) {
   });
 }
 
-Result<> check_marker(const Path& path, rocksdb::Env& env) {
-  const Path marker = path / marker_name;
+/// Zero if the marker is damaged.
+Result<std::uint32_t> read_marker(const Path& path, rocksdb::Env& env) {
   std::string text;
-  if (auto read = check(rocksdb::ReadFileToString(&env, marker, &text), path); !read) {
-    return read;
-  }
-  std::uint32_t version = 0;
-  if (text.starts_with(marker_prefix)) {
-    std::from_chars(text.data() + marker_prefix.size(), text.data() + text.size(), version);
-  }
-  if (version == 0) {
-    return fail(Failure::Kind::damaged, "{} is damaged: it does not name a format",
-                marker.string());
-  }
+  return check(rocksdb::ReadFileToString(&env, path / marker_name, &text), path).map([&] {
+    std::uint32_t version = 0;
+    if (text.starts_with(marker_prefix)) {
+      std::from_chars(text.data() + marker_prefix.size(), text.data() + text.size(), version);
+    }
+    return version;
+  });
+}
+
+Result<> check_not_newer(const Path& path, std::uint32_t version) {
   if (version > format_version) {
     return newer_format(fmt::format("the data folder {}", path.string()), version);
   }
   return {};
 }
 
+Result<> check_marker(const Path& path, rocksdb::Env& env) {
+  return read_marker(path, env).and_then([&](std::uint32_t version) -> Result<> {
+    if (version == 0) {
+      return fail(Failure::Kind::damaged, "{} is damaged: it does not name a format",
+                  (path / marker_name).string());
+    }
+    return check_not_newer(path, version);
+  });
+}
+
 /// RocksDB always leaves a log, yet opens without one as if its commits had never been made.
 Result<> check_log(const Path& path, const std::vector<std::string>& names, rocksdb::Env& env) {
-  std::uint64_t newest = 0;
-  for (const std::string& name : names) {
-    newest = std::max(newest, log_number(name));
-  }
   std::uint64_t marked = 0;
   for (const LogMark& mark : read_marks(*env.GetFileSystem(), path)) {
     marked = std::max(marked, mark.number);
   }
-  if (newest == 0 || newest < marked) {
-    return fail(Failure::Kind::damaged,
-                "{} has lost {}, which holds the latest messages; put it back", path.string(),
-                marked == 0 ? "its numbered .log file" : fmt::format("{:06}.log", marked));
+  if (const std::uint64_t newest = newest_log(names); newest == 0 || newest < marked) {
+    return fail(Failure::Kind::damaged, "{} is damaged: it has lost {}, with the latest commits",
+                path.string(), marked <= newest ? "its numbered .log file" : log_name(marked));
   }
   return {};
 }
 
+Result<> write_marker(const Path& marker, rocksdb::Env& env) {
+  const Path path = marker.parent_path();
+  const auto text = fmt::format("{}{}\n", marker_prefix, format_version);
+  // Unlike WriteStringToFile, this does not remove the file when it fails.
+  std::unique_ptr<rocksdb::WritableFile> file;
+  return check(env.NewWritableFile(marker, &file, {}), path)
+      .and_then([&] { return check(file->Append(text), path); })
+      .and_then([&] { return check(file->Sync(), path); });
+}
+
 Result<> create(const Path& path, rocksdb::Env& env) {
   const Path draft = path / draft_marker_name;
-  const auto text = fmt::format("{}{}\n", marker_prefix, format_version);
   return check(rocksdb::WriteStringToFile(&env, "", draft), path)
       .and_then([&] { return sync_entries(path, env); })
       .and_then([&] { return Database::create(path, env); })
-      .and_then([&] {
-        // Unlike WriteStringToFile, this does not remove the file when it fails.
-        std::unique_ptr<rocksdb::WritableFile> file;
-        return check(env.NewWritableFile(draft, &file, {}), path)
-            .and_then([&] { return check(file->Append(text), path); })
-            .and_then([&] { return check(file->Sync(), path); });
-      })
+      .and_then([&] { return write_marker(draft, env); })
       .and_then([&] { return check(env.RenameFile(draft, path / marker_name), path); })
       .and_then([&] { return sync_entries(path, env); });
 }
 
-Result<> recognise_or_create(const Path& path, rocksdb::Env& env) {
+Result<std::vector<std::string>> names_in(const Path& path, rocksdb::Env& env) {
   std::vector<std::string> names;
-  if (auto listed = check(env.GetChildren(path, &names), path); !listed) {
-    return listed;
+  return check(env.GetChildren(path, &names), path).map([&] {
+    // The root of a volume has this from the start.
+    std::erase(names, "lost+found");
+    return names;
+  });
+}
+
+Result<Path> absolute_path(const Path& path) {
+  std::error_code error;
+  Path absolute = std::filesystem::absolute(path, error);
+  return error ? unusable(path, "cannot be found", error.value()) : Result<Path>(absolute);
+}
+
+Result<std::unique_ptr<Folder>> lock_folder(const Path& path) {
+  const int descriptor = ::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  if (descriptor < 0) {
+    return fail(Failure::Kind::unknown, "the data folder {} cannot be opened: {}", path.string(),
+                std::generic_category().message(errno));
   }
-  // The root of a volume has this from the start.
-  std::erase(names, "lost+found");
-  if (std::ranges::count(names, marker_name) > 0) {
-    return check_marker(path, env).and_then([&] { return check_log(path, names, env); });
+  auto folder = std::make_unique<Folder>(path, descriptor);
+  if (::flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
+    if (errno != EWOULDBLOCK) {
+      return unusable(path, "cannot be locked", errno);
+    }
+    return fail(Failure::Kind::unknown,
+                "the data folder {} is in use by another broker; stop it or choose another folder",
+                path.string());
   }
-  if (names.empty() || std::ranges::count(names, draft_marker_name) > 0) {
-    return create(path, env);
-  }
-  return fail(Failure::Kind::damaged,
-              "{} is not a Weir data folder: it holds {} but no file named {}; choose an empty or "
-              "new folder",
-              path.string(), std::ranges::min(names), marker_name);
+  return folder;
+}
+
+/// Makes and locks the folder, and has `prepare` deal with the names in it.
+template <typename Prepare>
+Result<std::unique_ptr<Folder>> claim_to_write(const Path& given, rocksdb::Env& env,
+                                               const Prepare& prepare) {
+  return absolute_path(given)
+      .and_then([&](const Path& path) {
+        return make_folders(path, env).and_then([&] { return lock_folder(path); });
+      })
+      .and_then([&](std::unique_ptr<Folder> folder) -> Result<std::unique_ptr<Folder>> {
+        if (::faccessat(AT_FDCWD, folder->path().c_str(), W_OK | X_OK, AT_EACCESS) != 0) {
+          return unusable(folder->path(), "is not writable", errno);
+        }
+        return names_in(folder->path(), env)
+            .and_then([&](const auto& names) { return prepare(*folder, names); })
+            .map([&] { return std::move(folder); });
+      });
 }
 
 }  // namespace
 
 Result<std::unique_ptr<Folder>> Folder::claim(const Path& path, rocksdb::Env& env) {
-  std::error_code error;
-  const Path absolute = std::filesystem::absolute(path, error);
-  if (error) {
-    return unusable(path, "cannot be found", error.value());
-  }
-  if (auto made = make_folders(absolute, env); !made) {
-    return tl::unexpected(made.error());
-  }
-  const int descriptor = ::open(absolute.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-  if (descriptor < 0) {
-    return unusable(absolute, "cannot be opened", errno);
-  }
-  auto folder = std::make_unique<Folder>(absolute, descriptor);
-  if (::flock(descriptor, LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK) {
-      return unusable(absolute, "cannot be locked", errno);
+  return claim_to_write(path, env, [&](const Folder& folder, const auto& names) {
+    const bool unmade = names.empty() || (std::ranges::count(names, draft_marker_name) > 0 &&
+                                          std::ranges::count(names, marker_name) == 0);
+    return unmade ? create(folder.path(), env) : folder.recognise(env);
+  });
+}
+
+Result<std::unique_ptr<Folder>> Folder::claim_empty(const Path& path, rocksdb::Env& env) {
+  return claim_to_write(path, env, [](const Folder& folder, const auto& names) -> Result<> {
+    if (!names.empty()) {
+      return fail(Failure::Kind::unknown, "{} already holds {}; choose an empty or new folder",
+                  folder.path().string(), std::ranges::min(names));
     }
-    return fail(Failure::Kind::unknown,
-                "the data folder {} is in use by another broker; stop it or choose another folder",
-                absolute.string());
-  }
-  if (::faccessat(descriptor, ".", W_OK | X_OK, AT_EACCESS) != 0) {
-    return unusable(absolute, "is not writable", errno);
-  }
-  return recognise_or_create(absolute, env).map([&] { return std::move(folder); });
+    return {};
+  });
+}
+
+Result<std::unique_ptr<Folder>> Folder::claim_to_read(const Path& path) {
+  return absolute_path(path).and_then(lock_folder).and_then([](std::unique_ptr<Folder> folder) {
+    const std::uint32_t version = read_marker(folder->path(), *rocksdb::Env::Default()).value_or(0);
+    return check_not_newer(folder->path(), version).map([&] { return std::move(folder); });
+  });
+}
+
+Result<> Folder::recognise(rocksdb::Env& env) const {
+  return names_in(path_, env).and_then([&](const std::vector<std::string>& names) -> Result<> {
+    if (std::ranges::count(names, marker_name) == 0) {
+      return fail(Failure::Kind::foreign,
+                  "{} is not a Weir data folder: it holds {} but no file named {}; choose another "
+                  "folder",
+                  path_.string(), names.empty() ? "nothing" : std::ranges::min(names), marker_name);
+    }
+    return check_marker(path_, env).and_then([&] { return check_log(path_, names, env); });
+  });
+}
+
+Result<> Folder::mark_as_ours(rocksdb::Env& env) const {
+  return sync_entries(path_, env)
+      .and_then([&] { return write_marker(path_ / marker_name, env); })
+      .and_then([&] { return sync_entries(path_, env); });
 }
 
 Folder::Folder(Path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}

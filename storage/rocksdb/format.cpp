@@ -6,7 +6,7 @@
 namespace weir::storage::rocks {
 
 tl::unexpected<Failure> newer_format(std::string_view what, std::uint32_t version) {
-  return fail(Failure::Kind::damaged,
+  return fail(Failure::Kind::foreign,
               "{} has format {}, and this Weir reads only up to format {}; run a newer Weir", what,
               version, format_version);
 }

@@ -4,13 +4,10 @@
 #include <string>
 #include <string_view>
 
-#include "storage/store.h"
+#include "storage/snapshot.h"
 
 /// How keys and the store's own records are laid out. All numbers are big-endian.
 namespace weir::storage::rocks {
-
-/// The version of everything that is stored.
-inline constexpr std::uint32_t format_version = 1;
 
 /// The refusal of `what`, which has a version above ours.
 tl::unexpected<Failure> newer_format(std::string_view what, std::uint32_t version);

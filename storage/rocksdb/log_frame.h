@@ -15,8 +15,11 @@
 namespace weir::storage::rocks {
 
 struct FrameHead {
-  static constexpr std::size_t encoded_bytes = 28;
+  static constexpr std::size_t encoded_bytes = 44;
 
+  /// That in the log's name, and that of the log before it.
+  std::uint64_t number = 0;
+  std::uint64_t previous = 0;
   /// Random for each log, so that neither an older log nor a payload can pass for its frames.
   std::uint64_t log_id = 0;
   /// The frames before this offset had been synced when this was written.
@@ -25,7 +28,7 @@ struct FrameHead {
   std::uint32_t length = 0;
   std::uint32_t checksum = 0;
 
-  /// Starts with the log's id, and is valid only at `offset` in its file.
+  /// Starts with the log's number, and is valid only at `offset` in its file.
   [[nodiscard]] std::string encode(std::uint64_t offset) const;
   [[nodiscard]] static std::optional<FrameHead> decode(std::string_view bytes,
                                                        std::uint64_t offset);

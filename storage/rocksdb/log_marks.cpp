@@ -1,7 +1,11 @@
 #include "storage/rocksdb/log_marks.h"
 
+#include <fmt/core.h>
+
+#include <algorithm>
 #include <charconv>
 #include <string_view>
+#include <system_error>
 #include <utility>
 
 #include "storage/rocksdb/big_endian.h"
@@ -31,6 +35,18 @@ std::uint64_t log_number(const std::filesystem::path& path) {
   return number;
 }
 
+std::string log_name(std::uint64_t number) {
+  return fmt::format("{:06}.log", number);
+}
+
+std::uint64_t newest_log(const std::vector<std::string>& names) {
+  std::uint64_t newest = 0;
+  for (const std::string& name : names) {
+    newest = std::max(newest, log_number(name));
+  }
+  return newest;
+}
+
 std::vector<LogMark> read_marks(rocksdb::FileSystem& files, const std::filesystem::path& folder) {
   std::string bytes;
   rocksdb::ReadFileToString(&files, folder / file_name, &bytes).PermitUncheckedError();
@@ -44,6 +60,11 @@ std::vector<LogMark> read_marks(rocksdb::FileSystem& files, const std::filesyste
     }
   }
   return marks;
+}
+
+void remove_marks(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  std::filesystem::remove(folder / file_name, ignored);
 }
 
 rocksdb::IOStatus MarkWriter::open(rocksdb::FileSystem& files, const std::filesystem::path& log,

@@ -23,10 +23,15 @@ struct LogMark {
 
 /// Zero if `path` is not a log's.
 [[nodiscard]] std::uint64_t log_number(const std::filesystem::path& path);
+[[nodiscard]] std::string log_name(std::uint64_t number);
+/// The highest number of a log among `names`, or zero.
+[[nodiscard]] std::uint64_t newest_log(const std::vector<std::string>& names);
 
 /// Leaves out those that cannot be read.
 [[nodiscard]] std::vector<LogMark> read_marks(rocksdb::FileSystem& files,
                                               const std::filesystem::path& folder);
+
+void remove_marks(const std::filesystem::path& folder);
 
 /// Keeps one log's mark.
 class MarkWriter {

@@ -41,6 +41,12 @@ class LogReader final : public rocksdb::FSSequentialFile {
     return status_;
   }
 
+  /// Zero if its first frame is damaged, which a read then reports.
+  std::uint64_t previous_log() {
+    const auto head = own_head(read_at(0, head_bytes), 0);
+    return head ? head->previous : 0;
+  }
+
   IOStatus Skip(std::uint64_t) override { return IOStatus::NotSupported("skipping in a log"); }
 
  private:
@@ -57,7 +63,9 @@ class LogReader final : public rocksdb::FSSequentialFile {
   [[nodiscard]] std::optional<FrameHead> own_head(std::string_view bytes,
                                                   std::uint64_t offset) const {
     const auto head = FrameHead::decode(bytes, offset);
-    return head && head->log_id == log_id_.value_or(head->log_id) ? head : std::nullopt;
+    return head && head->number == number_ && head->log_id == log_id_.value_or(head->log_id)
+               ? head
+               : std::nullopt;
   }
 
   void next_frame() {
@@ -78,8 +86,8 @@ class LogReader final : public rocksdb::FSSequentialFile {
     const auto marks_it_synced = [&](const LogMark& mark) {
       return mark.log_id == log_id_ && mark.synced > offset_;
     };
-    const bool damaged = !log_id_ || std::ranges::any_of(marks_, marks_it_synced) ||
-                         (torn && synced_later(*log_id_));
+    const bool damaged =
+        !log_id_ || std::ranges::any_of(marks_, marks_it_synced) || (torn && synced_later());
     if (damaged && status_.ok()) {
       status_ = IOStatus::Corruption(
           path_, fmt::format("what was written from byte {} on is damaged or gone", offset_));
@@ -87,9 +95,9 @@ class LogReader final : public rocksdb::FSSequentialFile {
   }
 
   /// Whether a frame further on was written after the one at `offset_` had been synced.
-  bool synced_later(std::uint64_t log_id) {
+  bool synced_later() {
     constexpr std::size_t step = std::size_t{1} << 20;
-    const std::string sought = FrameHead{log_id}.encode(0).substr(0, sizeof(log_id));
+    const std::string sought = FrameHead{number_}.encode(0).substr(0, sizeof(number_));
     for (std::uint64_t start = offset_;; start += step) {
       const std::string_view bytes = read_at(start, step + head_bytes);
       for (auto at = bytes.find(sought); at < step; at = bytes.find(sought, at + 1)) {
@@ -106,6 +114,7 @@ class LogReader final : public rocksdb::FSSequentialFile {
 
   std::unique_ptr<rocksdb::FSRandomAccessFile> file_;
   std::string path_;
+  std::uint64_t number_ = log_number(path_);
   std::vector<LogMark> marks_;
   /// From the first head, which was synced before the file was named as a log.
   std::optional<std::uint64_t> log_id_;
@@ -119,15 +128,25 @@ class LogReader final : public rocksdb::FSSequentialFile {
 
 }  // namespace
 
-IOStatus read_log(rocksdb::FileSystem& files, const std::string& path,
+IOStatus read_log(rocksdb::FileSystem& files, const std::string& path, const LogChain& chain,
                   std::unique_ptr<rocksdb::FSSequentialFile>& log) {
+  const auto folder = std::filesystem::path(path).parent_path();
   std::unique_ptr<rocksdb::FSRandomAccessFile> file;
-  auto status = files.NewRandomAccessFile(path, {}, &file, nullptr);
-  if (status.ok()) {
-    log = std::make_unique<LogReader>(std::move(file), path,
-                                      read_marks(files, std::filesystem::path(path).parent_path()));
+  if (auto status = files.NewRandomAccessFile(path, {}, &file, nullptr); !status.ok()) {
+    return status;
   }
-  return status;
+  auto reader = std::make_unique<LogReader>(std::move(file), path, read_marks(files, folder));
+  if (const std::uint64_t previous = reader->previous_log();
+      chain.needs(previous) &&
+      files.FileExists(folder / log_name(previous), {}, nullptr).IsNotFound()) {
+    std::string manifest;
+    rocksdb::ReadFileToString(&files, folder / "CURRENT", &manifest).PermitUncheckedError();
+    return IOStatus::Corruption(fmt::format("either {} has gone, or {} has lost its end",
+                                            (folder / log_name(previous)).string(),
+                                            manifest.substr(0, manifest.find('\n'))));
+  }
+  log = std::move(reader);
+  return IOStatus::OK();
 }
 
 }  // namespace weir::storage::rocks

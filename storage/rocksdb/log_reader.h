@@ -5,11 +5,13 @@
 #include <memory>
 #include <string>
 
+#include "storage/rocksdb/log_chain.h"
+
 namespace weir::storage::rocks {
 
 /// Gives the bytes of the log in `path` and no others. A read fails as corruption where bytes that
-/// had been synced are damaged or gone.
+/// had been synced are damaged or gone, or the log before it has gone too soon.
 rocksdb::IOStatus read_log(rocksdb::FileSystem& files, const std::string& path,
-                           std::unique_ptr<rocksdb::FSSequentialFile>& log);
+                           const LogChain& chain, std::unique_ptr<rocksdb::FSSequentialFile>& log);
 
 }  // namespace weir::storage::rocks

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <mutex>
 #include <string>
+#include <system_error>
 #include <utility>
+#include <vector>
 
 #include "storage/rocksdb/log_reader.h"
 #include "storage/rocksdb/log_writer.h"
@@ -15,6 +17,8 @@ using rocksdb::FileOptions;
 using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::IOStatus;
+
+constexpr const char* spare_name = "SPARE";
 
 /// A log that huge commits have stretched past this gives its space back.
 constexpr std::uint64_t largest_spare_bytes = std::uint64_t{72} << 20;
@@ -44,8 +48,9 @@ class FailedLog final : public rocksdb::FSWritableFile {
 
 class LogRecycling final : public rocksdb::FileSystemWrapper {
  public:
-  LogRecycling(const std::shared_ptr<FileSystem>& files, const std::filesystem::path& folder)
-      : FileSystemWrapper(files), spare_(folder / "SPARE") {}
+  LogRecycling(const std::shared_ptr<FileSystem>& files, const std::filesystem::path& folder,
+               const LogChain& chain)
+      : FileSystemWrapper(files), folder_(folder), spare_(folder / spare_name), chain_(chain) {}
 
   [[nodiscard]] const char* Name() const override { return "LogRecycling"; }
 
@@ -64,7 +69,7 @@ class LogRecycling final : public rocksdb::FileSystemWrapper {
   IOStatus NewSequentialFile(const std::string& path, const FileOptions& options,
                              std::unique_ptr<rocksdb::FSSequentialFile>* result,
                              IODebugContext* debug) override {
-    return is_log(path) ? read_log(*target(), path, *result)
+    return is_log(path) ? read_log(*target(), path, chain_, *result)
                         : target()->NewSequentialFile(path, options, result, debug);
   }
 
@@ -106,9 +111,14 @@ class LogRecycling final : public rocksdb::FileSystemWrapper {
     if (status.ok()) {
       status = mark.open(*target(), path, logs_started_++);
     }
+    std::vector<std::string> names;
+    if (status.ok()) {
+      status = target()->GetChildren(folder_, {}, &names, nullptr);
+    }
     // The old log is gone for good before the file takes a name that recovery would replay.
     if (status.ok()) {
-      status = start_log(std::move(file), std::move(mark), log);
+      status =
+          start_log(std::move(file), std::move(mark), log_number(path), newest_log(names), log);
     }
     // RocksDB syncs the folder along with the first write to a new log.
     return status.ok() ? target()->RenameFile(spare_, path, {}, nullptr) : status;
@@ -123,7 +133,9 @@ class LogRecycling final : public rocksdb::FileSystemWrapper {
            bytes <= largest_spare_bytes && target()->RenameFile(path, spare_, {}, nullptr).ok();
   }
 
+  std::string folder_;
   std::string spare_;
+  const LogChain& chain_;
   std::mutex spare_mutex_;
   std::size_t logs_started_ = 0;
 };
@@ -131,8 +143,14 @@ class LogRecycling final : public rocksdb::FileSystemWrapper {
 }  // namespace
 
 std::shared_ptr<rocksdb::FileSystem> recycling_logs(
-    const std::shared_ptr<rocksdb::FileSystem>& files, const std::filesystem::path& folder) {
-  return std::make_shared<LogRecycling>(files, folder);
+    const std::shared_ptr<rocksdb::FileSystem>& files, const std::filesystem::path& folder,
+    const LogChain& chain) {
+  return std::make_shared<LogRecycling>(files, folder, chain);
+}
+
+void remove_spare_log(const std::filesystem::path& folder) {
+  std::error_code ignored;
+  std::filesystem::remove(folder / spare_name, ignored);
 }
 
 }  // namespace weir::storage::rocks

@@ -20,7 +20,7 @@ using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
-constexpr std::size_t page_bytes = 4096;
+constexpr std::size_t disk_page_bytes = 4096;
 
 /// One huge page, which reaches the disk as one piece where small pages are a piece each. It is
 /// mapped afresh, as the allocator would give memory that is already made of small ones.
@@ -56,8 +56,8 @@ std::uint64_t new_log_id() {
 
 class LogWriter final : public rocksdb::FSWritableFile {
  public:
-  LogWriter(std::unique_ptr<FSWritableFile> file, MarkWriter mark)
-      : file_(std::move(file)), mark_(std::move(mark)) {}
+  LogWriter(std::unique_ptr<FSWritableFile> file, MarkWriter mark, FrameHead first)
+      : file_(std::move(file)), mark_(std::move(mark)), head_(first) {}
 
   using FSWritableFile::Append;
   IOStatus Append(const rocksdb::Slice& data, const IOOptions&, IODebugContext*) override {
@@ -102,7 +102,7 @@ class LogWriter final : public rocksdb::FSWritableFile {
 
  private:
   // These count from the start of the file.
-  [[nodiscard]] std::uint64_t buffer_start() const { return offset_ - (offset_ % page_bytes); }
+  [[nodiscard]] std::uint64_t buffer_start() const { return offset_ - (offset_ % disk_page_bytes); }
   [[nodiscard]] std::uint64_t end() const { return offset_ + head_bytes + head_.length; }
 
   [[nodiscard]] std::size_t room() const {
@@ -117,13 +117,13 @@ class LogWriter final : public rocksdb::FSWritableFile {
   IOStatus write_frame() {
     put(offset_, head_.encode(offset_));
     const std::uint64_t next = head_.length == 0 ? offset_ : end();
-    head_ = {head_.log_id, head_.synced};
+    head_.length = head_.checksum = 0;
     put(next, head_.encode(next));
 
     char* const bytes = buffer_.bytes();
     const std::uint64_t start = buffer_start();
     const std::size_t used = next + head_bytes - start;
-    const std::size_t size = (used + page_bytes - 1) / page_bytes * page_bytes;
+    const std::size_t size = (used + disk_page_bytes - 1) / disk_page_bytes * disk_page_bytes;
     std::fill(bytes + used, bytes + size, '\0');
     auto status = file_->PositionedAppend({bytes, size}, start, {}, nullptr);
     // The page that the next frame starts in is written again with it.
@@ -136,7 +136,7 @@ class LogWriter final : public rocksdb::FSWritableFile {
   MarkWriter mark_;
   Buffer buffer_;
   /// The open frame's.
-  FrameHead head_{.log_id = new_log_id()};
+  FrameHead head_;
   std::uint64_t offset_ = 0;
   std::uint64_t log_bytes_ = 0;
 };
@@ -144,8 +144,10 @@ class LogWriter final : public rocksdb::FSWritableFile {
 }  // namespace
 
 IOStatus start_log(std::unique_ptr<rocksdb::FSWritableFile> file, MarkWriter mark,
+                   std::uint64_t number, std::uint64_t previous,
                    std::unique_ptr<rocksdb::FSWritableFile>& log) {
-  auto writer = std::make_unique<LogWriter>(std::move(file), std::move(mark));
+  auto writer = std::make_unique<LogWriter>(std::move(file), std::move(mark),
+                                            FrameHead{number, previous, new_log_id()});
   auto status = writer->write_and_sync();
   log = std::move(writer);
   return status;

@@ -10,6 +10,7 @@
 #include "storage/rocksdb/committer.h"
 #include "storage/rocksdb/database.h"
 #include "storage/rocksdb/folder.h"
+#include "storage/rocksdb/snapshot.h"
 #include "storage/rocksdb/worker.h"
 
 namespace weir::storage {
@@ -17,7 +18,7 @@ namespace rocks {
 namespace {
 
 /// Hands each call to the commit thread or the read thread.
-class RocksStore final : public Store {
+class RocksStore final : public Backend {
  public:
   RocksStore(std::unique_ptr<Folder> folder, std::unique_ptr<Database> database)
       : folder_(std::move(folder)), database_(std::move(database)) {}
@@ -54,6 +55,8 @@ class RocksStore final : public Store {
     read_thread_.post({owner, std::move(read), std::move(done)});
   }
 
+  Result<std::unique_ptr<Snapshot>> snapshot() override { return take_snapshot(*database_); }
+
  private:
   struct ReadJob {
     Ownership owner;
@@ -89,12 +92,12 @@ class RocksStore final : public Store {
 }  // namespace
 }  // namespace rocks
 
-Result<std::unique_ptr<Store>> open_rocksdb(const std::filesystem::path& folder,
-                                            ::rocksdb::Env* env) {
+Result<std::unique_ptr<Backend>> open_rocksdb(const std::filesystem::path& folder,
+                                              ::rocksdb::Env* env) {
   auto& chosen_env = env != nullptr ? *env : *::rocksdb::Env::Default();
   return rocks::Folder::claim(folder, chosen_env).and_then([&](auto claimed) {
     auto database = std::make_unique<rocks::Database>(claimed->path(), chosen_env);
-    return database->ensure_open().map([&]() -> std::unique_ptr<Store> {
+    return database->ensure_open().map([&]() -> std::unique_ptr<Backend> {
       return std::make_unique<rocks::RocksStore>(std::move(claimed), std::move(database));
     });
   });

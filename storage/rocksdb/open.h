@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <memory>
 
-#include "storage/store.h"
+#include "storage/snapshot.h"
 
 namespace rocksdb {
 class Env;
@@ -15,7 +15,7 @@ namespace weir::storage {
 /// untouched, a folder that is in use, is not Weir's, or has a newer format.
 ///
 /// Tests pass an `env` that injects faults. It must outlive the store.
-[[nodiscard]] Result<std::unique_ptr<Store>> open_rocksdb(const std::filesystem::path& folder,
-                                                          ::rocksdb::Env* env = nullptr);
+[[nodiscard]] Result<std::unique_ptr<Backend>> open_rocksdb(const std::filesystem::path& folder,
+                                                            ::rocksdb::Env* env = nullptr);
 
 }  // namespace weir::storage

@@ -21,6 +21,8 @@ rocksdb::ColumnFamilyOptions table_options(const std::shared_ptr<rocksdb::Cache>
   blocks.pin_l0_filter_and_index_blocks_in_cache = true;
   // Fast in every build of RocksDB, which the default, CRC32C, is not.
   blocks.checksum = rocksdb::kXXH3;
+  // `salvage/` reads this format, with that checksum and no compression.
+  blocks.format_version = 5;
   blocks.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
 
   rocksdb::ColumnFamilyOptions options;
@@ -106,7 +108,7 @@ rocksdb::DBOptions database_options(rocksdb::Env& env) {
 std::vector<rocksdb::ColumnFamilyDescriptor> column_families() {
   const auto cache = rocksdb::NewLRUCache(32 * mebibyte, /*num_shard_bits=*/2);
   return {{rocksdb::kDefaultColumnFamilyName, records_options(cache)},
-          {"payloads", payloads_options(cache)}};
+          {payloads_family, payloads_options(cache)}};
 }
 
 }  // namespace weir::storage::rocks

@@ -9,6 +9,8 @@ namespace weir::storage::rocks {
 
 inline constexpr std::size_t mebibyte = std::size_t{1} << 20;
 
+inline constexpr const char* payloads_family = "payloads";
+
 rocksdb::DBOptions database_options(rocksdb::Env& env);
 
 /// One for each `Table`, in its order.

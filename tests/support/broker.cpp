@@ -32,6 +32,10 @@ Broker::Broker(std::string flags) : flags_(std::move(flags)), address_(free_addr
   start();
 }
 
+Broker::Broker(On existing) : data_(std::move(existing.data)), address_(free_address()) {
+  start();
+}
+
 void Broker::start() {
   process_.emplace(
       fmt::format("exec weir serve --data '{}' --listen {} {}", data().string(), address_, flags_));

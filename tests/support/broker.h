@@ -14,6 +14,10 @@ class Broker {
  public:
   /// Returns once it serves. `flags` are added to `weir serve`.
   explicit Broker(std::string flags = {});
+  struct On {
+    std::filesystem::path data;
+  };
+  explicit Broker(On existing);
 
   /// Starts it again on the same folder and port.
   void start();
@@ -26,7 +30,7 @@ class Broker {
   void thaw();
 
   [[nodiscard]] const std::string& address() const { return address_; }
-  [[nodiscard]] std::filesystem::path data() const { return scratch_ / "data"; }
+  [[nodiscard]] std::filesystem::path data() const { return data_; }
   [[nodiscard]] Process& process() { return *process_; }
 
   /// `command` with WEIR_SERVER naming this broker, for a `Process`.
@@ -37,6 +41,7 @@ class Broker {
  private:
   std::string flags_;
   Scratch scratch_;
+  std::filesystem::path data_ = scratch_ / "data";
   std::string address_;
   std::optional<Process> process_;
 };

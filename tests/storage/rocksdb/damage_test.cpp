@@ -17,6 +17,7 @@ using Path = std::filesystem::path;
 /// A folder as `kill -9` leaves it, with one payload in a blob file, and two commits in
 /// the log.
 struct Killed {
+  Killed(const Killed& other) { copy(other.folder.path(), folder.path()); }
   Killed() {
     const Scratch live;
     auto old = putting("old", noise(50'000, 1), Table::payloads);
@@ -27,25 +28,32 @@ struct Killed {
     store.reset();
 
     // A store would read, and a read can start a compaction that changes the files being copied.
-    rocks::Database database(live.path(), *rocksdb::Env::Default());
+    auto database = std::make_unique<rocks::Database>(live.path(), *rocksdb::Env::Default());
     const auto batch = putting("new", noise(50'000, 2), Table::payloads);
     const rocks::Database::Part part{owner.ownership.namespace_id, &batch};
-    REQUIRE(database.ensure_open());
-    REQUIRE(database.write({&part, 1}));
+    REQUIRE(database->ensure_open());
+    REQUIRE(database->write({&part, 1}));
     const auto last = putting("last", noise(5000, 3));
     const rocks::Database::Part last_part{owner.ownership.namespace_id, &last};
-    REQUIRE(database.write({&last_part, 1}));
+    REQUIRE(database->write({&last_part, 1}));
     for (const auto& entry : std::filesystem::directory_iterator(live.path())) {
       // Files that are finished with may be deleted meanwhile.
       std::error_code ignored;
       copy_file(entry.path(), folder / entry.path().filename().string(), ignored);
     }
+    database.reset();
+    next_log = newest_file(live.path(), ".log");
+    next_log_bytes = read_file(next_log);
   }
 
-  /// The newest file that has `part` in its name.
   [[nodiscard]] Path file(const std::string& part) const {
+    return newest_file(folder.path(), part);
+  }
+
+  /// Of those that have `part` in their name.
+  static Path newest_file(const Path& in, const std::string& part) {
     Path found;
-    for (const auto& entry : std::filesystem::directory_iterator(folder.path())) {
+    for (const auto& entry : std::filesystem::directory_iterator(in)) {
       if (entry.path().filename().string().find(part) != std::string::npos &&
           entry.path() > found) {
         found = entry.path();
@@ -75,6 +83,9 @@ struct Killed {
   }
 
   Scratch folder;
+  /// The log that the next flush began with.
+  Path next_log;
+  std::string next_log_bytes;
 };
 
 void flip_bit(const Path& file, std::size_t offset) {
@@ -153,6 +164,41 @@ TEST_CASE("a folder that has lost its log is refused, not opened without its lat
   const auto store = open_rocksdb(killed.folder.path());
   REQUIRE_FALSE(store);
   CHECK(store.error().message.find(".log") != std::string::npos);
+}
+
+TEST_CASE_FIXTURE(Killed, "the older of two logs is missed when it has gone") {
+  const Path older = file(".log");
+  write_file(folder.path() / next_log.filename(), next_log_bytes);
+  REQUIRE(file(".log") != older);
+  SUBCASE("and not before") {
+    CHECK((must(read_all()).values.at(1) == noise(50'000, 2)));
+  }
+  SUBCASE("with no marks to tell") {
+    remove(file("MARKS"));
+    remove(older);
+    check_blamed(older);
+  }
+}
+
+TEST_CASE("a manifest cut short anywhere is refused with nothing deleted, or costs no data") {
+  const Killed killed;
+  must(killed.read_all());
+  const Path manifest = killed.file("MANIFEST-").filename();
+  const Path blob = killed.file(".blob").filename();
+  int refusals = 0;
+  for (std::size_t size = 0; size < file_size(killed.folder.path() / manifest); size += 23) {
+    CAPTURE(size);
+    const Killed cut(killed);
+    resize_file(cut.folder.path() / manifest, size);
+    if (const auto result = cut.read_all()) {
+      CHECK((result->values == must(Killed(killed).read_all()).values));
+    } else {
+      ++refusals;
+      CHECK(result.error().kind == Failure::Kind::damaged);
+      CHECK(exists(cut.folder.path() / blob));
+    }
+  }
+  CHECK(refusals > 10);
 }
 
 TEST_CASE("the checksum that RocksDB is given is CRC32C, whole or in pieces") {

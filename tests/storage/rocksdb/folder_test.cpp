@@ -100,11 +100,11 @@ TEST_CASE("one namespace of a newer format has the whole store refused untouched
   }
   const auto store = open_store(scratch);
   const auto refused = acquire(*store, "newer");
-  REQUIRE(failed_as(refused, Failure::Kind::damaged));
+  REQUIRE(failed_as(refused, Failure::Kind::foreign));
   CHECK(doctest::String(refused.error().message.c_str()) == Contains("has format 2"));
   CHECK(Owner(*store, Ownership{rocks::catalogue_id}).get("newer") == newer);
   // Its id and epoch are unknown, so no other can safely be handed out.
-  CHECK(failed_as(acquire(*store, "other"), Failure::Kind::damaged));
+  CHECK(failed_as(acquire(*store, "other"), Failure::Kind::foreign));
   CHECK(list(*store) == std::vector<std::string>{"newer"});
 }
 

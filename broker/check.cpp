@@ -1,0 +1,176 @@
+#include "broker/check.h"
+
+#include <fmt/core.h>
+
+#include <filesystem>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "broker/audit/audit.h"
+#include "broker/core/id_text.h"
+#include "client/cli/output.h"
+#include "client/cli/report.h"
+#include "storage/rocksdb/offline.h"
+
+namespace weir {
+namespace {
+
+using audit::QueueReport;
+using storage::Snapshot;
+using storage::Table;
+
+/// What is printed, and whether any of it is bad news.
+struct Verdict {
+  std::string text;
+  bool damaged = false;
+  std::uint64_t messages = 0;
+  std::uint64_t lost = 0;
+
+  void add_damage(std::string_view line) {
+    text += fmt::format("damage: {}\n", line);
+    damaged = true;
+  }
+
+  void add(const std::string& space, const audit::Report& report) {
+    for (const auto& [fault, count] : report.faults) {
+      add_damage(fmt::format("in namespace {}, {}{}", space, fault,
+                             count == 1 ? "" : fmt::format(" ({} times)", count)));
+    }
+    text += fmt::format("namespace {}\n", space);
+    for (const QueueReport& queue : report.queues) {
+      add(queue);
+    }
+  }
+
+  void add(const QueueReport& queue) {
+    messages += queue.messages;
+    lost += queue.lost;
+    text += fmt::format("  queue {}: {}", queue.name, cli::counted(queue.messages, "message"));
+    if (queue.origin == QueueReport::Origin::strays) {
+      text += " that no queue lists, of which some may have been acked";
+    } else if (queue.origin == QueueReport::Origin::definition_gone) {
+      text += " of a queue whose name and settings are gone";
+    }
+    text += queue.lost == 0 ? "\n" : fmt::format("; {} missing\n", queue.lost);
+    for (const auto& [first, count] : queue.lost_ids) {
+      text += fmt::format("    missing ids: {} to {}\n", core::IdText().of(first),
+                          core::IdText().of(first + (count - 1)));
+    }
+  }
+};
+
+/// Writes the mended namespace to `copy`, if there is one.
+storage::Result<audit::Report> audit_namespace(Snapshot& snapshot, const Snapshot::Namespace& space,
+                                               bool incomplete, storage::Draft* copy) {
+  constexpr std::size_t page_bytes = std::size_t{1} << 20;
+  storage::Result<> health;
+  const auto find_payload = [&](const std::string& key) {
+    auto found = snapshot.payload(space, key);
+    health = health.and_then([&] { return found.map([](const auto&) {}); });
+    return std::move(found).value_or(std::nullopt);
+  };
+  audit::Audit audit(find_payload, incomplete);
+  const auto write_mended = [&] {
+    storage::Batch batch = audit.take_mended();
+    return health && copy != nullptr ? copy->add(space, std::move(batch)) : health;
+  };
+  cli::Progress progress("MiB read", true);
+  std::uint64_t pages = 0;
+  for (const Table table : {Table::payloads, Table::records}) {
+    std::string from;
+    for (bool more = true; more && health; health = write_mended()) {
+      auto read = snapshot.scan(space, table, from, page_bytes);
+      if (!read) {
+        return tl::unexpected(read.error());
+      }
+      more = read->more;
+      for (storage::Record& record : read->page) {
+        from = record.key + '\0';
+        audit.add(table, std::move(record));
+      }
+      progress.update(++pages);
+    }
+  }
+  audit::Report report = audit.finish();
+  return write_mended().map([&] { return std::move(report); });
+}
+
+storage::Result<> audit_all(Snapshot& snapshot, storage::Draft* copy, Verdict& verdict) {
+  const bool incomplete = verdict.damaged;
+  for (const Snapshot::Namespace& space : snapshot.namespaces()) {
+    const auto report = audit_namespace(snapshot, space, incomplete, copy);
+    if (!report) {
+      return tl::unexpected(report.error());
+    }
+    verdict.add(space.name, *report);
+    if (copy != nullptr && report->forgot_dedup_ids) {
+      verdict.text += "  dedup ids are forgotten, so that what is missing can be published again\n";
+    }
+  }
+  return {};
+}
+
+Result<> only_check(const std::string& folder) {
+  Verdict verdict;
+  const auto checked = storage::inspect_rocksdb(folder).and_then(
+      [&](const auto& snapshot) { return audit_all(*snapshot, nullptr, verdict); });
+  if (!checked && checked.error().kind != storage::Failure::Kind::damaged) {
+    return cli::fail(checked.error().message);
+  }
+  if (!checked) {
+    verdict.add_damage(checked.error().message);
+  }
+  if (!verdict.damaged) {
+    return cli::print(fmt::format("{}{} is sound, with {}\n", verdict.text, folder,
+                                  cli::counted(verdict.messages, "message")));
+  }
+  static_cast<void>(cli::print(verdict.text));
+  return cli::fail(
+      fmt::format("{} is damaged; restore a backup, or add --salvage to copy what can "
+                  "be read into a new folder",
+                  folder));
+}
+
+Result<> salvage(const std::string& folder, const std::string& to) {
+  Verdict verdict;
+  // Only the manifest can tell of a file that has gone.
+  if (const auto opened = storage::inspect_rocksdb(folder);
+      !opened && opened.error().kind == storage::Failure::Kind::damaged) {
+    verdict.add_damage(opened.error().message);
+  }
+  std::vector<std::string> damage;
+  const auto salvaged = storage::salvage_rocksdb(folder, damage).and_then([&](const auto& remains) {
+    for (const std::string& line : damage) {
+      verdict.add_damage(line);
+    }
+    return storage::Draft::start(to).and_then([&](const auto& copy) {
+      return audit_all(*remains, copy.get(), verdict).and_then([&] { return copy->finish(); });
+    });
+  });
+  if (!salvaged) {
+    return cli::fail(salvaged.error().message);
+  }
+  const std::string loss =
+      verdict.damaged ? fmt::format(
+                            "{} are known to be missing from their queues. What only the damaged "
+                            "parts told of cannot "
+                            "be counted: publishes may be missing, and acked messages may be back.",
+                            verdict.lost == 0 ? "None" : std::to_string(verdict.lost))
+                      : "Nothing was damaged.";
+  return cli::print(fmt::format("{}Copied {} to {}. {}\n", verdict.text,
+                                cli::counted(verdict.messages, "message"), to, loss));
+}
+
+}  // namespace
+
+Result<> check(const cli::CheckFlags& flags) {
+  if (!flags.salvage) {
+    return only_check(flags.folder);
+  }
+  // With a slash added and taken away, `data/` and `.` get a sibling too.
+  const auto folder = (std::filesystem::absolute(flags.folder) / "").lexically_normal();
+  return salvage(flags.folder, flags.to.value_or(folder.parent_path().string() + ".salvaged"));
+}
+
+}  // namespace weir

@@ -1,0 +1,124 @@
+#include <atomic>
+#include <csignal>
+#include <thread>
+
+#include "tests/folder/damaged.h"
+#include "tests/support/eventually.h"
+
+namespace weir::test {
+namespace {
+
+std::string backup_to(const std::filesystem::path& folder) {
+  return fmt::format("exec weir backup '{}'", folder.string());
+}
+
+void publish_megabytes(Client& client, int megabytes) {
+  REQUIRE(client.create_queue("ballast"));
+  Publisher publisher = client.publisher("ballast");
+  for (int i = 0; i < 10 * megabytes; ++i) {
+    publisher.send({.body = std::string(100'000, 'x')});
+  }
+  REQUIRE(publisher.flush());
+}
+
+TEST_CASE_FIXTURE(Damaged, "a backup opens with all that its broker had, and new ids follow") {
+  const Broker broker(Broker::On{data});
+  const Finished made = broker.run(backup_to(copy));
+  REQUIRE_MESSAGE(made.status == 0, made.err);
+  CHECK(check(copy).status == 0);
+  CHECK((serve_and_read(copy).value() == original.contents));
+
+  const std::string later = client_of(broker.address()).publish("audit", {}).value().id;
+  const Broker restored(Broker::On{copy});
+  Client client = client_of(restored.address());
+  CHECK(client.publish("audit", {}).value().id > later);
+  CHECK(client.publish("events", {.dedup_id = "third 0 0"}).value().duplicate);
+}
+
+TEST_CASE("a backup of a busy broker has each message once, as of one moment") {
+  const Broker broker;
+  Client client = client_of(broker.address());
+  publish_megabytes(client, 8);
+  // Each is always in exactly one of the two queues.
+  constexpr std::size_t tokens = 200;
+  std::atomic<std::size_t> moves = 0;
+  std::vector<Subscription> movers;
+  for (const auto& [from, to] : {std::pair("a", "z"), std::pair("z", "a")}) {
+    REQUIRE(client.create_queue(from));
+    REQUIRE(client.create_queue(to));
+    const auto move = [&moves, target = to](const Delivery& token) {
+      ++moves;
+      return ack().and_publish(target, {.body = std::string(token.body())});
+    };
+    movers.push_back(client.subscribe(from, {.prefetch = 7}, move).value());
+  }
+  for (std::size_t i = 0; i < tokens; ++i) {
+    REQUIRE(client.publish("a", {.body = std::to_string(i) + std::string(5000, '.')}));
+  }
+  for (int round = 0; round < 3; ++round) {
+    const std::size_t before = moves;
+    REQUIRE(eventually([&] { return moves > before; }));
+    const Scratch copy;
+    REQUIRE(broker.run(backup_to(copy.path())).status == 0);
+    CHECK(Damaged::check(copy.path()).status == 0);
+    Contents contents = serve_and_read(copy.path()).value();
+    CHECK(contents.extract("default/ballast").mapped().size() == 80);
+    CHECK(contents.at("default/a").size() + contents.at("default/z").size() == tokens);
+    CHECK(bodies_of(contents).size() == tokens);
+  }
+}
+
+TEST_CASE("a message of the largest size is backed up") {
+  const Broker broker;
+  Client client = client_of(broker.address());
+  const std::string body(std::size_t{64} << 20, 'x');
+  REQUIRE(client.create_queue("large", {.max_message_bytes = body.size()}));
+  REQUIRE(client.publish("large", {.body = std::string(500'000, 'y')}));
+  REQUIRE(client.publish("large", {.body = body}));
+  const Scratch copy;
+  REQUIRE(broker.run(backup_to(copy.path())).status == 0);
+  CHECK(says(Damaged::check(copy.path()).out, "queue large: 2 messages"));
+}
+
+TEST_CASE("a backup that is cut short is never taken for a data folder") {
+  Broker broker;
+  Client client = client_of(broker.address());
+  publish_megabytes(client, 60);
+  const Scratch copy;
+  Process backup(broker.aimed(backup_to(copy.path())));
+  // With the broker frozen it cannot finish.
+  REQUIRE(eventually([&] { return exists(copy / "CURRENT"); }));
+  broker.freeze();
+  if (exists(copy / "WEIR")) {
+    return;
+  }
+  SUBCASE("by a kill") {
+    backup.signal(SIGKILL);
+    backup.wait();
+    const auto served = serve_and_read(copy.path());
+    CHECK((served ? served->at("default/ballast").size() == 600
+                  : says(served.error(), "is not a Weir data folder")));
+  }
+  SUBCASE("by a restart of the broker") {
+    broker.crash_and_restart();
+    const Finished ended = backup.wait();
+    // It starts afresh if it had been given nothing yet.
+    CHECK((ended.status == 0 ? says(Damaged::check(copy.path()).out, "with 600 messages")
+                             : says(ended.err, "start again") && is_empty(copy.path())));
+  }
+}
+
+TEST_CASE("a backup refuses a folder that holds anything, the broker's own too") {
+  const Broker broker;
+  const Scratch taken;
+  write_file(taken / "notes.txt", "mine");
+  const Finished refused = broker.run(backup_to(taken.path()));
+  CHECK(refused.status == 1);
+  CHECK(says(refused.err, "already holds notes.txt"));
+  CHECK(files_in(taken.path()).size() == 1);
+  CHECK(says(broker.run(backup_to(broker.data())).err, "in use"));
+  CHECK(broker.run("weir queue create orders").status == 0);
+}
+
+}  // namespace
+}  // namespace weir::test
