@@ -11,6 +11,8 @@
 #include <string_view>
 
 #include "broker/grpc/codecs.h"
+#include "broker/grpc/outflow.h"
+#include "broker/grpc/seats.h"
 #include "broker/runtime/directory.h"
 
 /// The lives of calls. Each starts on the completion queue's thread, which is the directory's home.
@@ -27,6 +29,11 @@ using FrameStream = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBu
 /// What calls share.
 struct Site {
   runtime::Directory& directory;
+  Outflow outflow;
+  Seats streams{10'000};
+  Seats long_polls{10'000};
+  /// Publish streams that are not being read. gRPC fills a window of many megabytes for each.
+  Seats held_back{8};
   /// Calls that exist, those that wait to be accepted included.
   std::atomic<std::size_t> calls = 0;
 };

@@ -3,12 +3,15 @@
 #include <grpc/support/log.h>
 #include <grpcpp/alarm.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <deque>
 #include <mutex>
+#include <optional>
 #include <thread>
 #include <type_traits>
 #include <utility>
@@ -17,12 +20,33 @@
 #include "broker/grpc/codecs.h"
 #include "broker/grpc/directory_calls.h"
 #include "broker/grpc/health.h"
+#include "broker/grpc/listener.h"
 #include "proto/wire/transport.h"
 #include "weir/v1/admin.grpc.pb.h"
 #include "weir/v1/broker.grpc.pb.h"
 #include "weir/v1/namespaces.grpc.pb.h"
 
 namespace weir::rpc {
+namespace {
+
+/// Bounds what gRPC takes before the broker sees a request.
+void limit_intake(grpc::ServerBuilder& builder) {
+  // gRPC gathers a whole frame before it looks at the size, and only this stops it. At the quota it
+  // closes idle connections and then resets calls of each connection in turn, whoever is to blame,
+  // so the broker's other limits are set to act first.
+  constexpr std::size_t arriving_bytes = 384 * wire::mib;
+  // Each call of the health and reflection services holds a thread.
+  constexpr int most_threads = 256;
+  builder.SetResourceQuota(
+      grpc::ResourceQuota().Resize(arriving_bytes).SetMaxThreads(most_threads));
+  // gRPC would inflate a frame to a thousand times its size, outside the quota.
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);
+  builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_PER_MESSAGE_DECOMPRESSION, 0);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, wire::dead_peer_ms);
+}
+
+}  // namespace
 
 /// A generated service whose calls arrive as raw frames.
 template <typename Generated>
@@ -89,9 +113,11 @@ class Server::Parts {
       (*static_cast<Tag*>(tag))(ok);
     }
     patience = directory.home().turn(idle);
+    patience = std::min(patience, site.outflow.sweep());
   }
 
   void shut_down() {
+    listener.reset();
     // Shutdown blocks until calls have ended, and they need this thread for that. One whose client
     // does not read is cancelled at the deadline.
     constexpr std::chrono::seconds grace{1};
@@ -115,7 +141,7 @@ class Server::Parts {
 
   runtime::Directory directory;
   std::unique_ptr<storage::Store> store;
-  Site site{directory};
+  Site site{directory, Outflow([this] { wake(); })};
   /// How long the next step may wait for an event.
   core::Duration patience{};
 
@@ -125,6 +151,7 @@ class Server::Parts {
   Health health;
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::unique_ptr<grpc::Server> server;
+  std::optional<Listener> listener;
 
   std::mutex alarm_mutex;
   /// Also true once there is no queue to wake.
@@ -145,14 +172,19 @@ int Server::listen(const std::string& address) {
   // gRPC's own lines are long, and say nothing that ours do not.
   gpr_set_log_function([](gpr_log_func_args* line) { spdlog::debug("gRPC: {}", line->message); });
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+  Listener& listener = parts_->listener.emplace(address);
+  if (listener.port() == 0) {
+    return 0;
+  }
   grpc::ServerBuilder builder;
-  int port = 0;
-  builder.AddListeningPort(address, grpc::InsecureServerCredentials(), &port);
+  using Acceptor = grpc::experimental::ExternalConnectionAcceptor;
+  const std::shared_ptr<Acceptor> acceptor = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+      grpc::InsecureServerCredentials());
   for (const auto& [name, value] : wire::transport_arguments()) {
     builder.AddChannelArgument(name, value);
   }
-  // On by default, which would let two brokers share a port and its clients.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  limit_intake(builder);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.RegisterService(&parts_->broker);
   builder.RegisterService(&parts_->admin);
@@ -160,7 +192,15 @@ int Server::listen(const std::string& address) {
   builder.RegisterService(&parts_->health);
   parts_->queue = builder.AddCompletionQueue();
   parts_->server = builder.BuildAndStart();
-  return parts_->server ? port : 0;
+  if (!parts_->server) {
+    return 0;
+  }
+  listener.start([acceptor](int descriptor) {
+    Acceptor::NewConnectionParameters connection;
+    connection.fd = descriptor;
+    acceptor->HandleNewConnection(&connection);
+  });
+  return listener.port();
 }
 
 tl::expected<void, std::string> Server::run(const std::function<void()>& on_ready) {

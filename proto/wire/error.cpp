@@ -37,6 +37,7 @@ absl::StatusCode code_of(v1::Reason reason) {
     case v1::TRANSIENT_FULL:
     case v1::DISK_LOW:
     case v1::DISK_BUSY:
+    case v1::BROKER_BUSY:
     case v1::TOO_MANY_JOBS:
       return absl::StatusCode::kResourceExhausted;
     case v1::OUT_OF_SEQUENCE:

@@ -16,7 +16,7 @@ std::vector<std::pair<std::string, int>> transport_arguments() {
       {GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 * mib},
       // Each end notices a dead peer within half a minute, and tolerates the other's pings.
       {GRPC_ARG_KEEPALIVE_TIME_MS, ping_ms},
-      {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 2 * ping_ms},
+      {GRPC_ARG_KEEPALIVE_TIMEOUT_MS, dead_peer_ms},
       {GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0},
       {GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0},
   };

@@ -13,6 +13,9 @@
 /// What the broker and the SDK share of gRPC itself.
 namespace weir::wire {
 
+/// How long a peer may leave a ping, or anything else, unacknowledged.
+inline constexpr int dead_peer_ms = 20'000;
+
 /// Channel arguments for both ends of a connection.
 [[nodiscard]] std::vector<std::pair<std::string, int>> transport_arguments();
 

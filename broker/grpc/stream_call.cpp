@@ -1,0 +1,262 @@
+#include <absl/strings/str_replace.h>
+
+#include <deque>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "broker/core/consumer.h"
+#include "broker/grpc/call_base.h"
+#include "proto/wire/transport.h"
+
+namespace weir::rpc {
+namespace {
+
+/// gRPC gives a URI, such as `ipv6:%5B::1%5D:50000`.
+std::string address_of(const grpc::ServerContext& context) {
+  const std::string peer = context.peer();
+  return absl::StrReplaceAll(peer.substr(peer.find(':') + 1), {{"%5B", "["}, {"%5D", "]"}});
+}
+
+class StreamCall final : public Call {
+ public:
+  StreamCall(Site& site, const Codec& codec, const AcceptStream& accept)
+      : Call(site, codec), accept_(accept) {
+    accept_(&context_, &stream_, begin(accepted_));
+  }
+
+ private:
+  struct Unsent {
+    Encoded frame;
+    bool joins_next = false;
+  };
+
+  /// What a waiting frame takes besides its bytes.
+  static constexpr std::size_t frame_overhead_bytes = 512;
+  /// Stands in `unanswered_` for a request that the client did not make.
+  static constexpr std::size_t own_request = 0;
+
+  void on_entered(const Result<>& taken, std::size_t frame_bytes) override {
+    reading_ = false;
+    on_submitted(taken, frame_bytes);
+    proceed();
+  }
+
+  void on_command(core::Command& command) override {
+    if (auto* subscribe = std::get_if<core::Subscribe>(&command)) {
+      subscribe->address = address_of(context_);
+      prefetch_ = subscribe->prefetch.value_or(core::Terms().prefetch);
+      prefetch_bytes_ = subscribe->start.prefetch_bytes();
+    } else if (const auto* settle = std::get_if<core::Settle>(&command);
+               settle != nullptr && settle->prefetch) {
+      prefetch_ = settle->prefetch;
+      paused_ = false;
+    }
+  }
+
+  void on_submitted(const Result<>& taken, std::size_t frame_bytes) {
+    if (!taken) {
+      end(taken.error());
+      return;
+    }
+    unanswered_.push_back(frame_bytes + frame_overhead_bytes);
+    backlog_bytes_ += unanswered_.back();
+  }
+
+  void on_reply(core::Reply reply) override { replies_.push_back(std::move(reply)); }
+
+  void flush() override {
+    for (core::Reply& reply : std::exchange(replies_, {})) {
+      queue(reply);
+    }
+    proceed();
+  }
+
+  void queue(core::Reply& reply) {
+    const bool pushed = std::holds_alternative<core::Delivered>(reply) ||
+                        std::holds_alternative<core::Dropped>(reply) ||
+                        std::holds_alternative<v1::Breaker>(reply);
+    if (pushed && ending_) {
+      return;
+    }
+    if (std::holds_alternative<core::Settled>(reply) && unanswered_.front() == own_request) {
+      unanswered_.pop_front();
+    } else if (Result<Encoded> frame = encode(reply)) {
+      account_.add(*frame);
+      if (!pushed) {
+        backlog_bytes_ -= unanswered_.front();
+        unanswered_.pop_front();
+      }
+      backlog_bytes_ += frame->size() + frame_overhead_bytes;
+      unsent_.push_back({std::move(*frame), std::holds_alternative<core::Settled>(reply) ||
+                                                std::holds_alternative<core::Dropped>(reply)});
+    } else {
+      unanswered_.clear();
+      end(frame.error());
+    }
+  }
+
+  /// The stream ends with this error once what came before it is answered.
+  void end(const v1::Error& error) {
+    ending_ = true;
+    if (status_.ok()) {
+      status_ = status_of(context_, error);
+    }
+    leave(true);
+  }
+
+  /// Starts whichever of reading, writing and finishing can start.
+  void proceed() {
+    if (over_) {
+      return;
+    }
+    if (writing_ == 0 && !unsent_.empty()) {
+      write();
+    }
+    pace_deliveries();
+    const bool to_read = !reading_ && !read_all_ && pace_requests();
+    if (writing_ == 0 && ending_ && unanswered_.empty()) {
+      over_ = true;
+      detach();
+      stream_.Finish(status_, begin(finished_));
+    } else if (to_read) {
+      reading_ = true;
+      stream_.Read(&incoming_, begin(read_));
+    }
+  }
+
+  /// While responses crowd memory, a subscriber gets no more until it has taken those that it has.
+  void pace_deliveries() {
+    if (prefetch_ && !ending_ && paused_ != account_.crowds()) {
+      paused_ = !paused_;
+      if (tell(core::Settle{.prefetch = paused_ ? 0 : *prefetch_})) {
+        unanswered_.push_back(own_request);
+      }
+    }
+  }
+
+  /// Whether to read another. A stream that is ending drops them, or gRPC would keep them.
+  bool pace_requests() {
+    // A client that does not read its responses is not read from, which bounds both directions.
+    constexpr std::size_t backlog_limit_bytes = 24 * wire::mib;
+    const bool publishing = !prefetch_;
+    if (ending_ || (backlog_bytes_ < backlog_limit_bytes + prefetch_bytes_ &&
+                    !(publishing && account_.crowds()))) {
+      held_back_.reset();
+      return true;
+    }
+    if (publishing && !held_back_) {
+      held_back_ = site_.held_back.take();
+      if (!held_back_) {
+        end(wire::make_error(v1::BROKER_BUSY,
+                             "this stream and many others are far ahead of their answers; open "
+                             "another soon, and send again what was not answered"));
+      }
+    }
+    return ending_;
+  }
+
+  /// Every frame costs both ends several system calls, so a subscriber's small replies go in one
+  /// with the deliveries that follow them. Joining encoded messages merges them.
+  void write() {
+    std::vector<grpc::Slice> parts;
+    std::size_t bytes = 0;
+    for (bool join = true; join && !unsent_.empty(); unsent_.pop_front()) {
+      auto& [frame, joins_next] = unsent_.front();
+      if (!parts.empty() && bytes + frame.size() > wire::stock_frame_bytes) {
+        break;
+      }
+      join = joins_next;
+      bytes += frame.size();
+      backlog_bytes_ -= frame.size() + frame_overhead_bytes;
+      add_slices(std::move(frame), parts);
+      ++writing_;
+    }
+    stream_.Write(grpc::ByteBuffer(parts.data(), parts.size()), begin(written_));
+  }
+
+  void on_done(bool cancelled) override {
+    over_ = true;
+    // A write to a frozen client can keep the call for much longer.
+    unsent_.clear();
+    held_back_.reset();
+    // Only now does gRPC tell a stream that was closed from one that broke.
+    leave(cancelled);
+  }
+
+  const AcceptStream& accept_;
+  FrameStream stream_{&context_};
+  bool reading_ = false;
+  bool read_all_ = false;
+  /// How many frames the write in flight has.
+  std::size_t writing_ = 0;
+  bool ending_ = false;
+  bool over_ = false;
+  grpc::Status status_;
+  /// The size of each request that awaits its answer.
+  std::deque<std::size_t> unanswered_;
+  /// Encoded only when flushed, so that a large frame of deliveries holds up no earlier confirm.
+  std::vector<core::Reply> replies_;
+  std::deque<Unsent> unsent_;
+  std::size_t backlog_bytes_ = 0;
+  Seats::Seat seat_;
+  Seats::Seat held_back_;
+  /// What a subscriber asked for. The core has zero instead while it is paused.
+  std::optional<std::uint32_t> prefetch_;
+  bool paused_ = false;
+  /// A subscriber's, if it set it.
+  std::uint64_t prefetch_bytes_ = 0;
+
+  Tag accepted_ = step([this](bool ok) {
+    if (!ok) {
+      return;
+    }
+    serve_streams(site_, codec_, accept_);
+    started();
+    seat_ = site_.streams.take();
+    if (seat_) {
+      wait_in_default();
+      reading_ = true;
+      stream_.Read(&incoming_, begin(first_read_));
+    } else {
+      end(wire::make_error(v1::BROKER_BUSY,
+                           fmt::format("the broker has {} streams open, which is the limit; close "
+                                       "publishers and subscriptions that are not in use",
+                                       site_.streams.count())));
+      proceed();
+    }
+  });
+  Tag first_read_ = [this](bool ok) {
+    if (ok && !ending_ && !over_) {
+      enter();
+    } else {
+      read_(false);
+    }
+  };
+  Tag read_ = step([this](bool ok) {
+    reading_ = false;
+    read_all_ = !ok;
+    ending_ = ending_ || !ok;
+    if (ending_ || over_) {
+      incoming_.Clear();
+    } else {
+      wire::Frame frame = wire::take_frame(incoming_);
+      on_submitted(submit_later(frame), frame.size());
+    }
+    proceed();
+  });
+  Tag written_ = step([this](bool ok) {
+    account_.sent(std::exchange(writing_, 0));
+    over_ = over_ || !ok;
+    proceed();
+  });
+  Tag finished_ = step([](bool) {});
+};
+
+}  // namespace
+
+void serve_streams(Site& site, const Codec& codec, const AcceptStream& accept) {
+  new StreamCall(site, codec, accept);
+}
+
+}  // namespace weir::rpc
