@@ -56,7 +56,7 @@ class Crowd {
 
  private:
   struct Member {
-    Context context;
+    LongContext context;
     v1::ReceiveResponse response;
     grpc::Status status;
     std::unique_ptr<
@@ -78,13 +78,13 @@ TEST_CASE("2,000 connections each subscribe, publish and get a message") {
   Bystander bystander(broker);
   stubs.must(&Admin::CreateQueue, "name: 'jobs' settings { lease { seconds: 600 } }");
   struct Client {
-    explicit Client(const Broker& server) : stubs(server) {}
+    explicit Client(const Broker& server) : stub(narrow_channel(server.address())) {}
     ~Client() { context.TryCancel(); }
 
-    Stubs stubs;
-    Context context;
+    Data stub;
+    LongContext context;
     std::unique_ptr<grpc::ClientReaderWriter<v1::SubscribeRequest, v1::SubscribeResponse>> stream =
-        stubs.broker->Subscribe(&context);
+        stub.Subscribe(&context);
   };
   std::list<Client> clients;
   const auto start = proto<v1::SubscribeRequest>("start { source: 'jobs' }");
@@ -96,8 +96,11 @@ TEST_CASE("2,000 connections each subscribe, publish and get a message") {
   // gRPC keeps a read buffer for each connection, which grows with what it has carried.
   const auto batch = batch_of("jobs", 1, scaled(64, 1000) * kib);
   std::set<std::string> published;
-  for (const Client& client : clients) {
-    published.insert(client.stubs.must(&Data::PublishBatch, batch).results(0).id());
+  for (Client& client : clients) {
+    Context context;
+    v1::PublishBatchResponse response;
+    REQUIRE(client.stub.PublishBatch(&context, batch, &response).ok());
+    published.insert(response.results(0).id());
   }
   bystander.be_served();
   std::set<std::string> delivered;
@@ -159,7 +162,7 @@ TEST_CASE("watchers of health cannot take threads without end") {
   Broker broker;
   Bystander bystander(broker);
   const auto health = grpc::health::v1::Health::NewStub(narrow_channel(broker.address()));
-  std::list<Context> contexts;
+  std::list<LongContext> contexts;
   std::list<std::unique_ptr<grpc::ClientReader<grpc::health::v1::HealthCheckResponse>>> watchers;
   grpc::health::v1::HealthCheckResponse response;
   do {

@@ -23,8 +23,11 @@ std::shared_ptr<grpc::Channel> narrow_channel(const std::string& address) {
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
   arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  arguments.SetInt(GRPC_ARG_MINIMAL_STACK, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_DEADLINE_CHECKS, 1);
   arguments.SetMaxReceiveMessageSize(-1);
-  return grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), arguments);
+  return grpc::CreateCustomChannel("ipv4:" + address, grpc::InsecureChannelCredentials(),
+                                   arguments);
 }
 
 v1::PublishBatchRequest batch_of(const std::string& destination, std::size_t count,
@@ -78,7 +81,6 @@ bool RawCall::wait() {
 
 Bystander::Bystander(const Broker& broker) : stubs_(broker) {
   stubs_.must(&Admin::CreateQueue, "name: 'bystander' settings { transient: true }");
-  context_.set_deadline(std::chrono::system_clock::now() + (5 * patience));
   stream_ = stubs_.broker->Subscribe(&context_);
   stream_->Write(proto<v1::SubscribeRequest>("start { source: 'bystander' }"));
   be_served();

@@ -17,6 +17,11 @@ using wire::mib;
 /// The second with WEIR_SOAK=1.
 [[nodiscard]] std::size_t scaled(std::size_t usual, std::size_t soak);
 
+/// The context of a call that lasts as long as its test.
+struct LongContext : Context {
+  LongContext() { set_deadline(std::chrono::system_clock::now() + (10 * patience)); }
+};
+
 /// Checks nothing under AddressSanitizer, which keeps what is freed.
 void check_peak_below(Broker& broker, std::size_t bytes);
 
@@ -38,7 +43,7 @@ class RawCall {
   /// Reads to the end.
   grpc::Status finish();
 
-  Context context;
+  LongContext context;
 
  private:
   bool wait();
@@ -58,7 +63,7 @@ class Bystander {
 
  private:
   Stubs stubs_;
-  Context context_;
+  LongContext context_;
   std::unique_ptr<grpc::ClientReaderWriter<v1::SubscribeRequest, v1::SubscribeResponse>> stream_;
 };
 

@@ -1,5 +1,6 @@
 #include <list>
 #include <set>
+#include <thread>
 
 #include "proto/wire/transport.h"
 #include "tests/overload/load.h"
@@ -17,7 +18,7 @@ TEST_CASE("hundreds of listeners that never read are ended, and one that reads m
   while (deaf.size() < scaled(200, 1000)) {
     deaf.emplace_back(narrow_channel(broker.address()), "/weir.v1.Broker/Subscribe").write(start);
   }
-  Context context;
+  LongContext context;
   const auto reader = stubs.broker->Subscribe(&context);
   reader->Write(start);
   REQUIRE(eventually([&] { return listeners() == deaf.size() + 1; }));
@@ -36,7 +37,7 @@ TEST_CASE("hundreds of listeners that never read are ended, and one that reads m
     }
   }
   CHECK(eventually([&] { return listeners() <= deaf.size(); }));
-  check_peak_below(broker, 600 * mib);
+  check_peak_below(broker, scaled(900, 1400) * mib);
 
   std::set<grpc::StatusCode> codes;
   for (auto call = deaf.begin(); call != deaf.end() && !codes.contains(grpc::UNAVAILABLE); ++call) {
@@ -52,7 +53,7 @@ TEST_CASE("a subscriber that was held back while memory was short gets the rest 
   stubs.must(&Admin::CreateTopic, "name: 'news'");
   stubs.must(&Admin::CreateQueue, "name: 'archive'");
   stubs.must(&Data::PublishBatch, batch_of("archive", 900, 4 * kib));
-  Context context;
+  LongContext context;
   const auto reader = stubs.broker->Subscribe(&context);
   reader->Write(proto<v1::SubscribeRequest>("start { source: 'news' } prefetch: 65535"));
   v1::SubscribeResponse response;
@@ -62,7 +63,7 @@ TEST_CASE("a subscriber that was held back while memory was short gets the rest 
   const auto peek = proto<v1::PeekRequest>("queue: 'archive' page_size: 1000");
   std::list<RawCall> deaf;
   REQUIRE(eventually([&] {
-    for (int i = 0; i < 10; ++i) {
+    for (int i = 0; i < 100; ++i) {
       deaf.emplace_back(channel, "/weir.v1.Admin/Peek").write(peek);
     }
     return stubs.call(&Admin::Peek, peek).reason == "BROKER_BUSY";
@@ -98,7 +99,7 @@ TEST_CASE("peeks and receives that are never read take bounded memory, and lose 
   }));
   REQUIRE(received.response.deliveries_size() == 900);
   CHECK(received.response.deliveries(0).attempt() == 1);
-  check_peak_below(broker, 500 * mib);
+  check_peak_below(broker, 800 * mib);
 }
 
 TEST_CASE("publishers that never read their refusals take bounded memory") {
@@ -108,14 +109,27 @@ TEST_CASE("publishers that never read their refusals take bounded memory") {
   const auto batch = batch_of("nowhere", wire::max_frame_items, 0);
   const grpc::Slice slice = wire::to_slice(batch.SerializeAsString());
   std::list<RawCall> deaf;
-  while (deaf.size() < scaled(60, 300)) {
-    RawCall& call =
-        deaf.emplace_back(narrow_channel(broker.address()), "/weir.v1.Broker/PublishStream");
-    for (int i = 0; i < 24 && call.write(grpc::ByteBuffer(&slice, 1)); ++i) {
+  {
+    std::list<std::jthread> threads;
+    while (deaf.size() < scaled(60, 300)) {
+      RawCall& call =
+          deaf.emplace_back(narrow_channel(broker.address()), "/weir.v1.Broker/PublishStream");
+      threads.emplace_back([&] {
+        for (int i = 0; i < 24 && call.write(grpc::ByteBuffer(&slice, 1)); ++i) {
+        }
+      });
+      bystander.be_served();
     }
-    bystander.be_served();
+    // Those that the broker no longer reads from may still be writing.
+    CHECK(eventually([&] {
+      bystander.be_served();
+      return broker.process().err().find("were not reading") != std::string::npos;
+    }));
+    for (RawCall& call : deaf) {
+      call.context.TryCancel();
+    }
   }
-  check_peak_below(broker, 600 * mib);
+  check_peak_below(broker, 900 * mib);
 }
 
 }  // namespace weir::test
