@@ -1,10 +1,16 @@
 #include <fmt/core.h>
 #include <sys/resource.h>
 
+#include <algorithm>
+#include <array>
 #include <asio/io_context.hpp>
 #include <asio/ip/tcp.hpp>
+#include <atomic>
+#include <functional>
 #include <list>
 #include <set>
+#include <thread>
+#include <vector>
 
 #include "grpc/health/v1/health.grpc.pb.h"
 #include "tests/overload/load.h"
@@ -17,6 +23,28 @@ void allow_many_files() {
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
+}
+
+/// A client with a connection of its own, and the ids of its messages.
+struct Peer {
+  std::unique_ptr<Data> stub;
+  LongContext context;
+  std::unique_ptr<grpc::ClientReaderWriter<v1::SubscribeRequest, v1::SubscribeResponse>> stream;
+  std::string published;
+  std::string delivered;
+};
+
+/// Many at a time, since each mostly waits.
+void for_all(std::vector<Peer>& peers, const std::function<void(Peer&)>& act) {
+  std::atomic<std::size_t> next = 0;
+  std::array<std::jthread, 32> threads;
+  for (std::jthread& thread : threads) {
+    thread = std::jthread([&] {
+      for (std::size_t i = next++; i < peers.size(); i = next++) {
+        act(peers[i]);
+      }
+    });
+  }
 }
 
 /// Calls on one connection that wait at the broker.
@@ -77,42 +105,41 @@ TEST_CASE("2,000 connections each subscribe, publish and get a message") {
   const Stubs stubs(broker);
   Bystander bystander(broker);
   stubs.must(&Admin::CreateQueue, "name: 'jobs' settings { lease { seconds: 600 } }");
-  struct Client {
-    explicit Client(const Broker& server) : stub(narrow_channel(server.address())) {}
-    ~Client() { context.TryCancel(); }
-
-    Data stub;
-    LongContext context;
-    std::unique_ptr<grpc::ClientReaderWriter<v1::SubscribeRequest, v1::SubscribeResponse>> stream =
-        stub.Subscribe(&context);
-  };
-  std::list<Client> clients;
+  std::vector<Peer> peers(2000);
   const auto start = proto<v1::SubscribeRequest>("start { source: 'jobs' }");
-  while (clients.size() < 2000) {
-    REQUIRE(clients.emplace_back(broker).stream->Write(start));
-  }
-  REQUIRE(eventually([&] { return stubs.queue("jobs").subscribers() == clients.size(); }));
+  for_all(peers, [&](Peer& peer) {
+    peer.stub = v1::Broker::NewStub(narrow_channel(broker.address()));
+    peer.stream = peer.stub->Subscribe(&peer.context);
+    peer.stream->Write(start);
+  });
+  REQUIRE(eventually([&] { return stubs.queue("jobs").subscribers() == peers.size(); }));
 
   // gRPC keeps a read buffer for each connection, which grows with what it has carried.
   const auto batch = batch_of("jobs", 1, scaled(64, 1000) * kib);
-  std::set<std::string> published;
-  for (Client& client : clients) {
+  for_all(peers, [&](Peer& peer) {
     Context context;
     v1::PublishBatchResponse response;
-    REQUIRE(client.stub.PublishBatch(&context, batch, &response).ok());
-    published.insert(response.results(0).id());
-  }
-  bystander.be_served();
-  std::set<std::string> delivered;
-  for (Client& client : clients) {
-    v1::SubscribeResponse response;
-    while (response.deliveries().empty()) {
-      REQUIRE(client.stream->Read(&response));
+    if (peer.stub->PublishBatch(&context, batch, &response).ok()) {
+      peer.published = response.results(0).id();
     }
-    delivered.insert(response.deliveries(0).id());
+  });
+  bystander.be_served();
+  REQUIRE(std::ranges::count(peers, "", &Peer::published) == 0);
+  for_all(peers, [](Peer& peer) {
+    for (v1::SubscribeResponse response; peer.delivered.empty() && peer.stream->Read(&response);) {
+      peer.delivered = response.deliveries().empty() ? "" : response.deliveries(0).id();
+    }
+  });
+  std::set<std::string> missing;
+  for (const Peer& peer : peers) {
+    missing.insert(peer.published);
   }
-  CHECK(delivered.size() == clients.size());
-  CHECK((delivered == published));
+  CHECK(missing.size() == peers.size());
+  for (Peer& peer : peers) {
+    missing.erase(peer.delivered);
+    peer.context.TryCancel();
+  }
+  CHECK(missing.empty());
   check_peak_below(broker, scaled(800, 1200) * mib);
 }
 

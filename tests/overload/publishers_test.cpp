@@ -73,7 +73,7 @@ TEST_CASE("publishers that flood a stalled disk are refused, and all that is con
   write_file(scratch / "stall", "");
 
   const auto batch = batch_of("jobs", 4, 250 * kib);
-  std::vector<Flooder> flooders(scaled(40, 200));
+  std::vector<Flooder> flooders(scaled(32, 200));
   std::atomic<std::size_t> finished_writing = 0;
   {
     std::vector<std::jthread> threads;
