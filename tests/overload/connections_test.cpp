@@ -114,8 +114,8 @@ TEST_CASE("2,000 connections each subscribe, publish and get a message") {
   });
   REQUIRE(eventually([&] { return stubs.queue("jobs").subscribers() == peers.size(); }));
 
-  // gRPC keeps a read buffer for each connection, which grows with what it has carried.
-  const auto batch = batch_of("jobs", 1, scaled(64, 1000) * kib);
+  // Nobody reads until all have published, so together these must fit the budget for responses.
+  const auto batch = batch_of("jobs", 1, 64 * kib);
   for_all(peers, [&](Peer& peer) {
     Context context;
     v1::PublishBatchResponse response;
@@ -140,7 +140,7 @@ TEST_CASE("2,000 connections each subscribe, publish and get a message") {
     peer.context.TryCancel();
   }
   CHECK(missing.empty());
-  check_peak_below(broker, scaled(800, 1200) * mib);
+  check_peak_below(broker, 800 * mib);
 }
 
 TEST_CASE("past 10,000 waiting receives, one more gets what is ready but may not wait") {
