@@ -56,6 +56,8 @@ Error to_error(const grpc::Status& status, const grpc::ClientContext& context,
     case grpc::StatusCode::CANCELLED:
     case grpc::StatusCode::UNKNOWN:
     case grpc::StatusCode::INTERNAL:
+    // With no reason, it is gRPC resetting calls at its memory quota. They may have counted.
+    case grpc::StatusCode::RESOURCE_EXHAUSTED:
       return make_error(v1::BROKER_UNREACHABLE,
                         fmt::format("no broker answers at {} ({}); check the address, and that "
                                     "`weir serve` is running",

@@ -86,12 +86,9 @@ TEST_CASE("a backup that is cut short is never taken for a data folder") {
   publish_megabytes(client, 60);
   const Scratch copy;
   Process backup(broker.aimed(backup_to(copy.path())));
-  // With the broker frozen it cannot finish.
+  // With the broker frozen it cannot finish, unless it already has.
   REQUIRE(eventually([&] { return exists(copy / "CURRENT"); }));
   broker.freeze();
-  if (exists(copy / "WEIR")) {
-    return;
-  }
   SUBCASE("by a kill") {
     backup.signal(SIGKILL);
     backup.wait();
