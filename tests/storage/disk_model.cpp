@@ -1,7 +1,11 @@
 #include "tests/storage/disk_model.h"
 
+#include <pthread.h>
+
 #include <algorithm>
+#include <array>
 #include <filesystem>
+#include <fstream>
 #include <string_view>
 #include <utility>
 
@@ -23,34 +27,83 @@ void overlay(DiskModel::Names& names, const DiskModel::Names& change) {
   }
 }
 
+DiskWork work_on(const std::string& path) {
+  std::array<char, 16> name{};
+  pthread_getname_np(pthread_self(), name.data(), name.size());
+  // RocksDB flushes in its pool of high priority, and compacts in the other.
+  const std::string_view thread = name.data();
+  if (thread.starts_with("rocksdb:")) {
+    return thread.starts_with("rocksdb:high") ? DiskWork::flush : DiskWork::compaction;
+  }
+  return path.ends_with("/SPARE") ? DiskWork::log_reuse : DiskWork::foreground;
+}
+
 }  // namespace
 
-bool DiskModel::spend_operation() {
-  if (faults.operations_left == 0) {
-    faults.cut = true;
-    return false;
+void DiskModel::File::write(std::uint64_t offset, std::string bytes) {
+  load(offset + bytes.size());
+  unsynced.push_back({offset, std::move(bytes)});
+}
+
+void DiskModel::File::load(std::size_t end) {
+  constexpr std::size_t read_ahead_bytes = 256 << 10;
+  const std::size_t start = durable.size();
+  if (start < std::min(end, first_size)) {
+    durable.resize(std::min(end + read_ahead_bytes, first_size));
+    std::ifstream(path, std::ios::binary)
+        .seekg(static_cast<std::streamoff>(start))
+        .read(&durable[start], static_cast<std::streamsize>(durable.size() - start));
   }
-  if (faults.operations_left) {
-    --*faults.operations_left;
+}
+
+bool DiskModel::spend_operation(const std::string& path) {
+  if (faults.cut || !faults.operations_left) {
+    return !faults.cut;
   }
-  return true;
+  const DiskWork work = work_on(path);
+  if (faults.counted_work.value_or(work) != work || (*faults.operations_left)-- > 0) {
+    return true;
+  }
+  if (halt) {
+    restore();
+    halt(work);
+  }
+  faults.cut = true;
+  return false;
 }
 
 std::shared_ptr<DiskModel::File> DiskModel::find(const std::string& path) {
   if (!names_.contains(path)) {
+    std::error_code absent;
+    const std::size_t size = std::filesystem::file_size(path, absent);
     names_[path] = durable_names_[path] =
-        std::filesystem::exists(path) ? std::make_shared<File>(File{read_file(path)}) : nullptr;
+        absent ? nullptr : std::make_shared<File>(File{path, size});
   }
   return names_[path];
 }
 
+void DiskModel::preserve(const std::string& path) {
+  if (const auto file = find(path)) {
+    file->load(file->first_size);
+  }
+}
+
 void DiskModel::rename(const Names& names) {
+  for (const auto& [path, file] : names) {
+    if (const auto& former = names_[path]; former && former->path == path) {
+      former->path.clear();
+    }
+    if (file) {
+      file->path = path;
+    }
+  }
   overlay(names_, names);
   unsynced_names_.push_back(names);
 }
 
 bool DiskModel::sync(File& file) {
   if (std::exchange(faults.fail_next_sync, false)) {
+    ++failures;
     tear(file);
     return false;
   }
@@ -79,7 +132,7 @@ void DiskModel::sync_folder(const std::string& folder) {
 void DiskModel::tear(File& file) {
   const auto writes = std::exchange(file.unsynced, {});
   // The likeliest fate of recent writes is that the kernel had started on none of them.
-  if (up_to(3) == 0) {
+  if (faults.keep_only_synced || up_to(3) == 0) {
     return;
   }
   if (!file.written_in_place) {
@@ -106,16 +159,34 @@ void DiskModel::tear(File& file) {
 }
 
 void DiskModel::restore() {
-  unsynced_names_.resize(up_to(unsynced_names_.size()));
+  unsynced_names_.resize(faults.keep_only_synced ? 0 : up_to(unsynced_names_.size()));
   for (const auto& change : unsynced_names_) {
     overlay(durable_names_, change);
   }
-  for (const auto& [path, file] : durable_names_) {
-    std::filesystem::remove(path);
-    if (file) {
-      tear(*file);
-      write_file(path, file->durable);
+  // Files are moved and patched, since copying a long log would take most of a run's time.
+  for (const auto& [path, file] : names_) {
+    if (!file) {
+      std::filesystem::remove(path);
+    } else if (file != durable_names_[path]) {
+      file->path += ".aside";
+      std::filesystem::rename(path, file->path);
     }
+  }
+  for (const auto& [path, file] : durable_names_) {
+    if (!file) {
+      continue;
+    }
+    if (file->path.empty()) {
+      write_file(path, "");
+    } else {
+      std::filesystem::rename(file->path, path);
+    }
+    tear(*file);
+    std::fstream(path, std::ios::binary | std::ios::in | std::ios::out) << file->durable;
+    std::filesystem::resize_file(path, std::max(file->first_size, file->durable.size()));
+  }
+  for (const auto& [path, file] : names_) {
+    std::filesystem::remove(path + ".aside");
   }
   names_.clear();
   durable_names_.clear();

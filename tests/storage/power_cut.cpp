@@ -25,23 +25,31 @@ IOStatus no_power() {
 }
 
 template <typename Operation>
-IOStatus powered(DiskModel& model, Operation operation) {
+IOStatus powered(DiskModel& model, const std::string& path, Operation operation) {
   const std::lock_guard lock(model.mutex);
-  return model.spend_operation() ? operation() : no_power();
+  return model.spend_operation(path) ? operation() : no_power();
 }
 
 template <typename Operation>
-IOStatus powered_sync(DiskModel& model, Operation operation) {
+IOStatus powered_write(DiskModel& model, const std::string& path, Operation operation) {
+  return powered(model, path, [&] {
+    model.failures += model.faults.full ? 1 : 0;
+    return model.faults.full ? IOStatus::NoSpace(path, "the disk was made full") : operation();
+  });
+}
+
+template <typename Operation>
+IOStatus powered_sync(DiskModel& model, const std::string& path, Operation operation) {
   {
     std::unique_lock lock(model.mutex);
     ++model.syncs;
     model.syncs_released.wait(lock, [&] { return !model.faults.hold_syncs; });
   }
-  return powered(model, operation);
+  return powered(model, path, operation);
 }
 
 IOStatus sync(DiskModel& model, const File& file) {
-  return powered_sync(model, [&] {
+  return powered_sync(model, file->path, [&] {
     return model.sync(*file) ? IOStatus::OK() : IOStatus::IOError("the sync was made to fail");
   });
 }
@@ -52,8 +60,8 @@ class WrittenFile final : public rocksdb::FSWritableFileOwnerWrapper {
       : FSWritableFileOwnerWrapper(std::move(real)), model_(model), file_(std::move(file)) {}
 
   IOStatus Append(const Slice& data, const IOOptions& options, IODebugContext* debug) override {
-    return powered(model_, [&] {
-      file_->unsynced.push_back({target()->GetFileSize(options, debug), data.ToString()});
+    return powered_write(model_, file_->path, [&] {
+      file_->write(target()->GetFileSize(options, debug), data.ToString());
       return target()->Append(data, options, debug);
     });
   }
@@ -64,9 +72,9 @@ class WrittenFile final : public rocksdb::FSWritableFileOwnerWrapper {
   using FSWritableFileOwnerWrapper::PositionedAppend;
   IOStatus PositionedAppend(const Slice& data, std::uint64_t offset, const IOOptions& options,
                             IODebugContext* debug) override {
-    return powered(model_, [&] {
+    return powered_write(model_, file_->path, [&] {
       file_->written_in_place = true;
-      file_->unsynced.push_back({offset, data.ToString()});
+      file_->write(offset, data.ToString());
       return target()->PositionedAppend(data, offset, options, debug);
     });
   }
@@ -87,8 +95,8 @@ class InPlaceFile final : public rocksdb::FSRandomRWFileOwnerWrapper {
 
   IOStatus Write(std::uint64_t offset, const Slice& data, const IOOptions& options,
                  IODebugContext* debug) override {
-    return powered(model_, [&] {
-      file_->unsynced.push_back({offset, data.ToString()});
+    return powered_write(model_, file_->path, [&] {
+      file_->write(offset, data.ToString());
       return target()->Write(offset, data, options, debug);
     });
   }
@@ -105,7 +113,7 @@ class Directory final : public rocksdb::FSDirectory {
   Directory(DiskModel& model, std::string path) : model_(model), path_(std::move(path)) {}
 
   IOStatus Fsync(const IOOptions&, IODebugContext*) override {
-    return powered_sync(model_, [&] {
+    return powered_sync(model_, path_, [&] {
       model_.sync_folder(path_);
       return IOStatus::OK();
     });
@@ -126,8 +134,8 @@ class ModelledFileSystem final : public rocksdb::FileSystemWrapper {
   IOStatus NewWritableFile(const std::string& path, const FileOptions& options,
                            std::unique_ptr<rocksdb::FSWritableFile>* result,
                            IODebugContext* debug) override {
-    return powered(model_, [&] {
-      model_.find(path);
+    return powered_write(model_, path, [&] {
+      model_.preserve(path);
       auto status = target()->NewWritableFile(path, options, result, debug);
       if (status.ok()) {
         const auto file = std::make_shared<DiskModel::File>();
@@ -170,9 +178,9 @@ class ModelledFileSystem final : public rocksdb::FileSystemWrapper {
 
   IOStatus RenameFile(const std::string& from, const std::string& to, const IOOptions& options,
                       IODebugContext* debug) override {
-    return powered(model_, [&] {
+    return powered(model_, from, [&] {
       const auto file = model_.find(from);
-      model_.find(to);
+      model_.preserve(to);
       auto status = target()->RenameFile(from, to, options, debug);
       if (status.ok()) {
         model_.rename({{from, nullptr}, {to, file}});
@@ -183,8 +191,8 @@ class ModelledFileSystem final : public rocksdb::FileSystemWrapper {
 
   IOStatus DeleteFile(const std::string& path, const IOOptions& options,
                       IODebugContext* debug) override {
-    return powered(model_, [&] {
-      model_.find(path);
+    return powered(model_, path, [&] {
+      model_.preserve(path);
       auto status = target()->DeleteFile(path, options, debug);
       if (status.ok()) {
         model_.rename({{path, nullptr}});
@@ -205,9 +213,10 @@ PowerCut::PowerCut(std::uint64_t seed)
 
 PowerCut::~PowerCut() = default;
 
-void PowerCut::cut_after(std::size_t operations) {
+void PowerCut::cut_after(std::size_t operations, std::optional<DiskWork> only) {
   const std::lock_guard lock(model_->mutex);
   model_->faults.operations_left = operations;
+  model_->faults.counted_work = only;
 }
 
 bool PowerCut::is_cut() const {
@@ -218,6 +227,26 @@ bool PowerCut::is_cut() const {
 void PowerCut::restore() {
   const std::lock_guard lock(model_->mutex);
   model_->restore();
+}
+
+void PowerCut::halt_at_cut(std::function<void(DiskWork)> halt) {
+  const std::lock_guard lock(model_->mutex);
+  model_->halt = std::move(halt);
+}
+
+void PowerCut::keep_only_synced() {
+  const std::lock_guard lock(model_->mutex);
+  model_->faults.keep_only_synced = true;
+}
+
+void PowerCut::set_full(bool full) {
+  const std::lock_guard lock(model_->mutex);
+  model_->faults.full = full;
+}
+
+std::size_t PowerCut::failures() const {
+  const std::lock_guard lock(model_->mutex);
+  return model_->failures;
 }
 
 void PowerCut::fail_next_sync() {
