@@ -135,6 +135,7 @@ Result<Bytes> call(Session& session, const std::string& method, const Compose& c
   // When the first try that may have counted was sent.
   std::optional<Time> in_doubt_since;
   bool refused = false;
+  bool strayed = false;
   do {
     const Time now = Clock::now();
     const auto attempt = std::make_shared<Attempt>();
@@ -157,10 +158,11 @@ Result<Bytes> call(Session& session, const std::string& method, const Compose& c
       in_doubt_since.reset();
     } else if (attempt->sent()) {
       in_doubt_since = in_doubt_since.value_or(now);
+      strayed = strayed || may_leave_strays(cause);
     }
     std::this_thread::sleep_until(std::min(Clock::now() + backoff.next(), deadline));
   } while (Clock::now() < deadline);
-  if (effect == Effect::once && in_doubt_since) {
+  if (effect == Effect::once && (in_doubt_since || strayed)) {
     return fail(v1::OUTCOME_UNKNOWN,
                 fmt::format("the request was sent and never answered, so it may or may not have "
                             "counted: {}",

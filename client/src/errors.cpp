@@ -31,6 +31,10 @@ bool proves_not_stored(const Error& refusal) {
   return refusal.code != Code::unavailable;
 }
 
+bool may_leave_strays(const Error& ending) {
+  return has_reason(ending, v1::BROKER_UNREACHABLE);
+}
+
 Error no_answer() {
   return make_error(v1::BROKER_UNREACHABLE,
                     "the broker did not answer in time; check that it is running and not stuck");

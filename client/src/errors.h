@@ -21,8 +21,12 @@ namespace weir::detail {
 [[nodiscard]] bool is_retryable(const Error& error);
 
 /// Of a retryable refusal. An unavailable store may have taken what was sent. Any other refusal
-/// proves that it has not, nor anything that the producer sent after it.
+/// proves that it has not yet, nor anything that the producer sent after it.
 [[nodiscard]] bool proves_not_stored(const Error& refusal);
+
+/// Of what ended a call or stream. Unless the broker ended it, what was sent may still be on its
+/// way, and be stored after a resend of it was refused.
+[[nodiscard]] bool may_leave_strays(const Error& ending);
 
 /// For a deadline that passed with no word from the broker, not even a refused connection.
 [[nodiscard]] Error no_answer();

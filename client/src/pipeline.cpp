@@ -169,6 +169,9 @@ void Pipeline::broken(const Error& error) {
   rewinding_ = false;
   next_to_send_ = oldest_;
   obstacle_ = error;
+  if (may_leave_strays(error)) {
+    stray_below_ = std::max(stray_below_, in_doubt_below_);
+  }
   if (is_retryable(error)) {
     orphaned_below_ = in_doubt_below_;
     return;
@@ -188,7 +191,7 @@ void Pipeline::expire(Time now) {
       fmt::format("the message was sent and never confirmed, so it may or may not be stored: {}",
                   cause->message)));
   while (!empty() && oldest_expiry() <= now) {
-    resolve_oldest({{}, oldest_ < in_doubt_below_ ? unknown : cause});
+    resolve_oldest({{}, oldest_ < std::max(in_doubt_below_, stray_below_) ? unknown : cause});
   }
 }
 

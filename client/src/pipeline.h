@@ -113,6 +113,8 @@ class Pipeline {
   Sequence in_doubt_below_ = 0;
   /// The same, counting only streams that are gone.
   Sequence orphaned_below_ = 0;
+  /// Messages below this may yet arrive on a connection that broke, so no refusal is final.
+  Sequence stray_below_ = 0;
   std::deque<Flight> flights_;
 
   /// What keeps the oldest message from being stored.

@@ -12,6 +12,6 @@ target_link_libraries(weir-crash-broker
   PRIVATE weir_client weir_grpc weir_rocksdb weir_test_power_cut spdlog::spdlog)
 
 weir_test(crash
-  SOURCES checker_test.cpp faults_test.cpp nemesis.cpp stage.cpp
+  SOURCES checker_test.cpp faults_test.cpp late_request_test.cpp nemesis.cpp stage.cpp
   LIBRARIES weir_test_history)
 add_dependencies(weir-crash-tests weir weir-crash-broker weir-crash-client)

@@ -48,6 +48,8 @@ struct Board {
   std::atomic<Key> last_key;
   /// Keeps the dedup ids of one history from those of the last.
   std::atomic<std::uint64_t> round;
+  /// Asks for few messages, so that the queues have room for everybody's.
+  std::atomic<bool> lull;
   /// Asks for large bodies, to fill memtables and logs.
   std::atomic<bool> surge;
 };

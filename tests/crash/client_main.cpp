@@ -87,7 +87,7 @@ class Player {
     Publisher publisher = client_.publisher(topic_name, {.max_unconfirmed_messages = 64});
     const std::uint64_t stream = ++board_->last_key;
     while (true) {
-      for (auto burst = random() % 16; burst > 0; --burst) {
+      for (auto burst = random() % (board_->lull ? 2 : 16); burst > 0; --burst) {
         Operation operation{
             .puts = {new_put(true, board_->surge)}, .stream = stream, .space = part_.space};
         recorder_.invoke(operation);

@@ -1,5 +1,6 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
+#include <weir/client.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -141,7 +142,12 @@ TEST_CASE("the checker finds lost messages when the disk ignores syncs") {
   stage.start_producers();
   stage.await("a confirm", [&] { return stage.board().slots[0].served[0] != 0; });
   stage.order(DiskOrder::cut_after);
-  stage.await("the power cut", [] { return false; });
+  // The producers may have filled the queues, and the cut needs a write.
+  Client client({.servers = {stage.address()}, .timeout = std::chrono::milliseconds(200)});
+  stage.await("the power cut", [&] {
+    static_cast<void>(client.create_queue("extra"));
+    return false;
+  });
   CHECK(std::ranges::count(check(stage.drain()), Anomaly::lost, &Violation::anomaly) > 0);
 }
 

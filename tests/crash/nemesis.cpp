@@ -13,8 +13,9 @@ using namespace std::chrono_literals;
 using test::DiskWork;
 
 constexpr std::array<const char*, upset_kinds> upset_names = {
-    "frozen broker",   "killed producer",   "killed consumer", "frozen producer", "frozen consumer",
-    "cut connections", "swallowed answers", "failed sync",     "slow sync",       "full disk"};
+    "frozen broker",   "killed producer", "killed consumer",   "frozen producer",
+    "frozen consumer", "cut connections", "swallowed answers", "late requests",
+    "failed sync",     "slow sync",       "full disk"};
 constexpr std::array work_names = {"the foreground", "a flush", "a compaction", "log reuse"};
 
 /// About as many operations as each `DiskWork` takes. The first is for opening the store.
@@ -77,6 +78,13 @@ void Nemesis::upset(Upset upset) {
       let_it_last();
       stage_.relay().cut();
       break;
+    case Upset::late_requests:
+      stage_.relay().hold_requests();
+      pause_up_to(100ms);
+      stage_.relay().cut_off_held_clients();
+      let_it_last();
+      stage_.relay().deliver_held_requests();
+      break;
     case Upset::failed_sync:
       spoil_disk(DiskOrder::fail_next_sync, &Stage::DiskCounts::failures);
       break;
@@ -101,7 +109,7 @@ void Nemesis::maybe_upset(bool faulty_disk) {
         below(faulty_disk ? upset_kinds : static_cast<std::size_t>(Upset::failed_sync))));
   }
   // The first clients to come back would otherwise be the only ones that many brokers see.
-  if (percent(20)) {
+  if (percent(10)) {
     stage_.await_everybody();
   }
 }

@@ -20,11 +20,12 @@ enum class Upset : std::uint8_t {
   frozen_consumer,
   cut_connections,
   swallowed_answers,
+  late_requests,
   failed_sync,
   slow_sync,
   full_disk,
 };
-inline constexpr std::size_t upset_kinds = 10;
+inline constexpr std::size_t upset_kinds = 11;
 
 /// Picks faults by a seed, and brings them on a stage whose clients are running. Each waits for
 /// traffic to be confirmed first, unless it is aimed at recovery.

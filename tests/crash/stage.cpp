@@ -127,8 +127,7 @@ void Stage::kill_clients() {
   relay_.cut();
 }
 
-bool Stage::await(std::string_view what, const std::function<bool()>& condition) {
-  bool held = false;
+void Stage::await(std::string_view what, const std::function<bool()>& condition) {
   const bool ended = test::eventually([&] {
     for (auto& client : clients_) {
       if (client && !client->running()) {
@@ -136,11 +135,7 @@ bool Stage::await(std::string_view what, const std::function<bool()>& condition)
                                              client->wait().status, last_words(*client)));
       }
     }
-    if (power_cut()) {
-      return true;
-    }
-    held = condition();
-    return held;
+    return power_cut() || condition();
   });
   if (!ended) {
     const std::string list = "WEIR_SERVER=" + address_ + " timeout 5 weir queue list";
@@ -148,7 +143,6 @@ bool Stage::await(std::string_view what, const std::function<bool()>& condition)
         fmt::format("waited in vain for {}\n{}{}The broker said: {}", what, test::run(list).out,
                     test::run(list + " --namespace " + space_names[1]).out, last_words(*broker_)));
   }
-  return held;
 }
 
 bool Stage::served_since(std::size_t slot, Instant time) const {
@@ -156,9 +150,9 @@ bool Stage::served_since(std::size_t slot, Instant time) const {
                              [&](const auto& served) { return served > time; });
 }
 
-bool Stage::await_traffic() {
+void Stage::await_traffic() {
   const Instant start = now();
-  return await("traffic", [&] {
+  await("traffic", [&] {
     bool published = false;
     bool settled = false;
     for (std::size_t slot = 0; slot < parts.size(); ++slot) {
@@ -168,7 +162,8 @@ bool Stage::await_traffic() {
   });
 }
 
-bool Stage::await_everybody() {
+void Stage::await_everybody() {
+  board_->lull = true;
   const Instant start = now();
   for (std::size_t slot = 0; slot < parts.size(); ++slot) {
     const auto& served = board_->slots.at(slot).served;
@@ -178,11 +173,9 @@ bool Stage::await_everybody() {
                                                    [&](const auto& time) { return time > start; })
                                      : served_since(slot, start);
     };
-    if (!await(fmt::format("client {} to go on", slot), goes_on)) {
-      return false;
-    }
+    await(fmt::format("client {} to go on", slot), goes_on);
   }
-  return true;
+  board_->lull = false;
 }
 
 bool Stage::queues_are_empty() const {

@@ -37,6 +37,7 @@ class Stage {
   void start_on_faulty_disk(std::optional<Cut> cut = {});
   void kill_broker();
   [[nodiscard]] test::Process& broker() { return *broker_; }
+  [[nodiscard]] const std::string& address() const { return address_; }
   [[nodiscard]] bool has_served() const;
 
   struct DiskCounts {
@@ -56,12 +57,12 @@ class Stage {
   [[nodiscard]] test::Relay& relay() { return relay_; }
   [[nodiscard]] Board& board() { return *board_; }
 
-  /// These return false if the power is cut first.
-  bool await(std::string_view what, const std::function<bool()>& condition);
+  /// These return early if the power is cut.
+  void await(std::string_view what, const std::function<bool()>& condition);
   /// Until a publish and a settlement that begin after this call have succeeded.
-  bool await_traffic();
+  void await_traffic();
   /// The same for each client, and each way to publish.
-  bool await_everybody();
+  void await_everybody();
 
   /// Kills the clients and the broker, and has new ones empty every queue. Gives all that happened
   /// since the last call, and leaves nothing running.

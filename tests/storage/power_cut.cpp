@@ -152,7 +152,10 @@ class ModelledFileSystem final : public rocksdb::FileSystemWrapper {
                              std::unique_ptr<rocksdb::FSWritableFile>* result,
                              IODebugContext* debug) override {
     const std::lock_guard lock(model_.mutex);
-    auto status = target()->ReuseWritableFile(path, path, options, result, debug);
+    // No write need wait for the real disk.
+    FileOptions buffered = options;
+    buffered.use_direct_writes = false;
+    auto status = target()->ReuseWritableFile(path, path, buffered, result, debug);
     if (status.ok()) {
       *result = std::make_unique<WrittenFile>(std::move(*result), model_, model_.find(path));
     }

@@ -7,6 +7,7 @@
 #include <asio/post.hpp>
 #include <asio/write.hpp>
 #include <future>
+#include <optional>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -30,6 +31,8 @@ struct Connection : std::enable_shared_from_this<Connection> {
   struct Side {
     tcp::socket socket;
     bool muted = false;
+    /// What was read and kept back. While there is one, the other side is not told of an end.
+    std::optional<std::string> held{};
     std::array<char, 65'536> buffer{};
   };
 
@@ -45,6 +48,13 @@ struct Connection : std::enable_shared_from_this<Connection> {
     from.socket.async_read_some(
         asio::buffer(from.buffer),
         [self = shared_from_this(), &from, &to](std::error_code failed, std::size_t bytes) {
+          if (from.held) {
+            from.held->append(from.buffer.data(), bytes);
+            if (!failed) {
+              self->copy(from, to);
+            }
+            return;
+          }
           if (failed) {
             self->close();
             return;
@@ -109,6 +119,39 @@ void Relay::swallow_answers() {
   state_->apply([&] {
     for (const auto& connection : state_->connections) {
       connection->broker.muted = true;
+    }
+  });
+}
+
+void Relay::hold_requests() {
+  state_->apply([&] {
+    for (const auto& connection : state_->connections) {
+      if (connection->client.socket.is_open()) {
+        connection->client.held.emplace();
+      }
+    }
+  });
+}
+
+void Relay::cut_off_held_clients() {
+  state_->apply([&] {
+    for (const auto& connection : state_->connections) {
+      if (connection->client.held) {
+        connection->client.socket.close();
+      }
+    }
+  });
+}
+
+void Relay::deliver_held_requests() {
+  state_->apply([&] {
+    for (const auto& connection : state_->connections) {
+      if (auto& held = connection->client.held; held && !held->empty()) {
+        const auto bytes = std::make_shared<std::string>(std::exchange(*held, {}));
+        asio::async_write(
+            connection->broker.socket, asio::buffer(*bytes),
+            [connection, bytes](std::error_code /*failed*/, std::size_t /*bytes*/) {});
+      }
     }
   });
 }

@@ -16,6 +16,12 @@ class Relay {
 
   /// Drops whatever the broker sends on the present connections. Later ones work.
   void swallow_answers();
+  /// Keeps back what clients send on the present connections, as a slow network might.
+  void hold_requests();
+  /// Ends those connections for their clients only.
+  void cut_off_held_clients();
+  /// Then passes on what was held, so that it arrives after its own resends.
+  void deliver_held_requests();
   /// Closes the present connections. Later ones work.
   void cut();
   /// Closes the present connections, and each later one until `heal`.
