@@ -48,6 +48,9 @@ struct Board {
   std::atomic<Key> last_key;
   /// Keeps the dedup ids of one history from those of the last.
   std::atomic<std::uint64_t> round;
+  /// Until this, nobody takes the second namespace's dead letters, so that some messages have to
+  /// last through many faults, flushes and compactions.
+  std::atomic<bool> draining;
   /// Asks for few messages, so that the queues have room for everybody's.
   std::atomic<bool> lull;
   /// Asks for large bodies, to fill memtables and logs.

@@ -47,7 +47,9 @@ class Player {
     }
     std::vector<Subscription> subscriptions;
     for (const Queue queue : {Queue::work, Queue::audit, Queue::results, Queue::dead}) {
-      subscriptions.push_back(consume(queue));
+      if (queue != Queue::dead || part_.space == 0 || board_->draining) {
+        subscriptions.push_back(consume(queue));
+      }
     }
     while (std::ranges::all_of(subscriptions, &Subscription::active)) {
       std::this_thread::sleep_for(100ms);
@@ -154,7 +156,7 @@ class Player {
       }
     };
     const SubscribeOptions options{
-        .prefetch = 24, .ack_mode = AckMode::manual, .wait_for_broker = false, .on_error = tell};
+        .prefetch = 48, .ack_mode = AckMode::manual, .wait_for_broker = false, .on_error = tell};
     return client_.subscribe(name, options, handle).value();
   }
 

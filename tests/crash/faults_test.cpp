@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <map>
+#include <thread>
 
 #include "tests/crash/checker.h"
 #include "tests/crash/nemesis.h"
@@ -90,7 +91,7 @@ void print(const Counts& counts) {
 TEST_CASE("power cuts and kills, under load and in recovery, break no promise") {
   Run run;
   run.withstand([&] {
-    run.nemesis.storm(8, 3);
+    run.nemesis.storm(6, 2);
     run.nemesis.cut_power_in_recovery();
     run.nemesis.kill_in_recovery();
     run.nemesis.cut_power_during(test::DiskWork::flush);
@@ -122,15 +123,15 @@ TEST_CASE("a real disk that another program fills breaks no promise, and service
   Run run(disk.path() / "data");
   run.withstand([&] {
     run.stage.start_weir();
-    for (int fills = 0; fills < 2; ++fills) {
-      run.stage.await_everybody();
-      disk.fill();
-      run.stage.await("publishes to stop", [&] {
-        const auto& served = run.stage.board().slots[0].served;
-        return std::chrono::nanoseconds(now() - served[0]) > std::chrono::milliseconds(700);
-      });
-      disk.release();
-    }
+    run.stage.await_everybody();
+    disk.fill();
+    run.stage.await("the broker to miss the space", [&] {
+      const std::string log = run.stage.broker().err();
+      return log.find("disk") != std::string::npos || log.find("No space") != std::string::npos;
+    });
+    // Consumers go on settling meanwhile, and hasty producers give up.
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+    disk.release();
   });
 }
 

@@ -188,6 +188,7 @@ bool Stage::queues_are_empty() const {
 }
 
 History Stage::drain() {
+  board_->draining = true;
   // A restart comes before each look, so that what only a restart brings back is delivered too.
   for (int drains = 0;; ++drains) {
     kill_clients();
@@ -204,6 +205,7 @@ History Stage::drain() {
     await("the queues to drain", [&] { return queues_are_empty(); });
   }
   kill_broker();
+  board_->draining = false;
   ++board_->round;
   History history = read_history(folder_ / "history");
   remove_all(folder_ / "last-history");

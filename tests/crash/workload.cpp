@@ -52,7 +52,7 @@ void define_space(Client client) {
                             .max_attempts = unlimited,
                             .backoff = 5ms,
                             .max_backoff = 20ms,
-                            .max_messages = 1000,
+                            .max_messages = 400,
                             .max_bytes = 48 << 20,
                             .reclaim_grace = 20ms};
   QueueSettings work = usual;
