@@ -63,7 +63,7 @@ std::uint32_t Intake::open() {
 bool Intake::wants_messages() const {
   // A whole circuit waits for its probe, so that must not wait here behind another job.
   const std::uint32_t unavailable = tripped() ? busy_handlers_ : stuck_handlers_;
-  return !stopped_ && !executor_in_doubt_ && unavailable < concurrency_;
+  return !stopped_ && !starting_over_ && !executor_in_doubt_ && unavailable < concurrency_;
 }
 
 std::uint32_t Intake::wanted_prefetch() const {
@@ -106,13 +106,20 @@ bool Intake::answer(const std::vector<Verdict>& verdicts, Time now) {
       conclude_transaction(std::move(transaction->ack), verdict.error.get());
     }
   }
-  if (refused) {
+  if (const std::size_t waiting = holdings_.waiting(); refused) {
     holdings_.drop_unleased();
+    if (holdings_.waiting() < waiting) {
+      start_over();
+    }
   }
   // Until the broker has seen a lower prefetch, deliveries on their way here would overtake the
   // messages given back. A transaction frees its credit before it is answered.
   if (!settlements_.prefetch_in_flight()) {
     give_back_beyond(told_prefetch_ + transactions_.in_flight());
+    if (starting_over_ && told_prefetch_ == 0) {
+      starting_over_ = false;
+      catching_up_ = settlements_.unsent() != 0;
+    }
   }
   ack_ahead();
   return true;
@@ -188,6 +195,7 @@ void Intake::broken() {
   if (!std::exchange(subscribed_, false)) {
     return;
   }
+  starting_over_ = false;
   // Nobody else can be given a temporary queue's messages, so their handlers may as well go on.
   if (temporary_) {
     holdings_.end_all_leases();
@@ -406,6 +414,13 @@ void Intake::stop() {
   give_back_beyond(0);
 }
 
+/// Once a waiting message is lost, those behind it would overtake it, and so would those on their
+/// way here. All go back, until the broker has seen a prefetch of zero.
+void Intake::start_over() {
+  starting_over_ = true;
+  give_back_beyond(0);
+}
+
 void Intake::give_back_beyond(std::size_t kept) {
   while (holdings_.leased() > kept && holdings_.waiting() > 0) {
     give_back(holdings_.take_last());
@@ -430,7 +445,13 @@ void Intake::renew(Time now) {
   for (auto& held : renewal.lapsed) {
     give_back(std::move(held));
   }
+  if (!renewal.lapsed.empty()) {
+    start_over();
+  }
   for (auto& held : renewal.due) {
+    if (!held->leased) {
+      continue;
+    }
     settlements_.add({std::move(held), Purpose::extend});
     urgent_ = true;
   }

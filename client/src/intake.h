@@ -106,6 +106,7 @@ class Intake {
   void time_out(std::shared_ptr<Held> held);
   void lose(std::shared_ptr<Held> held);
   void give_back(std::shared_ptr<Held> held);
+  void start_over();
   void give_back_beyond(std::size_t kept);
   void ack_ahead();
   void drop_claim(const Held& held);
@@ -147,6 +148,7 @@ class Intake {
   bool stopped_ = false;
   /// Whether this stream began with settlements left from the last, and has yet to send them.
   bool catching_up_ = false;
+  bool starting_over_ = false;
   std::optional<Error> ended_by_;
   std::vector<Trouble> troubles_;
 };
