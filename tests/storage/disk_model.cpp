@@ -57,8 +57,8 @@ void DiskModel::File::load(std::size_t end) {
 }
 
 bool DiskModel::spend_operation(const std::string& path) {
-  if (faults.cut || !faults.operations_left) {
-    return !faults.cut;
+  if (!faults.operations_left) {
+    return true;
   }
   const DiskWork work = work_on(path);
   if (faults.counted_work.value_or(work) != work || (*faults.operations_left)-- > 0) {
@@ -69,6 +69,8 @@ bool DiskModel::spend_operation(const std::string& path) {
     halt(work);
   }
   faults.cut = true;
+  faults.operations_left = 0;
+  faults.counted_work.reset();
   return false;
 }
 
