@@ -126,16 +126,30 @@ TEST_CASE("a waiting message whose lease is lost never starts") {
     script.pass(10s);
     script.send();
     script.answer("ny");
-    script.handle(1);
-    CHECK(script.send() == "ACK 1");
+    CHECK(script.send() == "prefetch 0, RELEASE 1");
   }
   SUBCASE("when this process was stopped for longer than the lease") {
     script.pass(30s);
-    CHECK(script.send() == "RELEASE 0, RELEASE 1");
+    CHECK(script.send() == "prefetch 0, RELEASE 0, RELEASE 1");
     script.answer("nn");
   }
   CHECK(script.intake.runnable() == 0);
   CHECK(script.errors() == "LEASE_LOST");
+}
+
+TEST_CASE("no message overtakes a waiting one whose lease is lost, not even one on its way") {
+  Scripted script({.prefetch = 5});
+  script.deliver(1);
+  script.now += 30s;
+  script.deliver(1);
+  CHECK(script.send() == "prefetch 0, RELEASE 0, RELEASE 1");
+  script.deliver(1);
+  CHECK(script.intake.runnable() == 0);
+  script.answer("nn");
+  CHECK(script.send() == "RELEASE 2");
+  CHECK(script.send() == "prefetch 5");
+  script.deliver(1);
+  CHECK(script.intake.runnable() == 1);
 }
 
 TEST_CASE("excess is given back from the end, only once the broker has seen the lower prefetch") {
