@@ -3,6 +3,8 @@ project(weir VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WEIR_TESTS "Build the tests" OFF)
 option(WEIR_BENCH_PEERS "Build weir-bench's drivers for other brokers" OFF)
+option(WEIR_FUZZERS "Build the libFuzzer programs with the tests; needs Clang" OFF)
+option(WEIR_JEMALLOC "Allocate with jemalloc, which a sanitizer cannot see into" ON)
 option(WEIR_UNITY "Compile the larger targets as one translation unit each" ON)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -21,7 +23,12 @@ find_package(fmt CONFIG REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 find_package(CLI11 CONFIG REQUIRED)
 find_package(tl-expected CONFIG REQUIRED)
-pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+
+add_library(weir_allocator INTERFACE)
+if(WEIR_JEMALLOC)
+  pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
+  target_link_libraries(weir_allocator INTERFACE PkgConfig::jemalloc)
+endif()
 
 # One translation unit builds and lints in a fraction of the time, and inlines across the parts.
 function(weir_unity)

@@ -11,7 +11,7 @@ weir_unity(weir_bench_harness)
 
 add_executable(weir-bench main.cpp workload.cpp drivers/driver.cpp drivers/weir.cpp)
 target_compile_definitions(weir-bench PRIVATE WEIR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(weir-bench PRIVATE weir_bench_harness weir_client CLI11::CLI11 PkgConfig::jemalloc)
+target_link_libraries(weir-bench PRIVATE weir_bench_harness weir_client CLI11::CLI11 weir_allocator)
 
 if(WEIR_BENCH_PEERS)
   pkg_check_modules(peers REQUIRED IMPORTED_TARGET hiredis libnats librabbitmq)

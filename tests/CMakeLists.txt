@@ -17,6 +17,6 @@ function(weir_test name)
 endfunction()
 
 foreach(folder support proto storage core runtime simulation crash client cli end_to_end bench
-    examples)
+    examples fuzz)
   add_subdirectory(${folder})
 endforeach()

@@ -5,9 +5,8 @@
 namespace weir::core {
 
 void Arrivals::restore(const stored::Backlog::Arrivals& saved) {
-  const int count = std::min({saved.gaps_size(), saved.lengths_size(), saved.references_size()});
   Time last;
-  for (int i = 0; i < count; ++i) {
+  for (int i = 0; i < saved.gaps_size(); ++i) {
     const Time first = last + Duration(saved.gaps(i));
     last = first + Duration(saved.lengths(i));
     spans_.push_back({first, last, saved.references(i)});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/core/id_text.h"
 #include "broker/core/keys.h"
 #include "proto/wire/fields.h"
 
@@ -64,6 +65,9 @@ ChunkPtr Chunk::parse(ChunkId id, std::string record) {
   } catch (const protozero::exception&) {
     keys::throw_damage(keys::chunk(id), "is not a chunk of messages");
   }
+  if (!is_sound(chunk->published_)) {
+    keys::throw_damage(keys::chunk(id), "has a publish time that is out of range");
+  }
   return chunk;
 }
 
@@ -71,9 +75,14 @@ ChunkPtr Chunk::only(std::span<const std::uint16_t> slots) const {
   const auto [lowest, highest] = std::ranges::minmax(slots);
   std::vector<std::string_view> kept(highest - lowest + 1, "");
   for (const std::uint16_t slot : slots) {
-    kept[slot - lowest] = messages_[slot];
+    kept[slot - lowest] = message(slot);
   }
   return make(id(lowest), published_, kept);
+}
+
+void Chunk::throw_missing(std::size_t slot) const {
+  throw Damage(fmt::format("a stored reference names message {}, which its chunk does not have",
+                           IdText().of(id(slot))));
 }
 
 }  // namespace weir::core

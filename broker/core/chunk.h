@@ -32,7 +32,13 @@ class Chunk {
   [[nodiscard]] ChunkPtr only(std::span<const std::uint16_t> slots) const;
 
   [[nodiscard]] std::size_t slots() const { return messages_.size(); }
-  [[nodiscard]] std::string_view message(std::size_t slot) const { return messages_[slot]; }
+  /// Throws `Damage` if there is no such slot, which only a stored reference can name.
+  [[nodiscard]] std::string_view message(std::size_t slot) const {
+    if (slot >= messages_.size()) [[unlikely]] {
+      throw_missing(slot);
+    }
+    return messages_[slot];
+  }
   [[nodiscard]] MessageId id(std::size_t slot) const { return first_ + slot; }
   [[nodiscard]] Time published() const { return published_; }
   [[nodiscard]] const std::string& record() const { return record_; }
@@ -41,6 +47,8 @@ class Chunk {
   }
 
  private:
+  [[noreturn]] void throw_missing(std::size_t slot) const;
+
   MessageId first_;
   Time published_;
   std::string record_;

@@ -4,6 +4,7 @@
 #include <endian.h>
 
 #include <cstring>
+#include <utility>
 
 namespace weir::core::keys {
 namespace {
@@ -43,12 +44,18 @@ std::uint64_t number_at(std::string_view key, std::size_t offset) {
   return be64toh(big_endian);
 }
 
-Place place_in(std::string_view key, std::size_t key_bytes) {
+/// For the keys that end with a lane and a place in it.
+std::pair<LaneKind, Place> spot_in(std::string_view key, std::size_t key_bytes) {
   if (key.size() != key_bytes) {
     throw_damage(key, "has a key of the wrong length");
   }
-  return {number_at(key, key.size() - (2 * number_bytes)),
-          number_at(key, key.size() - number_bytes)};
+  const std::size_t order_at = key_bytes - (2 * number_bytes);
+  const auto lane = static_cast<LaneKind>(key[order_at - 1]);
+  const Place place{number_at(key, order_at), number_at(key, order_at + number_bytes)};
+  if (!is_sound(lane, place)) {
+    throw_damage(key, "names no place in a lane");
+  }
+  return {lane, place};
 }
 
 }  // namespace
@@ -116,7 +123,11 @@ std::string reference(QueueId queue, LaneKind lane, Place place) {
 }
 
 Place place_of_reference(std::string_view key) {
-  return place_in(key, reference_key_bytes);
+  return spot_in(key, reference_key_bytes).second;
+}
+
+LaneKind lane_of_reference(std::string_view key) {
+  return spot_in(key, reference_key_bytes).first;
 }
 
 std::string holders(ChunkId chunk) {
@@ -129,11 +140,7 @@ std::string expiry(QueueId queue, const Expiry& expiry) {
 }
 
 Expiry expiry_of(std::string_view key) {
-  const Place place = place_in(key, reference_key_bytes + number_bytes);
-  const auto lane = static_cast<LaneKind>(key[1 + (2 * number_bytes)]);
-  if (lane > all_lanes.back()) {
-    throw_damage(key, "names no lane");
-  }
+  const auto [lane, place] = spot_in(key, reference_key_bytes + number_bytes);
   return {time_at(number_at(key, 1 + number_bytes)), lane, place};
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "broker/core/soundness.h"
 #include "broker/core/types.h"
 #include "storage/batch.h"
 
@@ -58,6 +59,7 @@ struct Expiry {
 [[nodiscard]] std::string circuit(std::string_view name);
 [[nodiscard]] std::string reference(QueueId queue, LaneKind lane, Place place);
 [[nodiscard]] Place place_of_reference(std::string_view key);
+[[nodiscard]] LaneKind lane_of_reference(std::string_view key);
 [[nodiscard]] std::string holders(ChunkId chunk);
 [[nodiscard]] std::string expiry(QueueId queue, const Expiry& expiry);
 [[nodiscard]] Expiry expiry_of(std::string_view key);
@@ -70,12 +72,15 @@ struct Expiry {
 
 [[noreturn]] void throw_damage(std::string_view key, std::string_view fault);
 
-/// Throws `Damage` if the value is not a `Proto`.
+/// Throws `Damage` if the value is not a sound `Proto`.
 template <typename Proto>
 [[nodiscard]] Proto parse(std::string_view key, const std::string& value) {
   Proto proto;
   if (!proto.ParseFromString(value)) {
     throw_damage(key, "cannot be parsed");
+  }
+  if (!is_sound(key, proto)) {
+    throw_damage(key, "has a value that is out of range, or does not belong to its key");
   }
   return proto;
 }

@@ -65,14 +65,6 @@ std::unique_ptr<Reference> Reference::parse(const storage::Record& record, LaneK
                                             Chunks& chunks) {
   auto saved = keys::parse<stored::Reference>(record.key, record.value);
   const int count = saved.slots_size();
-  const auto fits = [count](const auto& list) { return list.empty() || list.size() == count; };
-  if (count == 0 || saved.sizes_size() != count || saved.position_steps_size() != count ||
-      !fits(saved.history_numbers()) || !fits(saved.expiry_steps()) || !fits(saved.groups()) ||
-      std::ranges::any_of(saved.history_numbers(), [&](std::uint32_t number) {
-        return std::cmp_greater(number, saved.histories_size());
-      })) {
-    keys::throw_damage(record.key, "has lists of different lengths");
-  }
   std::vector<HistoryPtr> histories(1);
   for (stored::History& history : *saved.mutable_histories()) {
     histories.push_back(std::make_shared<stored::History>(std::move(history)));
@@ -123,7 +115,7 @@ std::string Reference::serialize(stored::Reference& saved) const {
     any_group |= entry.group != GroupId::none;
   }
   std::uint64_t position = 0;
-  Time expires;
+  std::uint64_t expires = 0;
   const stored::History* history = nullptr;
   for (const Entry& entry : entries) {
     if (entry.state == Entry::State::gone) {
@@ -139,7 +131,8 @@ std::string Reference::serialize(stored::Reference& saved) const {
       saved.add_history_numbers(entry.history ? saved.histories_size() : 0);
     }
     if (any_expiry) {
-      saved.add_expiry_steps((entry.expires - std::exchange(expires, entry.expires)).count());
+      const std::uint64_t ticks = ticks_of(entry.expires);
+      saved.add_expiry_steps(static_cast<std::int64_t>(ticks - std::exchange(expires, ticks)));
     }
     if (any_group) {
       saved.add_groups(static_cast<std::uint64_t>(entry.group));

@@ -4,6 +4,7 @@
 
 #include "tests/cli/shell.h"
 #include "tests/support/eventually.h"
+#include "tests/support/sanitized.h"
 
 namespace weir::test {
 namespace {
@@ -106,7 +107,9 @@ TEST_CASE("an over-long line is skipped without being held in memory") {
     exec weir pub orders --lines --json < <(
       head -c 400M /dev/zero; printf '\nafter\n'; until [ -e go ]; do sleep 0.01; done))"));
   REQUIRE(eventually([&] { return has(pub.out(), "\"line\":2}"); }));
-  CHECK(pub.peak_resident_bytes() < 200'000'000);
+  if (memory_is_measurable) {
+    CHECK(pub.peak_resident_bytes() < 200'000'000);
+  }
   CHECK(shell.ok("weir peek orders; touch go") == "after\n");
   CHECK(pub.wait().status == 1);
 }

@@ -10,6 +10,7 @@
 #include "proto/wire/limits.h"
 #include "proto/wire/transport.h"
 #include "tests/end_to_end/stubs.h"
+#include "tests/support/sanitized.h"
 
 namespace weir::test {
 namespace {
@@ -254,7 +255,9 @@ TEST_CASE("a request past a limit, or not a request at all, is refused and chang
   const std::string batch = "/weir.v1.Broker/PublishBatch";
   CHECK(call_raw(stubs, batch, empty_messages(10'001)).reason == "FRAME_TOO_LARGE");
   CHECK(call_raw(stubs, batch, empty_messages(10'000'000)).reason == "FRAME_TOO_LARGE");
-  CHECK(broker.process().peak_resident_bytes() < 200 * wire::mib);
+  if (memory_is_measurable) {
+    CHECK(broker.process().peak_resident_bytes() < 200 * wire::mib);
+  }
   CHECK(call_raw(stubs, batch, std::string(66 * wire::mib, 'x')).status.error_code() ==
         grpc::RESOURCE_EXHAUSTED);
   for (const char* method : {"Broker/Publish", "Broker/Settle", "Broker/Receive", "Admin/Bind"}) {
@@ -335,7 +338,9 @@ TEST_CASE("subscribers that never read take bounded memory, and publishers and c
     return done.size() == rounds * 30;
   }));
   // Nearly 900 MiB went by each of them.
-  CHECK(broker.process().peak_resident_bytes() < 300 * wire::mib);
+  if (memory_is_measurable) {
+    CHECK(broker.process().peak_resident_bytes() < 300 * wire::mib);
+  }
 }
 
 }  // namespace weir::test

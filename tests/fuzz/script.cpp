@@ -1,0 +1,177 @@
+#include "tests/fuzz/script.h"
+
+#include <array>
+
+#include "tests/fuzz/targets.h"
+
+namespace weir::fuzz {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr core::Budgets tight{.cache_bytes = 1000,
+                              .window_bytes = 1000,
+                              .read_ahead_bytes = 1,
+                              .page_bytes = 200,
+                              .chunk_messages = 4,
+                              .step_messages = 3,
+                              .producers = 1};
+
+/// Receives from the queue and settles all that came, unless the broker has stopped.
+void take_and_settle(Session& session, const std::string& queue, int most, v1::Action action) {
+  const Proto* got =
+      session.ask("Receive", fmt::format("queue: '{}' max_messages: {} wait {{}}", queue, most));
+  if (got == nullptr) {
+    return;
+  }
+  v1::SettleBatchRequest request;
+  for (const auto& delivery : static_cast<const v1::ReceiveResponse*>(got)->deliveries()) {
+    v1::Settlement& settlement = *request.add_settlements();
+    settlement.set_receipt(delivery.receipt());
+    settlement.set_action(action);
+  }
+  session.start(method_named("SettleBatch")).send(request);
+  session.rest();
+}
+
+Opening make_busy_opening() {
+  Opening opening;
+  Session session({}, tight, [&](const Proto& response) { opening.composer.hear(response); });
+  const auto ask = [&](std::string_view method, const std::string& request) {
+    require(session.ask(method, request) != nullptr, "{} refuses {}", method, request);
+  };
+  session.step_wall(1s);
+  ask("CreateQueue", "name: 'a' settings { backoff { seconds: 60 } }");
+  ask("CreateQueue", "name: 'b' settings { ttl { seconds: 600 } breaker { circuit: 'x' } }");
+  ask("CreateQueue", "name: 'c' settings { on_dead_letter: HOLD_GROUP }");
+  ask("CreateQueue", "name: 'fast' settings { transient: true }");
+  ask("CreateTopic", "name: 'news' settings { unrouted_queue: 'c' }");
+  ask("Bind", "topic: 'news' binding { queue: 'a' routing_key: '#' }");
+  ask("Bind", "topic: 'news' binding { queue: 'b' where: 'x!=y' }");
+  ask("ForceCircuit", "name: 'y' force: OPEN");
+  ask("PublishBatch", R"(destination: 'news' producer { id: 'x' }
+      messages { body: '1' } messages { body: '2' headers { key: 'x' value: 'z' } }
+      messages { body: '3' priority: 5 } messages { body: '4' dedup_id: 'x' })");
+  ask("PublishBatch", R"(destination: 'a' producer { id: 'y' }
+      messages { body: '5' delay { seconds: 30 } } messages { body: '6' ttl { seconds: 90 } })");
+  for (const char* queue : {"a", "c"}) {
+    ask("PublishBatch", fmt::format(R"(destination: '{}'
+        messages {{ message_group: 'x' }} messages {{ message_group: 'x' }}
+        messages {{ message_group: 'y' }} messages {{ message_group: 'x' }})",
+                                    queue));
+  }
+  take_and_settle(session, "a", 3, v1::REJECT);
+  take_and_settle(session, "a", 10, v1::NACK);
+  take_and_settle(session, "c", 1, v1::REJECT);
+  ask("Receive", "queue: 'c' max_messages: 5");
+  ask("Redrive", "queue: 'a.dead' rate { count: 1 period { seconds: 60 } }");
+  ask("Receive", "queue: 'b' max_messages: 2");
+  opening.disk = session.store().disk();
+  return opening;
+}
+
+void start_call(Session& session, const Composer& composer, Input& input) {
+  static constexpr std::array usual{"PublishBatch", "PublishBatch", "Receive", "SettleBatch",
+                                    "SettleBatch",  "Subscribe",    "Transact"};
+  const Method& method =
+      input.percent(45) ? *input.pick(all_methods()) : method_named(input.pick(usual));
+  const auto request = make_proto(method.input_type());
+  composer.fill(*request, input);
+  if (auto* first = dynamic_cast<v1::SubscribeRequest*>(request.get())) {
+    first->clear_settlements();
+  }
+  session.start(method).send(*request);
+}
+
+void continue_call(Session& session, const Composer& composer, Input& input) {
+  const std::vector<Session::Call*> open = session.open_calls();
+  if (open.empty()) {
+    return;
+  }
+  Session::Call& call = *input.pick(open);
+  if (!call.method().client_streaming() || input.percent(25)) {
+    call.hang_up(call.method().client_streaming() && input.percent(50));
+    return;
+  }
+  const auto request = make_proto(call.method().input_type());
+  composer.fill(*request, input);
+  if (auto* later = dynamic_cast<v1::SubscribeRequest*>(request.get())) {
+    later->clear_start();
+  }
+  call.send(*request);
+}
+
+void make_trouble(Session& session, Input& input) {
+  switch (input.below(4)) {
+    case 0:
+      session.restart();
+      break;
+    case 1:
+      session.store().fail_something();
+      break;
+    case 2:
+      session.step_wall(input.one_of<core::Duration>({1s, -1s, 48h, -48h}));
+      break;
+    default:
+      session.store().space_low = input.percent(30);
+  }
+}
+
+}  // namespace
+
+const Opening& busy_opening() {
+  static const Opening opening = make_busy_opening();
+  return opening;
+}
+
+core::Budgets budgets_from(Input& input) {
+  core::Budgets budgets = input.percent(30) ? core::Budgets() : tight;
+  if (input.percent(20)) {
+    budgets.transient_bytes = budgets.temporary_bytes = budgets.uncommitted_bytes = 2000;
+    budgets.groups = budgets.idle_breakers = 2;
+    budgets.frame_bytes = 400;
+  }
+  return budgets;
+}
+
+void play(Session& session, const Composer& composer, Input& input) {
+  while (!input.empty() && !session.damage()) {
+    if (input.percent(6)) {
+      make_trouble(session, input);
+    } else if (input.percent(15)) {
+      session.pass(input.one_of<core::Duration>({1ms, 100ms, 1s, 2s, 31s, 61s, 11min, 25h, 9000h}));
+    } else if (input.percent(20)) {
+      continue_call(session, composer, input);
+    } else {
+      start_call(session, composer, input);
+    }
+    if (input.percent(30)) {
+      session.work(input.below(6));
+    } else {
+      session.rest();
+    }
+  }
+}
+
+void wind_down(Session& session) {
+  session.store().space_low = false;
+  session.restart();
+  session.pass(2min);
+  // Taking from a queue can make its dead-letter queue, so the list is asked for each time.
+  while (const auto* list = static_cast<const v1::ListQueuesResponse*>(
+             session.ask("ListQueues", "page_size: 1"))) {
+    if (list->queues().empty()) {
+      break;
+    }
+    const std::string& name = list->queues(0).name();
+    take_and_settle(session, name, 5, v1::ACK);
+    v1::DeleteQueueRequest request;
+    request.set_name(name);
+    Session::Call& call = session.start(method_named("DeleteQueue"));
+    call.send(request);
+    session.rest();
+    require(call.response() != nullptr || session.damage(), "queue {} cannot be deleted", name);
+  }
+}
+
+}  // namespace weir::fuzz

@@ -1,0 +1,41 @@
+#include <doctest/doctest.h>
+
+#include <set>
+
+#include "broker/core/keys.h"
+#include "tests/fuzz/script.h"
+#include "tests/fuzz/targets.h"
+
+namespace weir::fuzz {
+
+TEST_CASE("no fuzzer finds a fault with its own seeds") {
+  silence_logs();
+  for (const Target& target : targets) {
+    int number = 0;
+    for (const std::string& seed : target.seeds()) {
+      ++number;
+      INFO(std::string(target.name), " seed-", number);
+      CHECK_NOTHROW(target.run(Input(seed)));
+    }
+  }
+}
+
+TEST_CASE("the fuzzers start from records of every kind, and references in every lane") {
+  using enum core::keys::Kind;
+  std::set<core::keys::Kind> kinds;
+  std::set<core::LaneKind> lanes;
+  for (const auto& [key, value] : busy_opening().disk.records) {
+    kinds.insert(core::keys::kind_of(key));
+    if (core::keys::kind_of(key) == reference) {
+      lanes.insert(core::keys::lane_of_reference(key));
+    }
+  }
+  for (const auto kind : {timeline, counters, queue, topic, binding, backlog, group, job, originals,
+                          producer, evictions, circuit, reference, holders, expiry, original}) {
+    INFO("kind ", static_cast<int>(kind));
+    CHECK(kinds.contains(kind));
+  }
+  CHECK(lanes.size() == core::all_lanes.size());
+}
+
+}  // namespace weir::fuzz
