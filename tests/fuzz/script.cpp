@@ -164,7 +164,9 @@ void wind_down(Session& session) {
       break;
     }
     const std::string& name = list->queues(0).name();
-    take_and_settle(session, name, 5, v1::ACK);
+    for (const v1::Action action : {v1::ACK, v1::NACK, v1::ACK}) {
+      take_and_settle(session, name, 3, action);
+    }
     v1::DeleteQueueRequest request;
     request.set_name(name);
     Session::Call& call = session.start(method_named("DeleteQueue"));
