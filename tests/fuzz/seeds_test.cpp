@@ -1,8 +1,10 @@
 #include <doctest/doctest.h>
 
+#include <climits>
 #include <set>
 
 #include "broker/core/keys.h"
+#include "client/src/enums.h"
 #include "tests/fuzz/script.h"
 #include "tests/fuzz/targets.h"
 
@@ -18,6 +20,11 @@ TEST_CASE("no fuzzer finds a fault with its own seeds") {
       CHECK_NOTHROW(target.run(Input(seed)));
     }
   }
+}
+
+TEST_CASE("the SDK reads a delivery's state without overflow, whatever its number") {
+  CHECK(detail::enum_from_proto<int>(INT_MIN) == 0);
+  CHECK(detail::enum_from_proto<int>(v1::DELAYED) == 3);
 }
 
 TEST_CASE("the fuzzers start from records of every kind, and references in every lane") {
