@@ -25,7 +25,9 @@ bool are_sound(const stored::Backlog::Arrivals& saved) {
   }
   std::uint64_t ticks = 0;
   for (int i = 0; i < saved.gaps_size(); ++i) {
-    if (!is_time(ticks += saved.gaps(i)) || !is_time(ticks += saved.lengths(i))) {
+    const std::uint64_t first = ticks + saved.gaps(i);
+    ticks = first + saved.lengths(i);
+    if (!is_time(first) || !is_time(ticks)) {
       return false;
     }
   }
