@@ -120,7 +120,7 @@ class Audit::Parts {
     }
     stored::Counters counters;
     counters.set_next_id(std::max(next_id_, recorded_next_id_));
-    mended.put(keys::counters(), counters.SerializeAsString());
+    definitions_.push_back({keys::counters(), counters.SerializeAsString()});
 
     std::ranges::sort(report_.queues, {}, &QueueReport::name);
     std::ranges::sort(definitions_, {}, &Record::key);

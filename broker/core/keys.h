@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "broker/core/soundness.h"
 #include "broker/core/types.h"
 #include "storage/batch.h"
 
@@ -73,12 +74,15 @@ struct Expiry {
 
 [[noreturn]] void throw_damage(std::string_view key, std::string_view fault);
 
-/// Throws `Damage` if the value is not a `Proto`.
+/// Throws `Damage` if the value is not a sound `Proto`.
 template <typename Proto>
 [[nodiscard]] Proto parse(std::string_view key, const std::string& value) {
   Proto proto;
   if (!proto.ParseFromString(value)) {
     throw_damage(key, "cannot be parsed");
+  }
+  if (!is_sound(key, proto)) {
+    throw_damage(key, "has a value that is out of range, or does not belong to its key");
   }
   return proto;
 }
