@@ -17,8 +17,8 @@ Backlog::Backlog(Context& context, QueueId id, Durability durability)
               {context, id, all_lanes[3], durability, expiries_}}} {}
 
 void Backlog::restore(const stored::Backlog& saved) {
-  if (std::cmp_not_equal(saved.lanes_size(), lanes_.size())) {
-    keys::throw_damage(keys::backlog(id_), "has the wrong number of lanes");
+  if (durability_ != Durability::persistent) {
+    keys::throw_damage(keys::backlog(id_), "is the backlog of a transient queue");
   }
   for (const LaneKind kind : all_lanes) {
     lane(kind).restore(saved.lanes(static_cast<int>(kind)));

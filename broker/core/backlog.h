@@ -136,7 +136,8 @@ class Backlog {
   /// Whether messages of that lane that may be due have yet to be made ready. Retries would go
   /// first.
   [[nodiscard]] bool overdue(LaneKind kind = LaneKind::retrying) const {
-    return lane(kind).head().order <= ticks_of(context_.now.time);
+    const Place head = lane(kind).head();
+    return head.order != end_of_lane.order && time_at(head.order) <= context_.now.time;
   }
   [[nodiscard]] bool far_ahead_of_disk() const {
     return std::ranges::any_of(lanes_, &Lane::far_ahead_of_disk);

@@ -33,6 +33,9 @@ void Catalog::restore(const storage::Record& record) {
       return;
     case keys::Kind::queue: {
       const auto saved = keys::parse<stored::Queue>(key, value);
+      if (saved.id() >= next_id_ || find_queue(QueueId{saved.id()}) != nullptr) {
+        keys::throw_damage(key, "has an id that is not its own");
+      }
       add_queue(saved.name(), QueueId{saved.id()}, saved.settings(),
                 durability_of(saved.settings()))
           .set_paused(saved.paused());
@@ -56,6 +59,9 @@ void Catalog::restore(const storage::Record& record) {
     }
     case keys::Kind::backlog: {
       const auto saved = keys::parse<stored::Backlog>(key, value);
+      if (saved.id() >= next_id_) {
+        keys::throw_damage(key, "has an id that is not its own");
+      }
       add_backlog(QueueId{saved.id()}, Durability::persistent).restore(saved);
       if (Queue* queue = find_queue(QueueId{saved.id()})) {
         queue->await_reclaims();

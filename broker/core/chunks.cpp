@@ -10,6 +10,14 @@ namespace weir::core {
 
 using storage::Table;
 
+namespace {
+
+[[noreturn]] void throw_undercounted(ChunkId id) {
+  keys::throw_damage(keys::holders(id), "counts fewer references than name its chunk");
+}
+
+}  // namespace
+
 void Chunks::Unpin::operator()(Known* known) const {
   if (--known->pins_ == 0) {
     chunks->uncache(*known);
@@ -38,6 +46,9 @@ Chunks::Pin Chunks::pin(ChunkId id) {
 }
 
 void Chunks::add_holders(Known& known, int change_by) {
+  if (known.holders == 0U && (change_by < 0 || (!known.on_disk_ && !known.payload))) {
+    throw_undercounted(known.id);
+  }
   known.holders = known.holders.value() + change_by;
   change(known, 0);
 }
@@ -62,6 +73,9 @@ void Chunks::load(const std::vector<Known*>& wanted, bool with_payloads, QueueId
   for (Known* known : wanted) {
     if (known->holders && (known->payload || !with_payloads)) {
       continue;
+    }
+    if (known->holders == 0U) {
+      throw_undercounted(known->id);
     }
     if (known->waiting_.empty()) {
       // The read has a pin of its own, which `loaded` takes back.

@@ -87,7 +87,10 @@ void Groups::start(const Entry& entry) {
 void Groups::block(Located message) {
   auto& [reference, entry] = message;
   backlog_.lineup().change(message, Entry::State::blocked);
-  lines_.try_emplace({entry.group, entry.position}, &reference, &entry);
+  if (!lines_.try_emplace({entry.group, entry.position}, &reference, &entry).second) {
+    keys::throw_damage(keys::reference(backlog_.id(), reference.lane, reference.place),
+                       "has a message at the position of another");
+  }
   lines_memory_ += line_entry_bytes + (reference.blocked++ == 0 ? reference.memory : 0);
   ++groups_.at(entry.group).blocked;
   reach_ = std::max(reach_, entry.position);

@@ -252,12 +252,16 @@ bool Lane::far_ahead_of_disk() const {
 }
 
 Reference& Lane::hold(std::unique_ptr<Reference> reference) {
-  own_.add(*reference);
-  all_lanes_.add(*reference);
-  weight_ += weight_of(*reference);
-  expiries_.arm(*reference);
   const Place place = reference->place;
-  return *references_.emplace(place, std::move(reference)).first->second;
+  const auto [held, added] = references_.try_emplace(place, std::move(reference));
+  if (!added) {
+    keys::throw_damage(keys::reference(queue_, kind_, place), "is newer than its backlog's record");
+  }
+  own_.add(*held->second);
+  all_lanes_.add(*held->second);
+  weight_ += weight_of(*held->second);
+  expiries_.arm(*held->second);
+  return *held->second;
 }
 
 std::unique_ptr<Reference> Lane::let_go(Reference& reference) {

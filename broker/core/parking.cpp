@@ -6,6 +6,7 @@
 
 #include "broker/core/backlog.h"
 #include "broker/core/groups.h"
+#include "broker/core/keys.h"
 
 namespace weir::core {
 namespace {
@@ -106,7 +107,12 @@ void Groups::loaded(const ForGroup& purpose, const storage::ReadResult& result) 
   for (std::size_t memory = 0; group.parked != 0;) {
     const auto next = lane.in_memory().lower_bound({order, 0});
     group.parked_from = (next == lane.in_memory().end() ? end : std::min(end, next->first)).serial;
-    if (next == lane.in_memory().end() || next->first >= end || memory > share) {
+    const bool none_left = next == lane.in_memory().end() || next->first >= end;
+    if (none_left && result.page.empty() && memory == 0) {
+      keys::throw_damage(keys::group(backlog_.id(), purpose.group),
+                         "counts parked messages that are not there");
+    }
+    if (none_left || memory > share) {
       break;
     }
     memory += next->second->memory;

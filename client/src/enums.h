@@ -17,7 +17,7 @@ template <typename Proto, typename Enum>
 
 template <typename Enum, typename Proto>
 [[nodiscard]] Enum enum_from_proto(Proto value) {
-  return static_cast<Enum>(std::max(static_cast<int>(value) - 1, 0));
+  return static_cast<Enum>(std::max(static_cast<int>(value), 1) - 1);
 }
 
 /// Empty if there is none.
