@@ -77,6 +77,9 @@ class Store {
   /// Sees every commit that succeeded before the call, and perhaps later ones. Never waits for a
   /// commit to sync, nor makes one wait.
   virtual void read(Ownership owner, Read read, Done<ReadResult> done) = 0;
+
+  /// What a commit would say of space now, for those who own no namespace.
+  [[nodiscard]] virtual bool is_space_low() const = 0;
 };
 
 }  // namespace weir::storage

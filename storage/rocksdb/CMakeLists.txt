@@ -5,7 +5,7 @@ pkg_check_modules(isal REQUIRED IMPORTED_TARGET GLOBAL libisal)
 add_library(weir_rocksdb
   blame.cpp catalogue.cpp checksum.cpp committer.cpp database.cpp folder.cpp format.cpp
   log_frame.cpp log_marks.cpp log_reader.cpp log_recycling.cpp log_writer.cpp
-  memtable.cpp open.cpp options.cpp reclaimer.cpp space.cpp)
+  memtable.cpp open.cpp options.cpp reclaimer.cpp reserve.cpp space.cpp)
 target_link_libraries(weir_rocksdb
   PUBLIC weir_storage
   PRIVATE PkgConfig::rocksdb PkgConfig::isal fmt::fmt Threads::Threads)

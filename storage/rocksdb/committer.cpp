@@ -1,7 +1,6 @@
 #include "storage/rocksdb/committer.h"
 
 #include <array>
-#include <system_error>
 
 #include "storage/rocksdb/failure.h"
 
@@ -21,12 +20,8 @@ std::size_t bytes_in(const Batch& batch) {
 
 }  // namespace
 
-Committer::Committer(Database& database)
-    : database_(database), space_([&database] {
-        // A disk that does not answer counts as roomy: a write will tell if it is not.
-        std::error_code ignored;
-        return std::filesystem::space(database.folder(), ignored);
-      }) {}
+Committer::Committer(Database& database, Reserve& reserve)
+    : database_(database), reserve_(reserve), space_([&reserve] { return reserve.disk(); }) {}
 
 void Committer::run(std::span<Job> jobs) {
   for (auto& job : jobs) {
@@ -88,6 +83,16 @@ Result<Committer::Namespace*> Committer::admit(Ownership owner) {
   return found->second.health.map([&] { return &found->second; });
 }
 
+Result<> Committer::write_group(std::span<const Database::Part> parts) {
+  // It goes to the log and then to a table. Were it to use up the reserve, nothing could drain.
+  if (group_bytes_ >= full_group_bytes && !reserve_.can_spare(2 * group_bytes_)) {
+    return fail(Failure::Kind::unknown,
+                "the disk that holds {} has no room for a commit of {} bytes; free some space",
+                database_.folder().string(), group_bytes_);
+  }
+  return database_.write(parts);
+}
+
 void Committer::commit_group() {
   if (group_.empty()) {
     return;
@@ -105,16 +110,17 @@ void Committer::commit_group() {
   }
   if (!parts.empty()) {
     parts.push_back({catalogue_id, &catalogue});
-    if (const auto written = database_.write(parts); !written) {
+    if (const auto written = write_group(parts); !written) {
       parts.pop_back();
       for (const auto& part : parts) {
         namespaces_.at(part.namespace_id).health = written;
       }
     }
   }
-  const auto now = SpaceGauge::Clock::now();
+  const bool reserve_whole = reserve_.grow(group_bytes_);
+  const Committed committed{.space_low = space_.low_after(group_bytes_, SpaceGauge::Clock::now()) ||
+                                         !reserve_whole};
   for (const auto* commit : group_) {
-    const Committed committed{.space_low = space_.low_after(bytes_in(commit->batch), now)};
     commit->done(admit(commit->owner).map([&](const Namespace*) { return committed; }));
   }
   group_.clear();

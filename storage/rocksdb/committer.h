@@ -11,6 +11,7 @@
 #include "storage/rocksdb/catalogue.h"
 #include "storage/rocksdb/database.h"
 #include "storage/rocksdb/format.h"
+#include "storage/rocksdb/reserve.h"
 #include "storage/rocksdb/space.h"
 #include "storage/store.h"
 
@@ -38,7 +39,7 @@ class Committer {
   };
   using Job = std::variant<List, Erase, Acquire, Commit>;
 
-  explicit Committer(Database& database);
+  Committer(Database& database, Reserve& reserve);
 
   /// Does the jobs and answers them, in order. Neighbouring commits share a sync.
   void run(std::span<Job> jobs);
@@ -55,9 +56,11 @@ class Committer {
   Result<> erase(const std::string& name);
   /// The owner's namespace, if the owner may still write to it.
   Result<Namespace*> admit(Ownership owner);
+  Result<> write_group(std::span<const Database::Part> parts);
   void commit_group();
 
   Database& database_;
+  Reserve& reserve_;
   Catalogue catalogue_{database_};
   SpaceGauge space_;
   /// Those acquired from this store, by id.

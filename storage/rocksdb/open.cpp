@@ -3,8 +3,10 @@
 #include <rocksdb/env.h>
 
 #include <atomic>
+#include <cerrno>
 #include <cstddef>
 #include <span>
+#include <system_error>
 #include <utility>
 
 #include "storage/rocksdb/committer.h"
@@ -19,8 +21,9 @@ namespace {
 /// Hands each call to the commit thread or the read thread.
 class RocksStore final : public Store {
  public:
-  RocksStore(std::unique_ptr<Folder> folder, std::unique_ptr<Database> database)
-      : folder_(std::move(folder)), database_(std::move(database)) {}
+  RocksStore(std::unique_ptr<Folder> folder, std::shared_ptr<Reserve> reserve,
+             std::unique_ptr<Database> database)
+      : folder_(std::move(folder)), reserve_(std::move(reserve)), database_(std::move(database)) {}
 
   ~RocksStore() override {
     // A callback on either thread may give work to the other, so neither stops until both are idle.
@@ -54,6 +57,8 @@ class RocksStore final : public Store {
     read_thread_.post({owner, std::move(read), std::move(done)});
   }
 
+  [[nodiscard]] bool is_space_low() const override { return is_low(reserve_->disk()); }
+
  private:
   struct ReadJob {
     Ownership owner;
@@ -79,8 +84,9 @@ class RocksStore final : public Store {
   }
 
   std::unique_ptr<Folder> folder_;
+  std::shared_ptr<Reserve> reserve_;
   std::unique_ptr<Database> database_;
-  Committer committer_{*database_};
+  Committer committer_{*database_, *reserve_};
   std::atomic<int> unfinished_ = 0;
   Worker<Committer::Job> commit_thread_{"weir-commit", [this](auto jobs) { run_commits(jobs); }};
   Worker<ReadJob> read_thread_{"weir-read", [this](auto jobs) { run_reads(jobs); }};
@@ -93,11 +99,20 @@ Result<std::unique_ptr<Store>> open_rocksdb(const std::filesystem::path& folder,
                                             ::rocksdb::Env* env) {
   auto& chosen_env = env != nullptr ? *env : *::rocksdb::Env::Default();
   return rocks::Folder::claim(folder, chosen_env).and_then([&](auto claimed) {
-    auto database = std::make_unique<rocks::Database>(claimed->path(), chosen_env);
+    auto reserve = std::make_shared<rocks::Reserve>(chosen_env.GetFileSystem(), claimed->path());
+    // The database keeps only the file system.
+    auto database =
+        std::make_unique<rocks::Database>(claimed->path(), *::rocksdb::NewCompositeEnv(reserve));
     return database->ensure_open().map([&]() -> std::unique_ptr<Store> {
-      return std::make_unique<rocks::RocksStore>(std::move(claimed), std::move(database));
+      return std::make_unique<rocks::RocksStore>(std::move(claimed), std::move(reserve),
+                                                 std::move(database));
     });
   });
+}
+
+bool is_disk_full(const Failure& failure) {
+  return failure.kind == Failure::Kind::unknown &&
+         failure.message.find(std::generic_category().message(ENOSPC)) != std::string::npos;
 }
 
 }  // namespace weir::storage

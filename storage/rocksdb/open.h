@@ -18,4 +18,7 @@ namespace weir::storage {
 [[nodiscard]] Result<std::unique_ptr<Store>> open_rocksdb(const std::filesystem::path& folder,
                                                           ::rocksdb::Env* env = nullptr);
 
+/// Whether opening failed for lack of space, and so may succeed once some is freed.
+[[nodiscard]] bool is_disk_full(const Failure& failure);
+
 }  // namespace weir::storage

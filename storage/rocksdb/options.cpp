@@ -4,14 +4,27 @@
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/table.h>
 
+#include <algorithm>
+#include <cstdarg>
 #include <cstddef>
 #include <memory>
 
 #include "storage/rocksdb/blame.h"
 #include "storage/rocksdb/memtable.h"
+#include "storage/rocksdb/reserve.h"
 
 namespace weir::storage::rocks {
 namespace {
+
+/// In Debian's build, RocksDB's own log aborts the process at its next line after one that did not
+/// fit on the disk. Every error reaches us as a status too.
+class NoLog final : public rocksdb::Logger {
+ public:
+  NoLog() : Logger(rocksdb::HEADER_LEVEL) {}
+
+  using Logger::Logv;
+  void Logv(const char* /*format*/, va_list /*arguments*/) override {}
+};
 
 rocksdb::ColumnFamilyOptions table_options(const std::shared_ptr<rocksdb::Cache>& cache) {
   rocksdb::BlockBasedTableOptions blocks;
@@ -80,6 +93,9 @@ rocksdb::DBOptions database_options(rocksdb::Env& env) {
   options.atomic_flush = true;
   // Bounds the time that recovery takes.
   options.max_total_wal_size = 128 * mebibyte;
+  if (const Reserve* reserve = Reserve::under(*env.GetFileSystem())) {
+    options.max_total_wal_size = std::min(options.max_total_wal_size, reserve->most_log_bytes());
+  }
   // Deleting a log file takes milliseconds, which the commit and read threads cannot spare.
   options.avoid_unnecessary_blocking_io = true;
   // A flush that reached the disk all at once would hold up the log's syncs until it was done.
@@ -95,9 +111,7 @@ rocksdb::DBOptions database_options(rocksdb::Env& env) {
   options.max_file_opening_threads = 1;
   // Opening replays the whole manifest, which grows with every flush.
   options.max_manifest_file_size = 4 * mebibyte;
-  options.info_log_level = rocksdb::WARN_LEVEL;
-  options.max_log_file_size = mebibyte;
-  options.keep_log_file_num = 3;
+  options.info_log = std::make_shared<NoLog>();
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   return options;

@@ -5,6 +5,17 @@
 #include <utility>
 
 namespace weir::storage::rocks {
+namespace {
+
+std::uintmax_t margin_bytes(const std::filesystem::space_info& disk) {
+  return std::min(std::uintmax_t{1} << 30, disk.capacity / 10);
+}
+
+}  // namespace
+
+bool is_low(const std::filesystem::space_info& disk) {
+  return disk.available < margin_bytes(disk);
+}
 
 SpaceGauge::SpaceGauge(Probe probe) : probe_(std::move(probe)) {}
 
@@ -14,10 +25,9 @@ bool SpaceGauge::low_after(std::size_t written_bytes, Clock::time_point now) {
     return low_;
   }
   const auto space = probe_();
-  const auto reserve_bytes = std::min(std::uintmax_t{1} << 30, space.capacity / 10);
-  low_ = space.available < reserve_bytes;
-  // Our own writes eat only a little of the reserve unnoticed; the time limit catches others'.
-  trusted_bytes_ = reserve_bytes / 16;
+  low_ = is_low(space);
+  // Our own writes eat only a little of the margin unnoticed; the time limit catches others'.
+  trusted_bytes_ = margin_bytes(space) / 16;
   trusted_until_ = now + std::chrono::seconds(1);
   return low_;
 }

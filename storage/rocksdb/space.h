@@ -7,6 +7,8 @@
 
 namespace weir::storage::rocks {
 
+[[nodiscard]] bool is_low(const std::filesystem::space_info& disk);
+
 /// Tells whether the disk is nearly full, without asking it at every commit.
 class SpaceGauge {
  public:

@@ -87,6 +87,7 @@ void MemoryStore::step_commit() {
   commits_.pop_front();
   sync(commit.batch);
   reported_space_low_ = reported_space_low_ || space_low;
+  last_reported_space_low_ = space_low;
   commit.done(storage::Committed{space_low});
 }
 

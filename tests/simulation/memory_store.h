@@ -41,6 +41,7 @@ class MemoryStore : public storage::Store {
   void commit(storage::Ownership owner, storage::Batch batch,
               Done<storage::Committed> done) override;
   void read(storage::Ownership owner, storage::Read read, Done<storage::ReadResult> done) override;
+  [[nodiscard]] bool is_space_low() const override { return space_low; }
 
   /// Takes one piece of work one stage further. False if there is none.
   bool step();
@@ -51,6 +52,7 @@ class MemoryStore : public storage::Store {
 
   [[nodiscard]] const Disk& disk() const { return synced_; }
   [[nodiscard]] bool reported_space_low() const { return reported_space_low_; }
+  [[nodiscard]] bool last_reported_space_low() const { return last_reported_space_low_; }
   [[nodiscard]] std::uint64_t commits() const { return commit_count_; }
 
   Hooks hooks;
@@ -85,6 +87,7 @@ class MemoryStore : public storage::Store {
   std::deque<Commit> commits_;
   std::vector<Read> reads_;
   bool reported_space_low_ = false;
+  bool last_reported_space_low_ = false;
   std::uint64_t commit_count_ = 0;
 };
 

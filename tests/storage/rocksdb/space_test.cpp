@@ -2,9 +2,11 @@
 
 #include <doctest/doctest.h>
 
+#include "storage/rocksdb/open.h"
 #include "tests/storage/calls.h"
 #include "tests/storage/contract.h"
 #include "tests/support/eventually.h"
+#include "tests/support/small_disk.h"
 
 namespace weir::test {
 namespace {
@@ -47,6 +49,24 @@ TEST_CASE_FIXTURE(Gauged, "the disk is asked again only when its answer may be o
   }
 }
 
+TEST_CASE("on a full disk a commit that would use up the reserve fails, and small ones go on") {
+  if (!SmallDisk::available()) {
+    MESSAGE("skipped: this system does not let the tests mount a tmpfs");
+    return;
+  }
+  const SmallDisk disk(64 * mebibyte);
+  const auto store = must(open_rocksdb(disk.path() / "data"));
+  const Owner first(*store);
+  first.put("kept", noise(mebibyte, 1), Table::payloads);
+  disk.fill();
+  CHECK_FALSE(first.commit(putting("huge", noise(20 * mebibyte, 2), Table::payloads)));
+
+  const Owner second(*store);
+  CHECK(must(second.commit(putting("small", noise(mebibyte, 3), Table::payloads))).space_low);
+  CHECK((second.get("kept", Table::payloads) == noise(mebibyte, 1)));
+  CHECK((second.get("small", Table::payloads) == noise(mebibyte, 3)));
+}
+
 /// 320 MiB of payloads.
 struct Backlog {
   static constexpr std::size_t payloads = 320;
@@ -68,7 +88,7 @@ struct Backlog {
     must(owner.commit(batch));
   }
 
-  /// Leaves room for the log and its spare.
+  /// Leaves room for the log, its spare and the reserve.
   [[nodiscard]] bool shrinks() const {
     return eventually([&] {
       std::uintmax_t bytes = 0;
@@ -77,7 +97,7 @@ struct Backlog {
         const auto size = entry.file_size(deleted);
         bytes += deleted ? 0 : size;
       }
-      return bytes < 150 * mebibyte;
+      return bytes < 200 * mebibyte;
     });
   }
 
