@@ -67,6 +67,34 @@ void allow_many_files() {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
+/// Waits for as long as the disk is too full to open it. Null if a signal ends the wait.
+storage::Result<std::unique_ptr<storage::Store>> open_store(const std::string& folder,
+                                                            asio::io_context& context,
+                                                            asio::signal_set& signals) {
+  for (bool told = false;; told = true) {
+    const auto start = std::chrono::steady_clock::now();
+    auto store = storage::open_rocksdb(folder);
+    if (store || !storage::is_disk_full(store.error())) {
+      return store;
+    }
+    if (!told) {
+      spdlog::error("the disk is full, so the broker waits until space is freed on it: {}",
+                    store.error().message);
+    }
+    bool signalled = false;
+    signals.async_wait([&](std::error_code cancelled, int) { signalled = !cancelled; });
+    // Each try may replay the log.
+    context.run_for(std::chrono::milliseconds(500) +
+                    10 * (std::chrono::steady_clock::now() - start));
+    signals.cancel();
+    context.run();
+    context.restart();
+    if (signalled) {
+      return nullptr;
+    }
+  }
+}
+
 }  // namespace
 
 int serve(const cli::ServeFlags& flags) {
@@ -80,9 +108,12 @@ int serve(const cli::ServeFlags& flags) {
   if (!host) {
     return complain(misused, host.error());
   }
-  auto store = storage::open_rocksdb(flags.data);
+  auto store = open_store(flags.data, context, signals);
   if (!store) {
     return complain(failed, store.error().message);
+  }
+  if (!*store) {
+    return 0;
   }
   rpc::Server server(std::move(*store), {.transient_bytes = flags.max_transient_bytes});
   const int port = server.listen(flags.listen);
