@@ -38,6 +38,9 @@ grpc::Status Health::Watch(grpc::ServerContext* context, const Request* request,
 }
 
 Health::Response::ServingStatus Health::status_of(const std::string& service) const {
+  if (service == publishing) {
+    return serving_ && !store_.is_space_low() ? Response::SERVING : Response::NOT_SERVING;
+  }
   if (!service.empty() && service != "weir.v1.Broker" && service != "weir.v1.Admin" &&
       service != "weir.v1.Namespaces") {
     return Response::SERVICE_UNKNOWN;

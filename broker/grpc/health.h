@@ -2,8 +2,10 @@
 
 #include <condition_variable>
 #include <mutex>
+#include <string_view>
 
 #include "grpc/health/v1/health.grpc.pb.h"
+#include "storage/store.h"
 
 namespace weir::rpc {
 
@@ -11,6 +13,12 @@ namespace weir::rpc {
 /// polling from our completion queue and add a hop to every frame.
 class Health final : public grpc::health::v1::Health::Service {
  public:
+  /// Serves only while the broker does and persistent queues take publishes. Every other name goes
+  /// on serving on a full disk, so that a probe does not cut off the consumers that would drain it.
+  static constexpr std::string_view publishing = "weir.v1.Publishing";
+
+  explicit Health(const storage::Store& store) : store_(store) {}
+
   /// Any thread may call.
   void set_serving(bool serving);
 
@@ -25,6 +33,7 @@ class Health final : public grpc::health::v1::Health::Service {
   /// Needs the lock.
   [[nodiscard]] Response::ServingStatus status_of(const std::string& service) const;
 
+  const storage::Store& store_;
   std::mutex mutex_;
   std::condition_variable changed_;
   bool serving_ = false;

@@ -13,6 +13,8 @@ namespace weir::runtime {
 namespace {
 
 constexpr std::chrono::milliseconds storage_retry_gap{500};
+constexpr std::chrono::seconds longest_retry_gap{5};
+constexpr std::chrono::seconds complaint_gap{60};
 
 v1::Error deleted(std::string_view name) {
   return wire::make_error(
@@ -198,6 +200,7 @@ storage::Store::Done<T> Namespace::through_mailbox(const Handle& handle) {
 
 void Namespace::acquire() {
   try_at_ = core::never;
+  tried_at_ = now_.time;
   store_.acquire(name_, through_mailbox<storage::Ownership>([this](storage::Ownership owner) {
                    owner_ = owner;
                    commit({}, [this] { load(core::Core::range_to_load()); });
@@ -290,11 +293,22 @@ void Namespace::fail(const storage::Failure& failure) {
     return;
   }
   // The commit may or may not have happened, so only the store knows the truth now.
-  spdlog::error(
-      "storage failed, so namespace {} is loaded again and loses its {} transient "
-      "messages: {}",
-      name_, core_ ? core_->transient_messages() : 0, failure.message);
-  try_at_ = core_ ? now_.time : now_.time + storage_retry_gap;
+  if (core_) {
+    spdlog::error(
+        "storage failed, so namespace {} is loaded again and loses its {} transient "
+        "messages: {}",
+        name_, core_->transient_messages(), failure.message);
+    try_at_ = complain_at_ = now_.time;
+  } else {
+    if (complain_at_ <= now_.time) {
+      spdlog::error("namespace {} does not serve until its storage works again: {}", name_,
+                    failure.message);
+      complain_at_ = now_.time + complaint_gap;
+    }
+    // Each try may replay the log, so a slow one earns a long pause.
+    try_at_ = now_.time + std::clamp<core::Duration>(4 * (now_.time - tried_at_), storage_retry_gap,
+                                                     longest_retry_gap);
+  }
   dismiss(State::loading, storage_unavailable());
 }
 

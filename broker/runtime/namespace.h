@@ -118,6 +118,9 @@ class Namespace {
   std::uint64_t generation_ = 0;
   /// When to acquire or to erase, while it is loading or erasing.
   core::Time try_at_;
+  core::Time tried_at_;
+  /// Until then, a failure to load is not logged again.
+  core::Time complain_at_;
   bool stop_asked_ = false;
   std::size_t commits_allowed_ = std::numeric_limits<std::size_t>::max();
   storage::Ownership owner_;

@@ -159,7 +159,18 @@ Result<> execute(Connection& connection, const NamespaceDelete& command) {
 
 Result<> execute(Connection& connection, const Health& /*command*/) {
   // There is a connection only if the broker serves.
-  return print(connection.json ? "{\"status\":\"serving\"}\n" : "serving\n");
+  const Result<bool> roomy = connection.client.has_disk_space();
+  if (!roomy) {
+    return fail(roomy.error());
+  }
+  if (*roomy) {
+    return print(connection.json ? "{\"status\":\"serving\"}\n" : "serving\n");
+  }
+  // Still a success, or a probe would cut off the consumers that can make room.
+  return print(connection.json
+                   ? "{\"status\":\"serving\",\"publishes_refused\":\"DISK_LOW\"}\n"
+                   : "serving, but publishes to persistent queues are refused: the disk is nearly "
+                     "full; consume or purge messages, or free space\n");
 }
 
 }  // namespace weir::cli

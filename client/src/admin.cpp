@@ -329,6 +329,18 @@ Result<> Client::delete_namespace(std::string_view name) {
                              Effect::removal));
 }
 
+Result<bool> Client::has_disk_space() {
+  using grpc::health::v1::HealthCheckResponse;
+  grpc::health::v1::HealthCheckRequest request;
+  request.set_service("weir.v1.Publishing");
+  const auto response = parse<HealthCheckResponse>(
+      call(*session_, "/grpc.health.v1.Health/Check", request, Clock::now() + session_->timeout()));
+  if (!response) {
+    return tl::unexpected(response.error());
+  }
+  return response->status() == HealthCheckResponse::SERVING;
+}
+
 Result<> Client::health() {
   using grpc::health::v1::HealthCheckRequest;
   using grpc::health::v1::HealthCheckResponse;

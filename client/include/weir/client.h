@@ -113,6 +113,8 @@ class Client {
 
   /// Succeeds once the broker serves.
   Result<> health();
+  /// False while the broker's disk is so full that persistent queues refuse publishes.
+  Result<bool> has_disk_space();
 
  private:
   std::shared_ptr<detail::Session> session_;
