@@ -122,7 +122,7 @@ class Server::Parts {
   RawService<v1::Broker> broker;
   RawService<v1::Admin> admin;
   RawService<v1::Namespaces> namespaces;
-  Health health;
+  Health health{*store};
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::unique_ptr<grpc::Server> server;
 
