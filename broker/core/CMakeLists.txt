@@ -6,8 +6,8 @@ add_library(weir_core
   checks.cpp chunk.cpp chunks.cpp commands.cpp condition.cpp consumer.cpp consumers.cpp
   consuming.cpp core.cpp errand.cpp errands.cpp expiries.cpp filter.cpp groups.cpp intake.cpp
   job_records.cpp journal.cpp keys.cpp lane.cpp lineup.cpp originals.cpp parking.cpp patterns.cpp
-  peek.cpp postponed.cpp producers.cpp queue.cpp receipt.cpp redrive.cpp reference.cpp scan.cpp
-  settings.cpp shares.cpp stats.cpp topic.cpp transactions.cpp)
+  peek.cpp postponed.cpp producers.cpp queue.cpp receipt.cpp redrive.cpp reference.cpp repacker.cpp
+  scan.cpp settings.cpp shares.cpp stats.cpp topic.cpp transactions.cpp)
 weir_generate(weir_core cpp ${PROJECT_SOURCE_DIR} broker/core/stored)
 target_link_libraries(weir_core
   PUBLIC weir_proto weir_storage absl::btree absl::flat_hash_map absl::node_hash_map absl::time

@@ -27,6 +27,8 @@ void Backlog::restore(const stored::Backlog& saved) {
   expiries_.restore(saved);
   groups_.restore(saved);
   bytes_ = saved.bytes();
+  references_ = saved.references();
+  chunk_bytes_ = saved.chunk_bytes();
   ordered_ = saved.ordered();
   expiring_in_groups_ = saved.expiring_in_groups();
   next_position_ = saved.next_position();
@@ -44,6 +46,8 @@ void Backlog::write_changes(storage::Batch& batch) {
   groups_.write_changes(batch, saved);
   saved.set_id(static_cast<std::uint64_t>(id_));
   saved.set_bytes(bytes_);
+  saved.set_references(references_);
+  saved.set_chunk_bytes(chunk_bytes_);
   saved.set_ordered(ordered_);
   saved.set_expiring_in_groups(expiring_in_groups_);
   saved.set_next_position(next_position_);
@@ -79,6 +83,19 @@ void Backlog::count(const Entry& entry, std::int64_t change) {
   expiring_in_groups_ += grouped && entry.expires != never ? change : 0;
 }
 
+void Backlog::count(Chunks::Known& chunk, int change) {
+  context_.chunks.add_holders(chunk, change);
+  references_ += change;
+  chunk_bytes_ += std::int64_t{change} * chunk.bytes;
+}
+
+void Backlog::swap_chunk(Reference& reference, Chunks::Pin chunk) {
+  count(*reference.stored, -1);
+  count(*chunk, 1);
+  reference.stored = std::move(chunk);
+  lane(reference.lane).change(reference);
+}
+
 void Backlog::take_tail(Parcel& parcel, std::uint32_t priority) {
   for (Entry& entry : parcel.entries) {
     entry.position = first_position(priority) + next_position_++;
@@ -92,7 +109,7 @@ void Backlog::retry(Parcel parcel, Time due) {
 
 void Backlog::add(LaneKind kind, Place where, Parcel parcel) {
   if (parcel.stored) {
-    context_.chunks.add_holders(*parcel.stored, 1);
+    count(*parcel.stored, 1);
   } else {
     parcel.repack(context_.chunks);
   }
@@ -281,7 +298,7 @@ void Backlog::take_out(Located message) {
 
 void Backlog::discard(Reference& reference) {
   if (reference.stored) {
-    context_.chunks.add_holders(*reference.stored, -1);
+    count(*reference.stored, -1);
   }
   if (reference.lane != LaneKind::delayed) {
     arrivals_.remove(reference.arrived);

@@ -88,6 +88,8 @@ class Backlog {
   void add(LaneKind kind, Place where, Parcel parcel);
   /// As `remove`, but its group is not told.
   void take_out(Located message);
+  /// Gives a counted reference another chunk, which has its messages in the same slots.
+  void swap_chunk(Reference& reference, Chunks::Pin chunk);
   /// Moves a reference to its positions in the ready lane.
   void make_ready(Reference& reference);
   /// Brings a reference that was just read into memory, unless memory knows better.
@@ -117,6 +119,9 @@ class Backlog {
     return ready() + leased() + retrying() + delayed();
   }
   [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+  /// Its stored references, and the sum over them of their chunks' sizes.
+  [[nodiscard]] std::uint64_t references() const { return references_; }
+  [[nodiscard]] std::uint64_t chunk_bytes() const { return chunk_bytes_; }
   /// Messages with a group or a priority.
   [[nodiscard]] std::uint64_t ordered() const { return ordered_; }
   [[nodiscard]] std::uint64_t expiring_in_groups() const { return expiring_in_groups_; }
@@ -147,6 +152,7 @@ class Backlog {
   std::uint64_t enter(Parcel& parcel);
   /// `change` is 1 or -1.
   void count(const Entry& entry, std::int64_t change);
+  void count(Chunks::Known& chunk, int change);
   void take_tail(Parcel& parcel, std::uint32_t priority);
   /// The first reference of a lane that is in order of time, if it is due and in memory.
   [[nodiscard]] Reference* first_due(LaneKind kind);
@@ -164,6 +170,8 @@ class Backlog {
   std::vector<Follower*> followers_;
 
   std::uint64_t bytes_ = 0;
+  std::uint64_t references_ = 0;
+  std::uint64_t chunk_bytes_ = 0;
   std::uint64_t ordered_ = 0;
   std::uint64_t expiring_in_groups_ = 0;
   std::uint64_t next_position_ = 0;

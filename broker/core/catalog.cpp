@@ -207,6 +207,12 @@ void Catalog::finish_moves(Queue& queue) {
     const Queue& target = dead_letter_queue(queue);
     if (target.persistent() && !parcel.stored) {
       parcel.stored = context_.chunks.store(std::move(parcel.in_memory));
+      context_.spilled_bytes += context_.space_low ? parcel.stored->bytes : 0;
+      // Nothing may stop a dead letter, so the queue that makes them is stopped instead.
+      if (!has_room_to_spill() && !queue.awaits_disk()) {
+        queue.await_disk(true);
+        awaiting_disk_.push_back(queue.id());
+      }
     }
     // Dead letters stand in order of arrival. Their own TTL and group act again after a redrive.
     for (Entry& entry : parcel.entries) {
@@ -214,6 +220,22 @@ void Catalog::finish_moves(Queue& queue) {
       entry.group = GroupId::none;
     }
     target.backlog().append(std::move(parcel));
+  }
+}
+
+bool Catalog::has_room_to_spill() const {
+  return context_.spilled_bytes <= context_.budgets.spill_bytes &&
+         context_.chunks.uncommitted_bytes() <= context_.budgets.uncommitted_bytes;
+}
+
+void Catalog::resume_spills() {
+  if (awaiting_disk_.empty() || !has_room_to_spill()) {
+    return;
+  }
+  for (const QueueId id : std::exchange(awaiting_disk_, {})) {
+    if (Queue* queue = find_queue(id)) {
+      queue->await_disk(false);
+    }
   }
 }
 

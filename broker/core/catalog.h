@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "broker/core/backlog.h"
 #include "broker/core/context.h"
@@ -47,6 +48,8 @@ class Catalog {
   void delete_queue(Queue& queue);
   /// Completes the moves that the queue has gathered, into its dead-letter queue too.
   void finish_moves(Queue& queue);
+  /// Lets the transient queues that await the disk go on, if it has room for their dead letters.
+  void resume_spills();
 
   [[nodiscard]] Result<Topic*> create_topic(const std::string& name,
                                             const v1::TopicSettings& settings);
@@ -82,6 +85,7 @@ class Catalog {
   void save(const Queue& queue);
   /// Makes it if need be.
   [[nodiscard]] Queue& dead_letter_queue(const Queue& source);
+  [[nodiscard]] bool has_room_to_spill() const;
   void remove_route(Topic& topic, const Route& route);
   [[nodiscard]] Result<> check_dead_letter(const std::string& name,
                                            const v1::QueueSettings& settings);
@@ -93,6 +97,7 @@ class Catalog {
   std::uint64_t next_id_ = 1;
   absl::flat_hash_map<QueueId, std::unique_ptr<Backlog>> backlogs_;
   Queues queues_;
+  std::vector<QueueId> awaiting_disk_;
   absl::flat_hash_map<QueueId, Queue*> queue_of_;
   Topics topics_;
   /// Each queue's dead-letter queue and its own name.

@@ -23,6 +23,7 @@ Chunks::Chunks(Journal& journal, const Budgets& budgets, std::uint64_t epoch)
 Chunks::Pin Chunks::store(ChunkPtr payload, std::size_t entry_bytes) {
   Pin known = pin(std::exchange(next_id_, next_id_ + 1));
   known->holders = 0;
+  known->bytes = static_cast<std::uint32_t>(payload->record().size());
   known->on_disk_ = false;
   known->created_ = journal_.open();
   change(*known, payload->memory() + entry_bytes);
@@ -95,7 +96,9 @@ std::vector<QueueId> Chunks::loaded(const ForChunks& purpose, storage::ReadResul
       return std::move(found);
     };
     if (const auto holders = take(keys::holders(id)); !known->holders) {
-      known->holders = keys::parse<stored::Holders>(keys::holders(id), *holders).references();
+      const auto saved = keys::parse<stored::Holders>(keys::holders(id), *holders);
+      known->holders = saved.references();
+      known->bytes = saved.bytes();
     }
     if (purpose.with_payloads) {
       if (auto payload = take(keys::chunk(id)); payload && !known->payload) {
@@ -123,6 +126,7 @@ void Chunks::write_changes(storage::Batch& batch) {
     if (held) {
       stored::Holders holders;
       holders.set_references(*known.holders);
+      holders.set_bytes(known.bytes);
       batch.put(keys::holders(known.id), holders.SerializeAsString());
     } else if (known.on_disk_) {
       batch.erase(Table::payloads, keys::chunk(known.id));

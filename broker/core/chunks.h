@@ -27,6 +27,8 @@ class Chunks {
     ChunkPtr payload;
     /// Empty until read.
     std::optional<std::uint32_t> holders;
+    /// The size of its record. Known when its holders are.
+    std::uint32_t bytes = 0;
 
     [[nodiscard]] bool being_read() const { return !waiting_.empty(); }
 

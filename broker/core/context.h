@@ -46,6 +46,8 @@ struct Context {
   /// and share one record.
   double jitter = 0;
   bool space_low = false;
+  /// Of the dead letters that transient queues have sent to the disk since space became low.
+  std::size_t spilled_bytes = 0;
   /// Counts the frames of deliveries.
   std::uint64_t last_turn = 0;
   /// Lines for the broker's log.

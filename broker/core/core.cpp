@@ -14,6 +14,7 @@
 #include "broker/core/peek.h"
 #include "broker/core/postponed.h"
 #include "broker/core/producers.h"
+#include "broker/core/repacker.h"
 #include "broker/core/timeline.h"
 #include "broker/core/transactions.h"
 
@@ -125,6 +126,7 @@ class Core::Parts {
 
   void finish(const ForScan& purpose, const storage::ReadResult& result) {
     errands.take_page(purpose, result);
+    repacker.take_page(purpose, result);
   }
 
   void finish(const ForOriginals& purpose, const storage::ReadResult& result) {
@@ -169,6 +171,7 @@ class Core::Parts {
         catalog.finish_moves(*queue);
         queue->take_turn();
       } else if (Backlog* left = catalog.find_backlog(*id); left != nullptr && left->sweep()) {
+        repacker.forget(*id);
         catalog.forget_backlog(*id);
         originals.forget(*id);
       }
@@ -199,6 +202,7 @@ class Core::Parts {
   Breakers breakers{context};
   Catalog catalog{context, breakers};
   Errands errands{context, catalog};
+  Repacker repacker{context, catalog};
   Admin admin{context, catalog, breakers, errands};
   Originals originals{context};
   Postponed postponed{context, catalog, originals};
@@ -243,6 +247,9 @@ Core::Core(const Budgets& budgets, std::uint64_t epoch, const std::vector<storag
         parts_->catalog.restore(record);
     }
   }
+  for (const auto& [name, queue] : parts_->catalog.queues()) {
+    parts_->repacker.note(queue.backlog());
+  }
 }
 
 Core::~Core() = default;
@@ -271,12 +278,16 @@ Effects Core::advance(Now now) {
   agenda.start_round();
   parts.catch_up();
   const Time next_step = parts.errands.step();
+  // A peek would miss a message whose chunk went between its two reads.
+  const Time next_repack = parts.peeks.empty() ? parts.repacker.step() : never;
   parts.catch_up();
   parts.shrink_windows();
   parts.context.chunks.tidy();
-  const Time next_timer = std::min(
-      {next_step, parts.producers.expire(), parts.originals.tidy(), parts.breakers.next_timer(),
-       agenda.needs_another_round() ? parts.context.now.time : agenda.next_timer()});
+  parts.catalog.resume_spills();
+  const Time next_timer =
+      std::min({next_step, next_repack, parts.producers.expire(), parts.originals.tidy(),
+                parts.breakers.next_timer(),
+                agenda.needs_another_round() ? parts.context.now.time : agenda.next_timer()});
   return {parts.journal.take_answers(), parts.journal.take_reads(),
           std::exchange(parts.context.log, {}), parts.timeline.callers(next_timer),
           std::exchange(parts.context.events, {})};
@@ -290,7 +301,9 @@ std::optional<storage::Batch> Core::take_batch() {
   storage::Batch& batch = parts.journal.batch();
   parts.context.chunks.write_changes(batch);
   for (const QueueId queue : std::exchange(parts.context.changed, {})) {
-    parts.catalog.find_backlog(queue)->write_changes(batch);
+    Backlog& backlog = *parts.catalog.find_backlog(queue);
+    backlog.write_changes(batch);
+    parts.repacker.note(backlog);
     parts.context.agenda.wake_after(queue, parts.journal.open());
   }
   parts.timeline.write_changes(batch, parts.context.now);
@@ -309,6 +322,7 @@ void Core::committed() {
 
 void Core::set_space_low(bool low) {
   parts_->context.space_low = low;
+  parts_->context.spilled_bytes = 0;
 }
 
 Usage Core::usage() const {

@@ -107,11 +107,15 @@ void Expiries::expire(absl::FunctionRef<void(Located)> remove) {
   std::vector<Reference*> due;
   std::vector<Chunks::Known*> uncounted;
   std::size_t messages = 0;
-  for (auto alarm = alarms_.begin(); alarm != alarms_.end() && alarm->time <= context_.now.time &&
-                                     messages < context_.budgets.step_messages;
+  // What is only in memory may be on its way to the disk, which must get a say between steps.
+  std::size_t unstored_bytes = 0;
+  for (auto alarm = alarms_.begin();
+       alarm != alarms_.end() && alarm->time <= context_.now.time &&
+       messages < context_.budgets.step_messages && unstored_bytes <= context_.budgets.spill_bytes;
        ++alarm) {
     Reference* reference = backlog_.lane(alarm->lane).find(alarm->place);
     messages += reference->live;
+    unstored_bytes += reference->stored ? 0 : reference->payload_bytes;
     if (reference->counted()) {
       due.push_back(reference);
     } else {

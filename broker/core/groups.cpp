@@ -79,6 +79,12 @@ Groups::Verdict Groups::check_group(const Entry& entry) const {
              : Verdict::wait;
 }
 
+bool Groups::may_resume(const Entry& entry) const {
+  const auto found = groups_.find(entry.group);
+  return found == groups_.end() || found->second.turn == entry.position ||
+         (found->second.turn == nobody && !found->second.parked_before(entry.position));
+}
+
 void Groups::start(const Entry& entry) {
   find_or_add(entry.group).turn = entry.position;
   reach_ = std::max(reach_, entry.position);
@@ -103,7 +109,7 @@ void Groups::leave_line(Group& group, Located message) {
 void Groups::leave(Located message, Exit exit) {
   const auto& [reference, entry] = message;
   const GroupId id = entry.group;
-  if (reference.lane == LaneKind::delayed || (exit == Exit::discarded && !groups_.contains(id))) {
+  if (reference.lane == LaneKind::delayed) {
     return;
   }
   Group& group = find_or_add(id);
@@ -119,7 +125,9 @@ void Groups::leave(Located message, Exit exit) {
     if (!std::exchange(group.turn_stored, true) || group.held()) {
       change(id);
     }
-  } else if (group.turn == entry.position || (exit == Exit::settled && group.turn == nobody)) {
+  } else if (group.turn == entry.position || group.turn == nobody) {
+    // If it is nobody's turn, this message may be the group's first, even though it was never
+    // delivered.
     end_turn(id, group);
   } else {
     reconsider(id, group);

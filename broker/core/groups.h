@@ -43,6 +43,9 @@ class Groups {
   [[nodiscard]] Verdict check(const Entry& entry) const {
     return entry.group == GroupId::none ? Verdict::go : check_group(entry);
   }
+  /// Whether it may be leased out of line. One that is reclaimed was its group's first when it was
+  /// delivered, so it need not wait for a commit.
+  [[nodiscard]] bool may_resume(const Entry& entry) const;
   /// The message is being leased.
   void start(const Entry& entry);
   void block(Located message);

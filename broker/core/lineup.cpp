@@ -219,8 +219,7 @@ bool Lineup::offer_least_failed(absl::FunctionRef<bool(Located)> accept) {
 
 bool Lineup::lease(Located message) {
   Groups& groups = backlog_.groups();
-  if (message.entry.state != Entry::State::waiting ||
-      groups.check(message.entry) == Groups::Verdict::wait) {
+  if (message.entry.state != Entry::State::waiting || !groups.may_resume(message.entry)) {
     return false;
   }
   change(message, Entry::State::leased);

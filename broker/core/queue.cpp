@@ -56,7 +56,12 @@ void Queue::update(v1::QueueSettings settings) {
 void Queue::set_paused(bool paused) {
   paused_ = paused;
   context_.agenda.wake(id());
-  consumers_.set_stopped(paused_ || purging());
+  consumers_.set_stopped(paused_ || purging() || awaits_disk_);
+}
+
+void Queue::await_disk(bool awaits) {
+  awaits_disk_ = awaits;
+  set_paused(paused_);
 }
 
 void Queue::begin_purge() {
@@ -221,7 +226,7 @@ void Queue::expire() {
     abandon(*expired);
   }
   backlog_.fall_due([this](MessageId due) { context_.note(Moved::Cause::delay_over, name_, due); });
-  if (!purging()) {
+  if (!purging() && !awaits_disk_) {
     backlog_.expiries().expire([this](Located message) { end_ttl(message); });
   }
 }

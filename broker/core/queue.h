@@ -36,6 +36,8 @@ class Queue {
 
   void update(v1::QueueSettings settings);
   void set_paused(bool paused);
+  /// While it awaits the disk, it neither delivers nor expires messages.
+  void await_disk(bool awaits);
   /// While a purge of everything goes on, there are no leases, and nothing else takes messages out.
   void begin_purge();
   void end_purge();
@@ -73,6 +75,7 @@ class Queue {
   /// memory.
   [[nodiscard]] bool needs_head() const { return consumers_.anybody_waits() || overflows(); }
   [[nodiscard]] bool paused() const { return paused_; }
+  [[nodiscard]] bool awaits_disk() const { return awaits_disk_; }
   [[nodiscard]] bool purging() const { return purges_ != 0; }
   [[nodiscard]] const std::optional<Stuck>& stuck() const { return stuck_; }
   [[nodiscard]] QueueId id() const { return backlog_.id(); }
@@ -117,6 +120,7 @@ class Queue {
   std::vector<Move> moves_;
   Meters meters_;
   bool paused_ = false;
+  bool awaits_disk_ = false;
   std::size_t purges_ = 0;
   std::optional<Stuck> stuck_;
   /// By a temporary queue, and not yet reported.

@@ -83,6 +83,11 @@ std::optional<v1::Stall> stall_of(const Queue& queue, Time now) {
   if (queue.paused()) {
     return stall(v1::Stall::PAUSED, "it is paused; resume it to go on");
   }
+  if (queue.awaits_disk() && backlog.ready() != 0) {
+    return stall(v1::Stall::AWAITING_DISK,
+                 "its dead letters go to a disk that is nearly full or far behind; consume from "
+                 "persistent queues, or free space");
+  }
   if (backlog.ready() == 0) {
     if (backlog.leased() != 0 || backlog.retrying() == 0) {
       return std::nullopt;

@@ -144,6 +144,12 @@ struct Budgets {
   /// How many references one queue may get to a new chunk, each with its own delay or priority. A
   /// chunk may be read once for each.
   std::size_t chunk_references = 32;
+  /// What a chunk may waste and not be repacked. A copy's empty slots must fit in it.
+  std::size_t chunk_slack_bytes = 2560;
+  /// How long after a commit sparse chunks are looked for.
+  Duration repack_pause = std::chrono::seconds(5);
+  /// Dead letters that transient queues may send to a disk while it is nearly full.
+  std::size_t spill_bytes = wire::mib;
   /// How many messages a long piece of work handles before other work has a turn.
   std::size_t step_messages = 4096;
   /// Message groups that are under way.

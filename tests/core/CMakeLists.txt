@@ -21,6 +21,7 @@ weir_test(core
     purge_test.cpp
     reclaim_test.cpp
     redrive_test.cpp
+    repack_test.cpp
     retry_test.cpp
     rig.cpp
     search_test.cpp

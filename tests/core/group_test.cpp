@@ -63,6 +63,43 @@ TEST_CASE("a group's next message waits until the last one's ack is durable") {
   CHECK(bodies(rig.got(worker)) == Strings{"a2"});
 }
 
+TEST_CASE("a group's next message waits until the removal of an undelivered first is durable") {
+  Rig rig;
+  rig.create_queue("jobs");
+  rig.put("jobs", {"body: 'a1' message_group: 'a' ttl { seconds: 5 }"});
+  rig.put("jobs", grouped({"a2", "b1"}));
+  const std::string first = rig.peek("jobs").at(0).id_text();
+  rig.hold_disk(true);
+  SUBCASE("by a purge") {
+    rig.send(proto<v1::PurgeRequest>("queue: 'jobs' filter { id: '" + first + "' }"));
+  }
+  SUBCASE("by an operator's dead-lettering") {
+    rig.send(proto<v1::DeadLetterMessageRequest>("queue: 'jobs' id: '" + first + "'"));
+  }
+  SUBCASE("by its TTL") {
+    rig.pass(5s);
+  }
+  const CallerId worker = rig.subscribe("jobs", 10);
+  CHECK(bodies(rig.got(worker)) == Strings{"b1"});
+  rig.hold_disk(false);
+  CHECK(bodies(rig.got(worker)) == Strings{"a2"});
+}
+
+TEST_CASE("a group's first message is reclaimed while a later one's removal awaits its commit") {
+  Rig rig;
+  rig.create_queue("jobs");
+  rig.put("jobs", grouped({"a1", "a2"}));
+  const Got running = rig.take("jobs").at(0);
+  const std::string later = rig.peek("jobs").at(0).id_text();
+  rig.restart(0s);
+  const CallerId worker = rig.subscribe("jobs", 10);
+  rig.hold_disk(true);
+  rig.send(proto<v1::DeadLetterMessageRequest>("queue: 'jobs' id: '" + later + "'"));
+  rig.send(worker, core::Settle{{{running.receipt, v1::RECLAIM}}});
+  rig.hold_disk(false);
+  CHECK(rig.queue("jobs").leased() == 1);
+}
+
 TEST_CASE("a delayed message joins its group when it is due") {
   Rig rig;
   rig.create_queue("jobs");

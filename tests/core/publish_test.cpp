@@ -75,6 +75,20 @@ TEST_CASE("after a retryable refusal, later messages wait until it is stored or 
   }
 }
 
+TEST_CASE("a stream that met a full queue midway is resent after a kill, whole and in order") {
+  Rig rig;
+  rig.create_queue("orders", "max_bytes: 10");
+  const Strings stream{"12345", "too much", "x"};
+  const auto lost = rig.publish("orders", stream, "id: 'p'");
+  REQUIRE(reasons(lost) == std::vector{accepted, v1::QUEUE_FULL, v1::OUT_OF_SEQUENCE});
+  rig.restart();
+  CHECK(reasons(rig.publish("orders", {"x"}, "id: 'p' sequence: 2")) ==
+        std::vector{v1::OUT_OF_SEQUENCE});
+  CHECK(rig.drain("orders") == Strings{"12345"});
+  CHECK(*rig.publish("orders", stream, "id: 'p'").at(0) == *lost.at(0));
+  CHECK(rig.drain("orders") == Strings{"too much", "x"});
+}
+
 TEST_CASE("a resend after the producer was forgotten is answered unknown, and not stored") {
   Rig rig({.producers = 2});
   rig.create_queue("orders");

@@ -22,6 +22,18 @@ TEST_CASE("a broken stream's messages wait out the grace, and a new stream can k
   CHECK(rig.settle(held[1], v1::NACK) == accepted);
 }
 
+TEST_CASE("a killed consumer's messages are another's within two seconds, whatever its lease") {
+  Rig rig;
+  rig.create_queue("jobs", "lease { seconds: 300 }");
+  rig.publish("jobs", numbers(1, 5));
+  const CallerId killed = rig.subscribe("jobs", 5);
+  const CallerId other = rig.subscribe("jobs", 5);
+  rig.send(killed, core::Leave{true});
+  REQUIRE(rig.got(other).empty());
+  rig.pass(2s);
+  CHECK(bodies(rig.got(other)) == numbers(1, 5));
+}
+
 TEST_CASE("a subscriber that comes back ends the stream that the broker still thinks open") {
   Rig rig;
   rig.create_queue("jobs");

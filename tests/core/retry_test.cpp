@@ -121,6 +121,44 @@ TEST_CASE("a transient queue's dead letter reaches the disk") {
   CHECK(letter.id == bad.id);
 }
 
+TEST_CASE(
+    "a transient queue waits while its dead letters would swamp a disk that is low or behind") {
+  Rig rig({.uncommitted_bytes = 50'000, .spill_bytes = 50'000});
+  rig.create_queue("calm", "transient: true");
+  rig.create_queue("quotes", "transient: true ttl { seconds: 5 }");
+  for (int frame = 0; frame < 100; ++frame) {
+    rig.publish("quotes", Strings(10, std::string(1000, 'x')));
+  }
+  const CallerId worker = rig.subscribe("quotes", 10);
+  const auto reject_all = [&] {
+    for (auto held = rig.got(worker); !held.empty(); held = rig.got(worker)) {
+      core::Settle command;
+      for (const Got& each : held) {
+        command.settlements.push_back({each.receipt, v1::REJECT});
+      }
+      rig.send(command);
+    }
+  };
+  SUBCASE("rejects, on a low disk") {
+    rig.set_space_low(true);
+    reject_all();
+    rig.pass(5s);
+    CHECK(rig.stored_payload_bytes() < 100'000);
+    CHECK(rig.queue("quotes").stats().stall().reason() == v1::Stall::AWAITING_DISK);
+    rig.publish("calm", {"flows"});
+    CHECK(rig.drain("calm") == Strings{"flows"});
+  }
+  SUBCASE("expiries, on a slow disk") {
+    rig.hold_disk(true);
+    rig.pass(5s);
+    CHECK(rig.usage().uncommitted_bytes < 150'000);
+  }
+  rig.set_space_low(false);
+  rig.hold_disk(false);
+  reject_all();
+  CHECK(rig.queue("quotes.dead").ready() == 1000);
+}
+
 TEST_CASE("a long error text is cut between characters") {
   Rig rig;
   rig.create_queue("jobs");

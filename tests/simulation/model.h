@@ -85,7 +85,8 @@ class Model {
   /// Checks that the broker was right to move those messages, and does the same.
   void follow(const core::Moved& moved);
   /// Once storage is idle, no delay, TTL, bound or job may be left waiting.
-  void check_nothing_overdue() const;
+  /// `space_low` is what the store last told the broker.
+  void check_nothing_overdue(bool space_low = false) const;
 
   // In model_jobs.cpp.
   /// Unless it exists already.
@@ -112,7 +113,7 @@ class Model {
   void deliver(CallerId caller, const std::vector<Shown>& frame, Revision durable);
   void tell_dropped(CallerId caller, std::uint64_t count);
   /// Once storage is idle, nobody may be left waiting for what could be given.
-  void check_nobody_starves() const;
+  void check_nobody_starves(bool space_low) const;
 
   // In model_circuits.cpp.
   Refusal apply(const v1::ForceCircuitRequest& request);
@@ -191,6 +192,9 @@ class Model {
   void expire(const core::Moved& moved, core::MessageId id);
   void drop(const core::Moved& moved, core::MessageId id);
   [[nodiscard]] static bool overflows(const Queue& queue);
+  /// Whether it may stand still for its dead letters' sake. Once storage is `idle`, only low space
+  /// can be the cause.
+  [[nodiscard]] bool may_await_disk(const Queue& queue, bool idle) const;
 
   void take_for_job(const core::Moved& moved, core::MessageId id);
   void redrive(const std::string& queue, Copy& copy);

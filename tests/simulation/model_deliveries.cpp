@@ -59,8 +59,9 @@ void Model::check_empty_receive(CallerId caller) const {
   const Consumer& consumer = consumers_.at(caller);
   require(consumer.wait_until.value_or(core::never) <= now_.time, "a receive gives up early");
   const Queue& queue = state.queues.at(consumer.queue);
-  if (const Circuit* circuit = circuit_of(consumer);
-      may_be_held(caller) || (circuit != nullptr && !circuit->closed())) {
+  if (const Circuit* circuit = circuit_of(consumer); may_be_held(caller) ||
+                                                     may_await_disk(queue, false) ||
+                                                     (circuit != nullptr && !circuit->closed())) {
     return;
   }
   for (const Copy& copy : queue.copies) {
@@ -161,7 +162,7 @@ void Model::tell_dropped(CallerId caller, std::uint64_t count) {
   trace_.reach("drop");
 }
 
-void Model::check_nobody_starves() const {
+void Model::check_nobody_starves(bool space_low) const {
   for (const auto& [caller, consumer] : consumers_) {
     require(!listens(caller) || consumer.wait_until.value_or(core::never) > now_.time,
             "a receive outlasts its wait");
@@ -170,6 +171,7 @@ void Model::check_nobody_starves() const {
     const bool probing = circuit != nullptr && !circuit->closed();
     const bool busy = !held_by(caller).empty();
     if (!has_credit(caller) || may_be_held(caller, true) || (probing && !circuit->wants_probe()) ||
+        (space_low && may_await_disk(queue, true)) ||
         (busy && consumer.prefetch_bytes != wire::default_prefetch_bytes)) {
       continue;
     }

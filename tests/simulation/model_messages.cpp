@@ -243,7 +243,9 @@ void Model::end_lease(Copy& copy) {
 void Model::remove(const std::string& queue, Copy& copy) {
   end_lease(copy);
   Queue& from = state.queues.at(queue);
-  if (copy.turn != Copy::Turn::none) {
+  // One that was never delivered may be its group's first all the same.
+  if (copy.turn != Copy::Turn::none ||
+      (!copy.group.empty() && !copy.delayed_until && !from.group_is_busy(copy))) {
     end_turn_of(from, copy.group);
   }
   from.copies.erase(from.copies.begin() + (&copy - from.copies.data()));

@@ -107,13 +107,20 @@ bool Model::overflows(const Queue& queue) {
          std::ranges::count_if(queue.copies, [](const Copy& copy) { return !copy.lease; }) > 1;
 }
 
-void Model::check_nothing_overdue() const {
+bool Model::may_await_disk(const Queue& queue, bool idle) const {
+  return !queue.persistent() && !queue.temporary &&
+         (budgets_.spill_bytes < core::Budgets().spill_bytes ||
+          (!idle && budgets_.uncommitted_bytes < core::Budgets().uncommitted_bytes));
+}
+
+void Model::check_nothing_overdue(bool space_low) const {
   for (const auto& [name, queue] : state.queues) {
+    const bool stands_still = space_low && may_await_disk(queue, true);
     for (const Copy& copy : queue.copies) {
       require(copy.delayed_until.value_or(core::never) > now_.time, "{} outstays its delay in {}",
               copy.label(), name);
-      require(copy.lease || copy.expires > now_.time, "{} outstays its TTL in {}", copy.label(),
-              name);
+      require(stands_still || copy.lease || copy.expires > now_.time, "{} outstays its TTL in {}",
+              copy.label(), name);
     }
     require(!overflows(queue), "{} stays past its bound", name);
   }

@@ -45,6 +45,8 @@ void add_reference(Bookkeeping& needed, core::QueueId queue, core::LaneKind lane
 void add_backlog(Bookkeeping& kept, Bookkeeping& needed, const stored::Backlog& backlog,
                  const Disk& disk) {
   const core::QueueId queue{backlog.id()};
+  std::uint64_t references = 0;
+  std::uint64_t chunk_bytes = 0;
   for (const core::LaneKind lane : core::all_lanes) {
     const std::string start = keys::reference(queue, lane, {});
     if (const std::uint64_t messages = backlog.lanes(static_cast<int>(lane)).messages();
@@ -54,9 +56,16 @@ void add_backlog(Bookkeeping& kept, Bookkeeping& needed, const stored::Backlog& 
     const auto end = disk.records.lower_bound(keys::reference(queue, lane, core::end_of_lane));
     for (auto next = disk.records.lower_bound(start); next != end; ++next) {
       const auto& [key, value] = *next;
-      add_reference(needed, queue, lane, key, keys::parse<stored::Reference>(key, *value));
+      const auto reference = keys::parse<stored::Reference>(key, *value);
+      add_reference(needed, queue, lane, key, reference);
+      const auto chunk =
+          disk.payloads.find(keys::chunk({reference.chunk_epoch(), reference.chunk_number()}));
+      ++references;
+      chunk_bytes += chunk == disk.payloads.end() ? 0 : chunk->second->size();
     }
   }
+  require(backlog.references() == references && backlog.chunk_bytes() == chunk_bytes,
+          "a backlog's sum of its chunks disagrees with the references");
 }
 
 }  // namespace

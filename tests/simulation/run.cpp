@@ -33,6 +33,11 @@ core::Budgets some_budgets(Random& random) {
   shrink(budgets.groups, 30, {1, 2, 5});
   shrink(budgets.frame_bytes, 40, {1, 700});
   shrink(budgets.producers, 20, {1, 2});
+  shrink(budgets.chunk_slack_bytes, 80, {0});
+  shrink(budgets.spill_bytes, 30, {0, 300});
+  if (random.percent(80)) {
+    budgets.repack_pause = tick * random.one_of({1, 5});
+  }
   if (random.percent(30)) {
     budgets.producer_expiry = std::chrono::seconds(random.one_of({1, 10}));
   }

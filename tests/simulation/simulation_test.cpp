@@ -157,6 +157,7 @@ TEST_CASE("every promise holds through faults, and everything drains after them"
                                  "priority goes first",
                                  "active subscriber deposed",
                                  "stall HANDOVER",
+                                 "stall AWAITING_DISK",
                                  "drop_oldest",
                                  "delayed dropped",
                                  "retrying dropped",

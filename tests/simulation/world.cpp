@@ -235,8 +235,8 @@ void World::quiesce() {
     require(pass_time_to_timer(), "the namespace never serves again");
   }
   referee_.check_all_answered();
-  referee_.model.check_nothing_overdue();
-  referee_.model.check_nobody_starves();
+  referee_.model.check_nothing_overdue(store_.last_reported_space_low());
+  referee_.model.check_nobody_starves(store_.last_reported_space_low());
 }
 
 void World::audit() {
