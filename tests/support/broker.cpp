@@ -28,7 +28,10 @@ std::string free_address() {
   }
 }
 
-Broker::Broker(std::string flags) : flags_(std::move(flags)), address_(free_address()) {
+Broker::Broker(std::string flags, std::filesystem::path data)
+    : flags_(std::move(flags)),
+      data_(data.empty() ? scratch_ / "data" : std::move(data)),
+      address_(free_address()) {
   start();
 }
 

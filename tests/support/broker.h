@@ -12,8 +12,9 @@ namespace weir::test {
 /// A real `weir serve` on a scratch folder and a free loopback port.
 class Broker {
  public:
-  /// Returns once it serves. `flags` are added to `weir serve`.
-  explicit Broker(std::string flags = {});
+  /// Returns once it serves. `flags` are added to `weir serve`, and `data` replaces the
+  /// scratch folder.
+  explicit Broker(std::string flags = {}, std::filesystem::path data = {});
 
   /// Starts it again on the same folder and port.
   void start();
@@ -26,7 +27,7 @@ class Broker {
   void thaw();
 
   [[nodiscard]] const std::string& address() const { return address_; }
-  [[nodiscard]] std::filesystem::path data() const { return scratch_ / "data"; }
+  [[nodiscard]] std::filesystem::path data() const { return data_; }
   [[nodiscard]] Process& process() { return *process_; }
 
   /// `command` with WEIR_SERVER naming this broker, for a `Process`.
@@ -37,6 +38,7 @@ class Broker {
  private:
   std::string flags_;
   Scratch scratch_;
+  std::filesystem::path data_;
   std::string address_;
   std::optional<Process> process_;
 };
