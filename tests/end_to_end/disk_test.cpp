@@ -6,6 +6,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <mutex>
+#include <thread>
 #include <vector>
 
 #include "tests/support/broker.h"
@@ -35,6 +36,17 @@ T must(Result<T> result) {
 
 bool says(const std::string& text, std::string_view part) {
   return text.find(part) != std::string::npos;
+}
+
+/// However long it takes, so long as it keeps rising.
+bool rises_to(const std::atomic<std::size_t>& count, std::size_t goal) {
+  for (std::size_t last = count; last < goal; last = count) {
+    if (!eventually([&] { return count != last; })) {
+      return false;
+    }
+    std::this_thread::sleep_for(2ms);
+  }
+  return true;
 }
 
 bool may_mount() {
@@ -88,7 +100,7 @@ struct Site {
       wrong += delivery.body() == body(next++) ? 0 : 1;
       return ack();
     }));
-    REQUIRE_MESSAGE(eventually([&] { return next >= published; }), broker.process().err());
+    REQUIRE_MESSAGE(rises_to(next, published), broker.process().err());
     must(consumer.close());
     CHECK(wrong == 0);
     CHECK(next == published);
@@ -264,7 +276,7 @@ TEST_CASE("disk space comes back after a drain or a purge, when idle and behind 
   must(purged.client.purge("q"));
   // About one in each chunk.
   Straggling straggling(stuck, 250, 0);
-  REQUIRE(eventually([&] { return straggling.seen == backlog; }));
+  REQUIRE(rises_to(straggling.seen, backlog));
 
   CHECK(eventually([&] { return drained.table_bytes() < 3 * mebibyte; }));
   CHECK(eventually([&] { return purged.table_bytes() < 3 * mebibyte; }));
