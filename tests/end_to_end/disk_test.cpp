@@ -65,7 +65,7 @@ struct Site {
 
   static std::string body(std::size_t number) { return fmt::format("{:<1024}", number); }
   static std::size_t number_of(const Delivery& delivery) {
-    return std::strtoul(delivery.body().data(), nullptr, 10);
+    return std::stoul(std::string(delivery.body()));
   }
 
   void publish(std::size_t count, bool with_dedup_ids = false) {
