@@ -38,9 +38,12 @@ class Snapshot {
                                                      const std::string& key) = 0;
 };
 
-/// A store that can be copied while it is in use.
+/// A store that a whole broker can run on.
 class Backend : public Store {
  public:
+  /// What a commit would say of space now, for those who own no namespace.
+  [[nodiscard]] virtual bool is_space_low() const = 0;
+
   /// It has every commit that succeeded before the call, and keeps their space from being reused.
   /// It must not outlive the store, and may fail after a commit has. Blocks.
   virtual Result<std::unique_ptr<Snapshot>> snapshot() = 0;

@@ -25,6 +25,7 @@ using storage::Table;
 
 struct AuditedChunk {
   core::MessageId first;
+  std::uint32_t bytes = 0;
   /// For each slot, whether a queue has its message.
   std::vector<bool> listed;
   std::uint32_t references = 0;
@@ -67,7 +68,7 @@ class Audit::Parts {
   void add_payload(Record record) {
     const core::ChunkId id = keys::chunk_of(record.key);
     const core::ChunkPtr chunk = core::Chunk::parse(id, std::move(record.value));
-    chunks_[id] = {chunk->id(0), std::vector<bool>(chunk->slots())};
+    chunks_[id] = {chunk->id(0), static_cast<std::uint32_t>(chunk->record().size()), std::vector<bool>(chunk->slots())};
     mended.put(Table::payloads, std::move(record.key), storage::Value(chunk, &chunk->record()));
   }
 
@@ -227,7 +228,7 @@ class Audit::Parts {
       return;
     }
     ++chunk->references;
-    owner.tally.add(reference);
+    owner.tally.add(reference, chunk->bytes);
     mended.put(keys::reference(id, reference.lane, reference.place), reference.serialize(scratch_));
     if (const core::Time time = reference.earliest_expiry();
         time != core::never && reference.lane != core::LaneKind::delayed) {
@@ -241,6 +242,7 @@ class Audit::Parts {
     AuditedChunk* chunk = find_chunk(keys::chunk_of(std::string_view(record.key).substr(1)));
     if (expect(chunk != nullptr, "a chunk of messages is missing")) {
       chunk->recorded_references = saved.references();
+      expect(saved.bytes() == chunk->bytes, "a chunk's size is misstated");
     }
   }
 
@@ -268,6 +270,7 @@ class Audit::Parts {
       }
       stored::Holders holders;
       holders.set_references(chunk.references);
+      holders.set_bytes(chunk.bytes);
       mended.put(keys::holders(id), holders.SerializeAsString());
     }
   }

@@ -21,7 +21,9 @@ bool Tally::has_position(std::uint64_t position) const {
   return block != positions_.end() && block->second.test(position % block_positions);
 }
 
-void Tally::add(const core::Reference& reference) {
+void Tally::add(const core::Reference& reference, std::uint32_t chunk_bytes) {
+  found_.set_references(found_.references() + 1);
+  found_.set_chunk_bytes(found_.chunk_bytes() + chunk_bytes);
   const auto count_in = [&](Lane& lane, std::uint64_t head) {
     lane.messages += reference.live;
     lane.head = std::min(lane.head, head);
@@ -84,6 +86,8 @@ stored::Backlog Tally::mended_backlog() const {
     ++i;
   }
   mended.set_bytes(found_.bytes());
+  mended.set_references(found_.references());
+  mended.set_chunk_bytes(found_.chunk_bytes());
   mended.set_ordered(found_.ordered());
   mended.set_expiring_in_groups(found_.expiring_in_groups());
   mended.set_next_position(std::max(saved.next_position(), found_.next_position()));

@@ -24,7 +24,7 @@ class Tally {
   /// False if another message has taken it.
   [[nodiscard]] bool take_position(std::uint64_t position);
   /// Counts those of its messages that are not gone.
-  void add(const core::Reference& reference);
+  void add(const core::Reference& reference, std::uint32_t chunk_bytes);
 
   [[nodiscard]] std::uint64_t messages() const;
   /// What the backlog record says.

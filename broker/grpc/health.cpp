@@ -24,6 +24,10 @@ grpc::Status Health::Watch(grpc::ServerContext* context, const Request* request,
                            grpc::ServerWriter<Response>* writer) {
   // A synchronous handler is not told when its caller goes, and has to look.
   constexpr std::chrono::milliseconds look_every{500};
+  const Seats::Seat seat = watchers_.take();
+  if (!seat) {
+    return {grpc::StatusCode::RESOURCE_EXHAUSTED, "too many calls are watching; use Check"};
+  }
   Response told;
   while (!context->IsCancelled()) {
     std::unique_lock lock(mutex_);
@@ -38,6 +42,9 @@ grpc::Status Health::Watch(grpc::ServerContext* context, const Request* request,
 }
 
 Health::Response::ServingStatus Health::status_of(const std::string& service) const {
+  if (service == publishing) {
+    return serving_ && !store_.is_space_low() ? Response::SERVING : Response::NOT_SERVING;
+  }
   if (!service.empty() && service != "weir.v1.Broker" && service != "weir.v1.Admin" &&
       service != "weir.v1.Namespaces") {
     return Response::SERVICE_UNKNOWN;

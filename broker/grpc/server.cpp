@@ -150,7 +150,7 @@ class Server::Parts {
   RawService<v1::Broker> broker;
   RawService<v1::Admin> admin;
   RawService<v1::Namespaces> namespaces;
-  Health health;
+  Health health{*store};
   Backups backups{*store};
   std::unique_ptr<grpc::ServerCompletionQueue> queue;
   std::unique_ptr<grpc::Server> server;

@@ -6,8 +6,7 @@ pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 add_library(weir_rocksdb
   blame.cpp catalogue.cpp checksum.cpp committer.cpp database.cpp folder.cpp format.cpp
   log_frame.cpp log_marks.cpp log_reader.cpp log_recycling.cpp log_writer.cpp
-  memtable.cpp open.cpp options.cpp reclaimer.cpp space.cpp
-  offline.cpp snapshot.cpp
+  memtable.cpp offline.cpp open.cpp options.cpp reclaimer.cpp reserve.cpp snapshot.cpp space.cpp
   salvage/blob_file.cpp salvage/log_file.cpp salvage/remains.cpp salvage/table_file.cpp)
 target_link_libraries(weir_rocksdb
   PUBLIC weir_storage

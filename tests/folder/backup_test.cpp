@@ -22,14 +22,14 @@ void publish_megabytes(Client& client, int megabytes) {
 }
 
 TEST_CASE_FIXTURE(Damaged, "a backup opens with all that its broker had, and new ids follow") {
-  const Broker broker(Broker::On{data});
+  const Broker broker({}, data);
   const Finished made = broker.run(backup_to(copy));
   REQUIRE_MESSAGE(made.status == 0, made.err);
   CHECK(check(copy).status == 0);
   CHECK((serve_and_read(copy).value() == original.contents));
 
   const std::string later = client_of(broker.address()).publish("audit", {}).value().id;
-  const Broker restored(Broker::On{copy});
+  const Broker restored({}, copy);
   Client client = client_of(restored.address());
   CHECK(client.publish("audit", {}).value().id > later);
   CHECK(client.publish("events", {.dedup_id = "third 0 0"}).value().duplicate);

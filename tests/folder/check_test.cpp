@@ -27,7 +27,7 @@ TEST_CASE_FIXTURE(Damaged, "salvaging a sound folder loses nothing, dedup ids in
   const Salvaged salvaged = salvage();
   CHECK_MESSAGE(says(salvaged.report, "Nothing was damaged"), salvaged.report);
   CHECK((salvaged.contents == original.contents));
-  const Broker broker(Broker::On{copy});
+  const Broker broker({}, copy);
   Client client = client_of(broker.address());
   CHECK(client.publish("events", {.dedup_id = "first 0 0"}).value().duplicate);
   CHECK(client.get_circuit("gateway").value().state == BreakerState::open);
@@ -50,7 +50,7 @@ TEST_CASE_FIXTURE(Damaged, "a damaged payload costs only its own messages, which
                   300 - missing.size(), missing.size(), missing.front().id, missing.back().id)));
 
   // Its group goes on without them, and they can be published again.
-  const Broker broker(Broker::On{copy});
+  const Broker broker({}, copy);
   Client client = client_of(broker.address());
   CHECK_FALSE(client.publish("events", {.dedup_id = "second 2 19"}).value().duplicate);
   std::atomic<std::size_t> handled = 0;

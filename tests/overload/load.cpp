@@ -1,5 +1,7 @@
 #include "tests/overload/load.h"
 
+#include "tests/support/sanitized.h"
+
 #include <cstdlib>
 
 #include "proto/wire/transport.h"
@@ -10,11 +12,11 @@ std::size_t scaled(std::size_t usual, std::size_t soak) {
   return secure_getenv("WEIR_SOAK") != nullptr ? soak : usual;
 }
 
-void check_peak_below([[maybe_unused]] Broker& broker, [[maybe_unused]] std::size_t bytes) {
-#ifndef __SANITIZE_ADDRESS__
+void check_peak_below(Broker& broker, std::size_t bytes) {
+if (memory_is_measurable) {
   const std::size_t peak_mib = broker.process().peak_resident_bytes() / mib;
   CHECK(peak_mib < bytes / mib);
-#endif
+}
 }
 
 std::shared_ptr<grpc::Channel> narrow_channel(const std::string& address) {

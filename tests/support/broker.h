@@ -12,12 +12,9 @@ namespace weir::test {
 /// A real `weir serve` on a scratch folder and a free loopback port.
 class Broker {
  public:
-  /// Returns once it serves. `flags` are added to `weir serve`.
-  explicit Broker(std::string flags = {});
-  struct On {
-    std::filesystem::path data;
-  };
-  explicit Broker(On existing);
+  /// Returns once it serves. `flags` are added to `weir serve`, and `data` replaces the
+  /// scratch folder.
+  explicit Broker(std::string flags = {}, std::filesystem::path data = {});
 
   /// Starts it again on the same folder and port.
   void start();
@@ -41,7 +38,7 @@ class Broker {
  private:
   std::string flags_;
   Scratch scratch_;
-  std::filesystem::path data_ = scratch_ / "data";
+  std::filesystem::path data_;
   std::string address_;
   std::optional<Process> process_;
 };
