@@ -68,7 +68,8 @@ class Audit::Parts {
   void add_payload(Record record) {
     const core::ChunkId id = keys::chunk_of(record.key);
     const core::ChunkPtr chunk = core::Chunk::parse(id, std::move(record.value));
-    chunks_[id] = {chunk->id(0), static_cast<std::uint32_t>(chunk->record().size()), std::vector<bool>(chunk->slots())};
+    chunks_[id] = {chunk->id(0), static_cast<std::uint32_t>(chunk->record().size()),
+                   std::vector<bool>(chunk->slots())};
     mended.put(Table::payloads, std::move(record.key), storage::Value(chunk, &chunk->record()));
   }
 
@@ -248,6 +249,7 @@ class Audit::Parts {
 
   /// A lost message must not be taken for a duplicate when it is published again.
   void add_original(Record record) {
+    static_cast<void>(keys::parse<stored::Original>(record.key, record.value));
     if (incomplete_ || !report_.faults.empty()) {
       report_.forgot_dedup_ids = true;
     } else {

@@ -1,5 +1,4 @@
 find_package(OpenSSL 3 REQUIRED)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 add_library(weir_core
   admin.cpp admission.cpp agenda.cpp arrivals.cpp backlog.cpp breaker.cpp breakers.cpp catalog.cpp

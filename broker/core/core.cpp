@@ -156,6 +156,13 @@ class Core::Parts {
     take_turns();
     while (const auto kept = postponed.take_ready()) {
       context.note(Waited{kept->caller, true});
+      if (kept->refused) {
+        // It may be the resend of something stored, which this reason leaves open.
+        journal.answer(kept->caller, wire::make_error(v1::STORAGE_UNAVAILABLE,
+                                                      "the broker's disk is far behind with "
+                                                      "reading dedup ids; try again soon"));
+        continue;
+      }
       run(kept->caller, kept->command);
       take_turns();
     }

@@ -71,6 +71,14 @@ Postponed::Postponed(Context& context, Catalog& catalog, Originals& originals)
       originals_(originals),
       own_prefix_(receipt_prefix(context.epoch)) {}
 
+bool Postponed::refuses(CallerId caller, const Command& command) const {
+  const auto earlier = kept_.find(caller);
+  // What subscribers send is bounded by what they were given.
+  return (std::holds_alternative<Publish>(command) || std::holds_alternative<Transact>(command)) &&
+         (kept_bytes_ > context_.budgets.postponed_bytes ||
+          (earlier != kept_.end() && earlier->second.back().refused));
+}
+
 bool Postponed::keep(CallerId caller, const Command& command) {
   Kept kept{.caller = caller};
   note_references(command, kept);
@@ -78,9 +86,14 @@ bool Postponed::keep(CallerId caller, const Command& command) {
   if (!kept_.contains(caller) && ready(command, kept)) {
     return false;
   }
-  kept.command = command;
+  if (refuses(caller, command)) {
+    kept.refused = true;
+  } else {
+    kept.command = command;
+  }
   kept.since = context_.now.time;
   kept.bytes = copy_views(kept.command);
+  kept_bytes_ += kept.bytes->size();
   for (const auto& [place, asked] : kept.references) {
     const QueueId queue = place.first;
     ++context_.recalling[queue];
@@ -121,6 +134,7 @@ std::optional<Postponed::Kept> Postponed::take_ready() {
     return std::nullopt;
   }
   Kept kept = std::move(found->second.front());
+  kept_bytes_ -= kept.bytes->size();
   age(kept.command, context_.now.time - kept.since);
   found->second.pop_front();
   if (found->second.empty()) {

@@ -31,6 +31,8 @@ class Postponed {
     CallerId caller{};
     Command command;
     std::unique_ptr<std::string> bytes;
+    /// There was no room to keep it, so only its turn is kept, in which to end its call.
+    bool refused = false;
     Time since;
     /// The references that it names, and whether each has been asked for.
     absl::btree_map<std::pair<QueueId, Place>, bool> references;
@@ -52,6 +54,7 @@ class Postponed {
 
  private:
   [[nodiscard]] std::optional<CallerId> first_ready();
+  [[nodiscard]] bool refuses(CallerId caller, const Command& command) const;
   void note_references(const Command& command, Kept& kept);
   void load_originals(const Command& command, Kept& kept);
   [[nodiscard]] bool ready(const Command& command, Kept& kept);
@@ -62,6 +65,7 @@ class Postponed {
   /// How the receipts of this core start.
   const std::string own_prefix_;
   absl::btree_map<CallerId, std::deque<Kept>> kept_;
+  std::size_t kept_bytes_ = 0;
   /// Each of those callers is either worth asking, or waits for nothing but one lookup.
   absl::btree_set<CallerId> awake_;
   absl::flat_hash_map<std::uint64_t, std::vector<CallerId>> asleep_;

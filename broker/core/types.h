@@ -129,6 +129,8 @@ struct Budgets {
   std::size_t all_temporary_bytes = 1024 * wire::mib;
   /// Payloads, and their entries in queues, that wait for their commit.
   std::size_t uncommitted_bytes = 128 * wire::mib;
+  /// Publishes and transactions that wait for dedup records to be read.
+  std::size_t postponed_bytes = 128 * wire::mib;
   /// Payloads of persistent queues that are kept in memory.
   std::size_t cache_bytes = 64 * wire::mib;
   /// References of persistent queues that are kept in memory.

@@ -1,7 +1,6 @@
 # RocksDB's CMake config would need the development files of every library that it was built with.
 pkg_check_modules(rocksdb REQUIRED IMPORTED_TARGET GLOBAL rocksdb)
 pkg_check_modules(isal REQUIRED IMPORTED_TARGET GLOBAL libisal)
-pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash)
 
 add_library(weir_rocksdb
   blame.cpp catalogue.cpp checksum.cpp committer.cpp database.cpp folder.cpp format.cpp

@@ -20,6 +20,28 @@ TEST_CASE("a dedup id holds after an ack or a purge, and a kill") {
   CHECK(rig.queue("jobs").ready() == 0);
 }
 
+TEST_CASE("publishes that wait for slow reads are bounded, and refused in their turn") {
+  Rig rig({.postponed_bytes = 1000});
+  rig.create_queue("jobs");
+  rig.hold_reads(true);
+  const auto frame = [](const std::string& id) {
+    return proto<v1::Message>(fmt::format("body: '{:600}' dedup_id: '{}'", id, id));
+  };
+  const CallerId caller = rig.start_publish("jobs", {frame("a")});
+  for (const char* id : {"b", "c"}) {
+    const std::string message = frame(id).SerializeAsString();
+    rig.send(caller, core::Publish{"jobs", {message}});
+  }
+  // Those that need no read are not held up.
+  CHECK(rig.publish_message("jobs", "body: 'plain'") == accepted);
+  rig.hold_reads(false);
+  const auto replies = rig.replies(caller);
+  REQUIRE(replies.size() == 3);
+  CHECK(std::get<v1::Error>(replies[2]).retryable());
+  CHECK(rig.queue("jobs").ready() == 3);
+  CHECK_FALSE(rig.put("jobs", {"dedup_id: 'c'"}).at(0).duplicate);
+}
+
 TEST_CASE("a dedup id lasts for its window, and then leaves no record") {
   Rig rig;
   rig.create_queue("jobs", "dedup_window { seconds: 60 }");

@@ -2,9 +2,12 @@
 
 #include "tests/fuzz/script.h"
 #include "tests/fuzz/targets.h"
+#include "tests/simulation/audited.h"
 
 namespace weir::fuzz {
 namespace {
+
+using simulation::Audited;
 
 void spoil_bytes(std::string& bytes, Input& input) {
   const std::size_t at = input.below(bytes.size() + 1);
@@ -59,11 +62,17 @@ void spoil_record(Disk& disk, Input& input) {
 
 }  // namespace
 
-/// Whatever is stored, the broker either works on or stops and says that it is damaged.
+/// Whatever is stored, the broker either works on or stops and says that it is damaged, and
+/// salvage makes records that agree.
 void fuzz_records(Input input) {
   Opening opening = busy_opening();
   for (int left = input.one_of({1, 1, 2, 3}); left != 0; --left) {
     spoil_record(opening.disk, input);
+  }
+  for (const auto& [fault, count] :
+       Audited(Audited(opening.disk, true).mended, false).report.faults) {
+    // Only a fault in Weir can store such a definition, and salvage does not guess at it.
+    require(fault.starts_with("the stored record"), "after salvage, {}", fault);
   }
   Session session(std::move(opening.disk), budgets_from(input),
                   [&](const Proto& response) { opening.composer.hear(response); });

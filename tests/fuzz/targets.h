@@ -19,6 +19,7 @@ using Seeds = std::vector<std::string>;
 
 /// Each throws, or trips a sanitizer, if the input shows a fault.
 void fuzz_commands(Input input);
+void fuzz_files(Input input);
 void fuzz_records(Input input);
 void fuzz_routing(Input input);
 void fuzz_values(Input input);
@@ -36,6 +37,7 @@ struct Target {
 
 inline constexpr std::array targets{
     Target{"commands", fuzz_commands, [] { return random_seeds(50, 2000); }},
+    Target{"files", fuzz_files, [] { return random_seeds(300, 300); }},
     Target{"records", fuzz_records, [] { return random_seeds(100, 200); }},
     Target{"routing", fuzz_routing, routing_seeds},
     Target{"values", fuzz_values, value_seeds},

@@ -63,9 +63,10 @@ void check_store_formats(std::string_view bytes, Input& input) {
   if (const auto head = rocks::FrameHead::decode(bytes, 0)) {
     require(bytes.starts_with(head->encode(0)), "a frame's head is misread");
   }
-  std::string head = rocks::FrameHead{input.wild_number(), input.wild_number(),
-                                      static_cast<std::uint32_t>(input.wild_number())}
-                         .encode(offset);
+  std::string head =
+      rocks::FrameHead{input.wild_number(), 0, input.wild_number(), input.wild_number(),
+                       static_cast<std::uint32_t>(input.wild_number())}
+          .encode(offset);
   require(rocks::FrameHead::decode(head, offset) && !rocks::FrameHead::decode(head, offset + 1),
           "a frame's head is not valid at just its own offset");
   char& byte = input.pick(head);

@@ -196,7 +196,9 @@ TEST_CASE("watchers of health cannot take threads without end") {
     REQUIRE(watchers.size() < 300);
     watchers.push_back(health->Watch(&contexts.emplace_back(), {}));
   } while (watchers.back()->Read(&response));
-  CHECK(watchers.size() > 100);
+  CHECK(watchers.size() == 201);
+  LongContext checking;
+  CHECK(health->Check(&checking, {}, &response).ok());
   CHECK(watchers.back()->Finish().error_code() == grpc::RESOURCE_EXHAUSTED);
   bystander.be_served();
   check_peak_below(broker, 200 * mib);

@@ -5,6 +5,6 @@ weir_test(simulation
     model_intake.cpp model_jobs.cpp model_messages.cpp model_moves.cpp observer.cpp operator.cpp
     publisher.cpp records.cpp referee.cpp referee_transactions.cpp routing.cpp run.cpp selection.cpp
     simulation_test.cpp stage.cpp state.cpp transactor.cpp views.cpp worker.cpp world.cpp
-  LIBRARIES weir_runtime absl::strings spdlog::spdlog)
+  LIBRARIES weir_audit weir_runtime absl::strings spdlog::spdlog)
 # Unlike the other tests it never waits, so speed buys seeds.
 target_compile_options(weir-simulation-tests PRIVATE -O1)

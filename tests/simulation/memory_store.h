@@ -41,7 +41,6 @@ class MemoryStore : public storage::Store {
   void commit(storage::Ownership owner, storage::Batch batch,
               Done<storage::Committed> done) override;
   void read(storage::Ownership owner, storage::Read read, Done<storage::ReadResult> done) override;
-  [[nodiscard]] bool is_space_low() const override { return space_low; }
 
   /// Takes one piece of work one stage further. False if there is none.
   bool step();

@@ -5,6 +5,9 @@
 
 namespace weir::simulation {
 
+/// `weir check` finds nothing wrong, as it must not after any commit.
+void check_sound(const Disk& disk);
+
 /// The records of an idle namespace account for each other, and for just the model's messages.
 void check_records(const Disk& disk, const State& state, Trace& trace);
 

@@ -18,6 +18,7 @@ World::World(Random& random, Trace& trace, const core::Budgets& budgets)
   store_.hooks.sealed = [this] { sealed_ = true; };
   store_.hooks.synced = [this] { referee_.synced(); };
   store_.hooks.acquired = [this] {
+    check_sound(store_.disk());
     referee_.restart();
     audit_reloaded();
   };
