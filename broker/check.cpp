@@ -48,7 +48,7 @@ struct Verdict {
     lost += queue.lost;
     text += fmt::format("  queue {}: {}", queue.name, cli::counted(queue.messages, "message"));
     if (queue.origin == QueueReport::Origin::strays) {
-      text += " that no queue lists, of which some may have been acked";
+      text += " that no queue lists: acked ones, or ones that are missing elsewhere";
     } else if (queue.origin == QueueReport::Origin::definition_gone) {
       text += " of a queue whose name and settings are gone";
     }
@@ -79,7 +79,7 @@ storage::Result<audit::Report> audit_namespace(Snapshot& snapshot, const Snapsho
   std::uint64_t pages = 0;
   for (const Table table : {Table::payloads, Table::records}) {
     std::string from;
-    for (bool more = true; more && health; health = write_mended()) {
+    for (bool more = true; more && health;) {
       auto read = snapshot.scan(space, table, from, page_bytes);
       if (!read) {
         return tl::unexpected(read.error());
@@ -88,6 +88,7 @@ storage::Result<audit::Report> audit_namespace(Snapshot& snapshot, const Snapsho
       for (storage::Record& record : read->page) {
         from = record.key + '\0';
         audit.add(table, std::move(record));
+        health = write_mended();
       }
       progress.update(++pages);
     }
@@ -151,14 +152,17 @@ Result<> salvage(const std::string& folder, const std::string& to) {
   if (!salvaged) {
     return cli::fail(salvaged.error().message);
   }
-  const std::string loss =
-      verdict.damaged ? fmt::format(
-                            "{} are known to be missing from their queues. What only the damaged "
-                            "parts told of cannot "
-                            "be counted: publishes may be missing, and acked messages may be back.",
-                            verdict.lost == 0 ? "None" : std::to_string(verdict.lost))
-                      : "Nothing was damaged.";
-  return cli::print(fmt::format("{}Copied {} to {}. {}\n", verdict.text,
+  std::string loss = verdict.damaged ? "" : " Nothing was damaged.";
+  if (verdict.lost != 0) {
+    loss += fmt::format(" Missing from their queues: {}.", verdict.lost);
+  }
+  if (verdict.damaged) {
+    loss += damage.empty() ? " Every table, blob file and log that is there could be read whole."
+                           : " Parts of the files above could not be read.";
+    loss +=
+        " Any commits in what is damaged or gone are lost, and their messages cannot be counted.";
+  }
+  return cli::print(fmt::format("{}Copied {} to {}.{}\n", verdict.text,
                                 cli::counted(verdict.messages, "message"), to, loss));
 }
 
@@ -168,9 +172,17 @@ Result<> check(const cli::CheckFlags& flags) {
   if (!flags.salvage) {
     return only_check(flags.folder);
   }
-  // With a slash added and taken away, `data/` and `.` get a sibling too.
-  const auto folder = (std::filesystem::absolute(flags.folder) / "").lexically_normal();
-  return salvage(flags.folder, flags.to.value_or(folder.parent_path().string() + ".salvaged"));
+  // With a slash at its end, `data`, `data/` and `.` all take one form.
+  const auto resolved = [](const std::string& path) {
+    std::error_code ignored;
+    return weakly_canonical(std::filesystem::absolute(path, ignored), ignored) / "";
+  };
+  const std::filesystem::path folder = resolved(flags.folder);
+  const std::string to = flags.to.value_or(folder.parent_path().string() + ".salvaged");
+  if (resolved(to).string().starts_with(folder.string())) {
+    return cli::misuse(fmt::format("{} is inside the folder; give --to a place outside it", to));
+  }
+  return salvage(flags.folder, to);
 }
 
 }  // namespace weir

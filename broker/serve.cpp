@@ -72,8 +72,8 @@ void allow_many_files() {
 
 /// Waits for as long as the disk is too full to open it. Null if a signal ends the wait.
 storage::Result<std::unique_ptr<storage::Backend>> open_store(const std::string& folder,
-                                                            asio::io_context& context,
-                                                            asio::signal_set& signals) {
+                                                              asio::io_context& context,
+                                                              asio::signal_set& signals) {
   for (bool told = false;; told = true) {
     const auto start = std::chrono::steady_clock::now();
     auto store = storage::open_rocksdb(folder);
@@ -139,8 +139,8 @@ int serve(const cli::ServeFlags& flags) {
   });
   context.stop();
   if (!ended) {
-    return complain(
-        failed, fmt::format("stopped, because in {} {}", flags.data, ended.error()) + check_hint);
+    return complain(failed,
+                    fmt::format("stopped serving {}: {}", flags.data, ended.error()) + check_hint);
   }
   return 0;
 }

@@ -111,7 +111,7 @@ class Audit::Parts {
 
   Report finish() {
     expect(expiries_.empty(), "a message with a TTL has no expiry record");
-    expect(recorded_next_id_ >= next_id_ || next_id_ <= 1, "the next id has been used");
+    expect(recorded_next_id_ >= next_id_ || next_id_ <= 1, "the counter of queue ids is behind");
     for (auto& [id, each] : queues_) {
       expect(each.tally.agrees(each.report.name.empty()),
              fmt::format("queue {} does not hold what its counts say", name_of(id)));
@@ -260,11 +260,14 @@ class Audit::Parts {
   void settle_chunks() {
     const QueueId strays{std::max(next_id_, recorded_next_id_)};
     for (auto& [id, chunk] : chunks_) {
-      if (chunk.references < chunk.recorded_references || chunk.recorded_references == 0) {
-        fault("a chunk of messages has lost a queue's list of them");
-        adopt(id, chunk.listed, strays);
-      } else {
+      const bool list_lost =
+          chunk.references < chunk.recorded_references || chunk.recorded_references == 0;
+      if (expect(!list_lost, "a chunk of messages has lost a queue's list of them")) {
         expect(chunk.references == chunk.recorded_references, "a chunk's holders are miscounted");
+      }
+      // A lost commit may have moved a message, and that leaves no other trace.
+      if (list_lost || incomplete_) {
+        carefully([&, id = id, &chunk = chunk] { adopt(id, chunk.listed, strays); });
       }
       if (chunk.references == 0) {
         mended.erase(Table::payloads, keys::chunk(id));
@@ -278,6 +281,9 @@ class Audit::Parts {
   }
 
   void adopt(core::ChunkId id, const std::vector<bool>& listed, QueueId strays) {
+    if (std::ranges::count(listed, false) == 0) {
+      return;
+    }
     const auto chunk = core::Chunk::parse(id, find_payload_(keys::chunk(id)).value_or(""));
     core::Parcel parcel{pins_.pin(id), {}, {}, chunk->id(0), chunk->published(), stray_messages_};
     wire::MessageView view;

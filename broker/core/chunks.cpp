@@ -125,7 +125,8 @@ std::vector<QueueId> Chunks::loaded(const ForChunks& purpose, storage::ReadResul
   return waited;
 }
 
-void Chunks::write_changes(storage::Batch& batch) {
+std::size_t Chunks::write_changes(storage::Batch& batch) {
+  std::size_t erased_bytes = 0;
   unwritten_bytes_ = 0;
   const auto open = std::ranges::lower_bound(changes_, journal_.open(), {}, &Change::commit);
   std::sort(open, changes_.end(),
@@ -145,9 +146,11 @@ void Chunks::write_changes(storage::Batch& batch) {
     } else if (known.on_disk_) {
       batch.erase(Table::payloads, keys::chunk(known.id));
       batch.erase(keys::holders(known.id));
+      erased_bytes += known.bytes;
     }
     known.on_disk_ = held;
   }
+  return erased_bytes;
 }
 
 void Chunks::tidy() {

@@ -66,7 +66,8 @@ class Chunks {
   /// Returns the queues that waited.
   [[nodiscard]] std::vector<QueueId> loaded(const ForChunks& purpose, storage::ReadResult result);
 
-  void write_changes(storage::Batch& batch);
+  /// Returns the size of the chunks that it erases.
+  std::size_t write_changes(storage::Batch& batch);
   /// Lets go of what the store now has, and of payloads past the budget.
   void tidy();
   /// Of new chunks in the open commit, and in all that are not yet durable.

@@ -67,6 +67,8 @@ struct Settle {
   /// Of all its settlements, in order.
   std::vector<Publication> publications;
   std::optional<v1::Producer> producer;
+  /// Otherwise it is no sign that the subscriber is alive.
+  bool from_client = true;
 };
 
 /// The caller of a `Subscribe` or `v1::ReceiveRequest` has gone. Not answered.

@@ -110,7 +110,9 @@ Result<Settled> Consuming::settle(CallerId caller, const Settle& command) {
   Queue* own = queue_of(caller);
   Consumer* subscriber = own != nullptr ? own->consumers().find(caller) : nullptr;
   if (subscriber != nullptr) {
-    own->consumers().heard_from(*subscriber);
+    if (command.from_client) {
+      own->consumers().heard_from(*subscriber);
+    }
     if (command.prefetch) {
       own->consumers().set_prefetch(*subscriber, *command.prefetch);
     }

@@ -46,7 +46,8 @@ struct Context {
   /// and share one record.
   double jitter = 0;
   bool space_low = false;
-  /// Of the dead letters that transient queues have sent to the disk since space became low.
+  /// Of the dead letters that transient queues have sent to the disk since space became low, less
+  /// what has been erased.
   std::size_t spilled_bytes = 0;
   /// Counts the frames of deliveries.
   std::uint64_t last_turn = 0;

@@ -306,7 +306,8 @@ std::optional<storage::Batch> Core::take_batch() {
     return std::nullopt;
   }
   storage::Batch& batch = parts.journal.batch();
-  parts.context.chunks.write_changes(batch);
+  const std::size_t erased_bytes = parts.context.chunks.write_changes(batch);
+  parts.context.spilled_bytes -= std::min(parts.context.spilled_bytes, erased_bytes);
   for (const QueueId queue : std::exchange(parts.context.changed, {})) {
     Backlog& backlog = *parts.catalog.find_backlog(queue);
     backlog.write_changes(batch);

@@ -82,12 +82,16 @@ bool Postponed::refuses(CallerId caller, const Command& command) const {
 bool Postponed::keep(CallerId caller, const Command& command) {
   Kept kept{.caller = caller};
   note_references(command, kept);
-  load_originals(command, kept);
+  pin_originals(command, kept);
+  const bool no_room = refuses(caller, command);
+  if (!no_room) {
+    originals_.load(kept.originals);
+  }
   if (!kept_.contains(caller) && ready(command, kept)) {
     return false;
   }
-  if (refuses(caller, command)) {
-    kept.refused = true;
+  if (no_room) {
+    kept = {.caller = caller, .refused = true};
   } else {
     kept.command = command;
   }
@@ -170,7 +174,7 @@ void Postponed::note_references(const Command& command, Kept& kept) {
   }
 }
 
-void Postponed::load_originals(const Command& command, Kept& kept) {
+void Postponed::pin_originals(const Command& command, Kept& kept) {
   std::vector<Originals::Pin> pins;
   const auto pin = [&](const DedupRule& rule, std::string_view message) {
     if (!rule.persistent) {
@@ -191,7 +195,6 @@ void Postponed::load_originals(const Command& command, Kept& kept) {
   for (const auto& [destination, message] : publications_of(command)) {
     pin(catalog_.find_destination(destination).dedup, message);
   }
-  originals_.load(pins);
   kept.originals = std::move(pins);
   kept.originals_loaded = 0;
   kept.redefinitions = context_.journal.redefinitions();
@@ -199,7 +202,8 @@ void Postponed::load_originals(const Command& command, Kept& kept) {
 
 bool Postponed::ready(const Command& command, Kept& kept) {
   if (kept.redefinitions != context_.journal.redefinitions()) {
-    load_originals(command, kept);
+    pin_originals(command, kept);
+    originals_.load(kept.originals);
   }
   while (kept.originals_loaded < kept.originals.size() &&
          kept.originals[kept.originals_loaded]->second.loaded) {

@@ -56,7 +56,7 @@ class Postponed {
   [[nodiscard]] std::optional<CallerId> first_ready();
   [[nodiscard]] bool refuses(CallerId caller, const Command& command) const;
   void note_references(const Command& command, Kept& kept);
-  void load_originals(const Command& command, Kept& kept);
+  void pin_originals(const Command& command, Kept& kept);
   [[nodiscard]] bool ready(const Command& command, Kept& kept);
 
   Context& context_;

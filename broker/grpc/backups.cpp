@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <random>
@@ -16,7 +17,8 @@ namespace {
 
 /// A snapshot keeps what is acked meanwhile on disk, so it does not wait long for its reader.
 constexpr std::chrono::seconds backup_patience{60};
-constexpr std::chrono::seconds last_page_patience{5};
+/// After the last page, or when another backup needs its place.
+constexpr std::chrono::seconds brief_patience{5};
 constexpr std::size_t most_backups = 2;
 /// With a record of the largest size on top, a page still fits a frame.
 constexpr std::size_t backup_page_bytes = 512 * wire::kib;
@@ -54,7 +56,13 @@ grpc::Status Backups::ReadBackup(grpc::ServerContext* context, const v1::ReadBac
 wire::Result<std::uint64_t> Backups::start() {
   std::erase_if(backups_, [](const auto& each) { return each.second.read_to_end; });
   if (backups_.size() == most_backups) {
-    return backup_failed("two others are being read; try again when one has ended");
+    const auto quietest =
+        std::ranges::min_element(backups_, {}, [](const auto& each) { return each.second.ends; });
+    if (Clock::now() < quietest->second.ends - backup_patience + brief_patience) {
+      return wire::refuse(v1::BROKER_BUSY,
+                          "two other backups are being read; try again when one has ended");
+    }
+    backups_.erase(quietest);
   }
   auto snapshot = store_.snapshot();
   if (!snapshot) {
@@ -80,7 +88,7 @@ wire::Result<> Backups::read(const std::string& page_token, v1::ReadBackupRespon
   }
   const auto found = backups_.find(cursor.backup);
   if (found == backups_.end() || cursor.part / 2 >= found->second.snapshot->namespaces().size()) {
-    return backup_failed("the broker restarted, or waited a minute for its reader; start again");
+    return backup_failed("the broker restarted, or waited too long for its reader; start again");
   }
   Backup& backup = found->second;
   const auto& space = backup.snapshot->namespaces()[cursor.part / 2];
@@ -88,13 +96,14 @@ wire::Result<> Backups::read(const std::string& page_token, v1::ReadBackupRespon
   auto page = backup.snapshot->scan(space, table, cursor.from, backup_page_bytes);
   if (!page) {
     backups_.erase(found);
+    spdlog::error("a backup failed: {}", page.error().message);
     return backup_failed(page.error().message);
   }
 
   cursor = page->more ? BackupCursor{cursor.backup, cursor.part, page->page.back().key + '\0'}
                       : BackupCursor{cursor.backup, cursor.part + 1};
   backup.read_to_end = cursor.part / 2 == backup.snapshot->namespaces().size();
-  backup.ends = Clock::now() + (backup.read_to_end ? last_page_patience : backup_patience);
+  backup.ends = Clock::now() + (backup.read_to_end ? brief_patience : backup_patience);
   response.set_format(storage::format_version);
   response.set_namespace_(space.name);
   response.set_epoch(space.epoch);

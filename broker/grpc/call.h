@@ -30,7 +30,9 @@ using FrameStream = grpc::ServerAsyncReaderWriter<grpc::ByteBuffer, grpc::ByteBu
 struct Site {
   runtime::Directory& directory;
   Outflow outflow;
-  Seats streams{10'000};
+  /// More than one client of the SDK keeps open by itself, and enough for each of 10,000 queues
+  /// to have a publisher and two subscribers.
+  Seats streams{30'000};
   Seats long_polls{10'000};
   /// Publish streams that are not being read. gRPC fills a window of many megabytes for each.
   Seats held_back{8};

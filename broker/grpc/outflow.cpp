@@ -97,6 +97,7 @@ void Outflow::end_stalled() {
     const std::size_t allowed = (bytes_ > 2 * budget_bytes ? hasty_sweeps : patient_sweeps) *
                                 (1 + (account.items_.front().frame_bytes / stride_bytes));
     if (++account.sweeps_ > allowed && bytes_ > sweep_above_bytes) {
+      account.swept_ = true;
       // An ordinary status would wait behind the frames. The code says that requests which were
       // not answered may have counted.
       grpc_call_cancel_with_status(account.context_.c_call(), GRPC_STATUS_UNAVAILABLE,

@@ -40,6 +40,8 @@ class Outflow {
     [[nodiscard]] bool crowds(std::size_t more_bytes = 0) const {
       return outflow_.bytes_ > budget_bytes && bytes_ + more_bytes > little_bytes;
     }
+    /// Whether the broker has ended the call to free memory.
+    [[nodiscard]] bool swept() const { return swept_; }
 
    private:
     friend class Outflow;
@@ -62,6 +64,7 @@ class Outflow {
     /// How many sweeps have found it since a frame last left.
     std::size_t sweeps_ = 0;
     bool closed_ = false;
+    std::atomic<bool> swept_ = false;
   };
 
   /// Any thread calls `wake` to ask for a `sweep`.

@@ -47,10 +47,11 @@ class StreamCall final : public Call {
       subscribe->address = address_of(context_);
       prefetch_ = subscribe->prefetch.value_or(core::Terms().prefetch);
       prefetch_bytes_ = subscribe->start.prefetch_bytes();
-    } else if (const auto* settle = std::get_if<core::Settle>(&command);
+    } else if (auto* settle = std::get_if<core::Settle>(&command);
                settle != nullptr && settle->prefetch) {
       prefetch_ = settle->prefetch;
-      paused_ = false;
+      // One that is out of range goes on, to be refused.
+      settle->prefetch = paused_ && *prefetch_ <= wire::max_prefetch ? 0 : *prefetch_;
     }
   }
 
@@ -129,7 +130,7 @@ class StreamCall final : public Call {
   void pace_deliveries() {
     if (prefetch_ && !ending_ && paused_ != account_.crowds()) {
       paused_ = !paused_;
-      if (tell(core::Settle{.prefetch = paused_ ? 0 : *prefetch_})) {
+      if (tell(core::Settle{.prefetch = paused_ ? 0 : *prefetch_, .from_client = false})) {
         unanswered_.push_back(own_request);
       }
     }
@@ -180,8 +181,9 @@ class StreamCall final : public Call {
     // A write to a frozen client can keep the call for much longer.
     unsent_.clear();
     held_back_.reset();
-    // Only now does gRPC tell a stream that was closed from one that broke.
-    leave(cancelled);
+    // Only now does gRPC tell a stream that was closed from one that broke. One that we ended
+    // may only be behind a slow link, which must not cost its messages an attempt.
+    leave(cancelled && !account_.swept());
   }
 
   const AcceptStream& accept_;

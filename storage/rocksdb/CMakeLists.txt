@@ -9,7 +9,7 @@ add_library(weir_rocksdb
   salvage/blob_file.cpp salvage/log_file.cpp salvage/remains.cpp salvage/table_file.cpp)
 target_link_libraries(weir_rocksdb
   PUBLIC weir_storage
-  PRIVATE PkgConfig::rocksdb PkgConfig::isal PkgConfig::xxhash absl::btree absl::strings
-          fmt::fmt Threads::Threads)
+  PRIVATE PkgConfig::rocksdb PkgConfig::isal PkgConfig::xxhash absl::btree absl::cleanup
+          absl::strings fmt::fmt Threads::Threads)
 target_include_directories(weir_rocksdb SYSTEM PRIVATE ${WEIR_PROTOZERO_DIR})
 weir_unity(weir_rocksdb)

@@ -1,5 +1,7 @@
 #include "storage/rocksdb/database.h"
 
+#include <absl/cleanup/cleanup.h>
+#include <rocksdb/metadata.h>
 #include <rocksdb/snapshot.h>
 #include <rocksdb/write_batch.h>
 
@@ -56,18 +58,37 @@ struct Database::Instance {
         access == Access::read_only
             ? rocksdb::DB::OpenForReadOnly(options, folder, column_families(), &handles, &opened)
             : rocksdb::DB::Open(options, folder, column_families(), &handles, &opened);
-    return check(blame(status), folder).map([&] {
+    return check(blame(status), folder).and_then([&] {
       auto instance = std::make_unique<Instance>();
       instance->db.reset(opened);
       for (auto* handle : handles) {
         instance->families.emplace_back(handle);
       }
-      if (access == Access::read_write) {
-        instance->reclaimer.emplace(*opened, *instance->family(Table::records),
-                                    *instance->family(Table::payloads));
-      }
-      return instance;
+      return check(instance->find_blob_files(folder), folder).map([&] {
+        if (access == Access::read_write) {
+          instance->reclaimer.emplace(*opened, *instance->family(Table::records),
+                                      *instance->family(Table::payloads));
+        }
+        return std::move(instance);
+      });
     });
+  }
+
+  /// RocksDB looks for its tables as it opens, but for a blob file only when it reads it.
+  [[nodiscard]] rocksdb::Status find_blob_files(const std::filesystem::path& folder) const {
+    // A compaction may be under way already.
+    db->DisableFileDeletions().PermitUncheckedError();
+    const absl::Cleanup resume = [&] { db->EnableFileDeletions().PermitUncheckedError(); };
+    rocksdb::ColumnFamilyMetaData payloads;
+    db->GetColumnFamilyMetaData(family(Table::payloads), &payloads);
+    for (const auto& blobs : payloads.blob_files) {
+      const auto path = folder / std::filesystem::path(blobs.blob_file_name).filename();
+      if (std::error_code error; file_size(path, error) != blobs.blob_file_size) {
+        return rocksdb::Status::Corruption(path.string(),
+                                           error ? error.message() : "its size has changed");
+      }
+    }
+    return rocksdb::Status::OK();
   }
 
   [[nodiscard]] rocksdb::ColumnFamilyHandle* family(Table table) const {
@@ -164,7 +185,7 @@ Result<> Database::create(const std::filesystem::path& folder, rocksdb::Env& env
 
 void Database::destroy(const std::filesystem::path& folder) {
   remove_spare_log(folder);
-  remove_marks(folder);
+  rocksdb::Env::Default()->DeleteFile(folder / marks_name).PermitUncheckedError();
   rocksdb::DestroyDB(folder, {}).PermitUncheckedError();
 }
 

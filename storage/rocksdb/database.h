@@ -30,7 +30,7 @@ class Database {
   /// Makes an empty database, in place of whatever an unfinished attempt left.
   static Result<> create(const std::filesystem::path& folder, rocksdb::Env& env);
 
-  /// Removes its files, as far as it can.
+  /// Removes its files, as far as it can, and the folder too unless it holds others.
   static void destroy(const std::filesystem::path& folder);
 
   Database(std::filesystem::path folder, rocksdb::Env& env, Access access = Access::read_write);

@@ -25,6 +25,7 @@ using Path = std::filesystem::path;
 
 constexpr const char* marker_name = "WEIR";
 constexpr const char* draft_marker_name = "WEIR.new";
+constexpr const char* unfinished_name = "UNFINISHED";
 constexpr std::string_view marker_prefix = "Weir data folder, format ";
 
 tl::unexpected<Failure> unusable(const Path& path, std::string_view problem, int error) {
@@ -69,6 +70,15 @@ Result<std::uint32_t> read_marker(const Path& path, rocksdb::Env& env) {
   });
 }
 
+Result<> check_finished(const Path& path) {
+  if (std::error_code ignored; exists(path / unfinished_name, ignored)) {
+    return fail(Failure::Kind::foreign,
+                "{} is a backup or salvage that was cut short; make it again, or delete it",
+                path.string());
+  }
+  return {};
+}
+
 Result<> check_not_newer(const Path& path, std::uint32_t version) {
   if (version > format_version) {
     return newer_format(fmt::format("the data folder {}", path.string()), version);
@@ -86,15 +96,23 @@ Result<> check_marker(const Path& path, rocksdb::Env& env) {
   });
 }
 
+tl::unexpected<Failure> lost(const Path& path, std::string_view file) {
+  return fail(Failure::Kind::damaged, "{} is damaged: it has lost {}", path.string(), file);
+}
+
 /// RocksDB always leaves a log, yet opens without one as if its commits had never been made.
 Result<> check_log(const Path& path, const std::vector<std::string>& names, rocksdb::Env& env) {
+  // Without it, a copy that also lacks the end of its log would pass for a whole one.
+  if (std::ranges::count(names, marks_name) == 0) {
+    return lost(path, marks_name);
+  }
   std::uint64_t marked = 0;
   for (const LogMark& mark : read_marks(*env.GetFileSystem(), path)) {
     marked = std::max(marked, mark.number);
   }
   if (const std::uint64_t newest = newest_log(names); newest == 0 || newest < marked) {
-    return fail(Failure::Kind::damaged, "{} is damaged: it has lost {}, with the latest commits",
-                path.string(), marked <= newest ? "its numbered .log file" : log_name(marked));
+    return lost(path, marked <= newest ? "its numbered .log file"
+                                       : log_name(marked) + " or a later .log file");
   }
   return {};
 }
@@ -180,39 +198,58 @@ Result<std::unique_ptr<Folder>> Folder::claim(const Path& path, rocksdb::Env& en
   });
 }
 
-Result<std::unique_ptr<Folder>> Folder::claim_empty(const Path& path, rocksdb::Env& env) {
-  return claim_to_write(path, env, [](const Folder& folder, const auto& names) -> Result<> {
-    if (!names.empty()) {
+Result<std::unique_ptr<Folder>> Folder::claim_for_copy(const Path& path, rocksdb::Env& env) {
+  return claim_to_write(path, env, [&](const Folder& folder, const auto& names) -> Result<> {
+    const Path& made = folder.path();
+    if (!names.empty() && std::ranges::count(names, unfinished_name) == 0) {
       return fail(Failure::Kind::unknown, "{} already holds {}; choose an empty or new folder",
-                  folder.path().string(), std::ranges::min(names));
+                  made.string(), std::ranges::min(names));
     }
-    return {};
+    return check(rocksdb::WriteStringToFile(&env, "", made / unfinished_name), made)
+        .and_then([&] { return sync_entries(made, env); })
+        .map([&] { Database::destroy(made); });
   });
+}
+
+Result<> Folder::finish_copy(rocksdb::Env& env) const {
+  return write_marker(path_ / marker_name, env)
+      .and_then([&] { return sync_entries(path_, env); })
+      .and_then([&] { return check(env.DeleteFile(path_ / unfinished_name), path_); })
+      .and_then([&] { return sync_entries(path_, env); });
+}
+
+void Folder::abandon_copy(rocksdb::Env& env) const {
+  Database::destroy(path_);
+  for (const char* name : {marker_name, unfinished_name}) {
+    env.DeleteFile(path_ / name).PermitUncheckedError();
+  }
 }
 
 Result<std::unique_ptr<Folder>> Folder::claim_to_read(const Path& path) {
   return absolute_path(path).and_then(lock_folder).and_then([](std::unique_ptr<Folder> folder) {
     const std::uint32_t version = read_marker(folder->path(), *rocksdb::Env::Default()).value_or(0);
-    return check_not_newer(folder->path(), version).map([&] { return std::move(folder); });
+    return check_finished(folder->path())
+        .and_then([&] { return check_not_newer(folder->path(), version); })
+        .map([&] { return std::move(folder); });
   });
 }
 
 Result<> Folder::recognise(rocksdb::Env& env) const {
-  return names_in(path_, env).and_then([&](const std::vector<std::string>& names) -> Result<> {
-    if (std::ranges::count(names, marker_name) == 0) {
-      return fail(Failure::Kind::foreign,
-                  "{} is not a Weir data folder: it holds {} but no file named {}; choose another "
-                  "folder",
-                  path_.string(), names.empty() ? "nothing" : std::ranges::min(names), marker_name);
-    }
-    return check_marker(path_, env).and_then([&] { return check_log(path_, names, env); });
-  });
-}
-
-Result<> Folder::mark_as_ours(rocksdb::Env& env) const {
-  return sync_entries(path_, env)
-      .and_then([&] { return write_marker(path_ / marker_name, env); })
-      .and_then([&] { return sync_entries(path_, env); });
+  return check_finished(path_)
+      .and_then([&] { return names_in(path_, env); })
+      .and_then([&](const std::vector<std::string>& names) -> Result<> {
+        if (std::ranges::count(names, marker_name) != 0) {
+          return check_marker(path_, env).and_then([&] { return check_log(path_, names, env); });
+        }
+        if (!read_marks(*env.GetFileSystem(), path_).empty()) {
+          return lost(path_, marker_name);
+        }
+        return fail(Failure::Kind::foreign,
+                    "{} is not a Weir data folder: it {}; choose another folder", path_.string(),
+                    names.empty() ? "is empty"
+                                  : fmt::format("holds {} but no file named {}",
+                                                std::ranges::min(names), marker_name));
+      });
 }
 
 Folder::Folder(Path path, int descriptor) : path_(std::move(path)), descriptor_(descriptor) {}

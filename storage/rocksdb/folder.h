@@ -20,11 +20,11 @@ class Folder {
   static Result<std::unique_ptr<Folder>> claim(const std::filesystem::path& path,
                                                rocksdb::Env& env);
 
-  /// Makes the folder if there is none, and refuses one that holds anything. It is no data folder
-  /// until `mark_as_ours`.
-  static Result<std::unique_ptr<Folder>> claim_empty(const std::filesystem::path& path,
-                                                     rocksdb::Env& env);
-  /// Changes nothing, and refuses only a folder that is in use or has a newer format.
+  /// Makes the folder if there is none, and refuses one that holds anything but an unfinished copy.
+  /// Everything else refuses it until `finish_copy`.
+  static Result<std::unique_ptr<Folder>> claim_for_copy(const std::filesystem::path& path,
+                                                        rocksdb::Env& env);
+  /// Changes nothing, and does not mind damage.
   static Result<std::unique_ptr<Folder>> claim_to_read(const std::filesystem::path& path);
 
   Folder(std::filesystem::path path, int descriptor);
@@ -36,7 +36,9 @@ class Folder {
 
   /// Fails unless it is a data folder that still has its newest log.
   [[nodiscard]] Result<> recognise(rocksdb::Env& env) const;
-  [[nodiscard]] Result<> mark_as_ours(rocksdb::Env& env) const;
+  [[nodiscard]] Result<> finish_copy(rocksdb::Env& env) const;
+  /// Leaves the folder empty.
+  void abandon_copy(rocksdb::Env& env) const;
 
  private:
   std::filesystem::path path_;

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <charconv>
 #include <string_view>
-#include <system_error>
 #include <utility>
 
 #include "storage/rocksdb/big_endian.h"
@@ -14,7 +13,6 @@
 namespace weir::storage::rocks {
 namespace {
 
-constexpr const char* file_name = "MARKS";
 constexpr std::size_t mark_bytes = 28;
 
 std::string encode(const LogMark& mark) {
@@ -49,7 +47,7 @@ std::uint64_t newest_log(const std::vector<std::string>& names) {
 
 std::vector<LogMark> read_marks(rocksdb::FileSystem& files, const std::filesystem::path& folder) {
   std::string bytes;
-  rocksdb::ReadFileToString(&files, folder / file_name, &bytes).PermitUncheckedError();
+  rocksdb::ReadFileToString(&files, folder / marks_name, &bytes).PermitUncheckedError();
   std::vector<LogMark> marks;
   for (std::size_t offset = 0; offset < bytes.size(); offset += mark_bytes) {
     const std::string_view whole = std::string_view(bytes).substr(offset, mark_bytes);
@@ -62,17 +60,12 @@ std::vector<LogMark> read_marks(rocksdb::FileSystem& files, const std::filesyste
   return marks;
 }
 
-void remove_marks(const std::filesystem::path& folder) {
-  std::error_code ignored;
-  std::filesystem::remove(folder / file_name, ignored);
-}
-
 rocksdb::IOStatus MarkWriter::open(rocksdb::FileSystem& files, const std::filesystem::path& log,
                                    std::size_t earlier_logs) {
   constexpr std::size_t places = 16;
   offset_ = earlier_logs % places * mark_bytes;
   number_ = log_number(log);
-  const std::string path = log.parent_path() / file_name;
+  const std::string path = log.parent_path() / marks_name;
   auto status = files.FileExists(path, {}, nullptr);
   if (status.IsNotFound()) {
     status = rocksdb::WriteStringToFile(&files, "", path);

@@ -14,6 +14,8 @@
 /// The marks are never synced, so they cost a commit nothing; a stale or lost one only proves less.
 namespace weir::storage::rocks {
 
+inline constexpr const char* marks_name = "MARKS";
+
 struct LogMark {
   std::uint64_t log_id = 0;
   std::uint64_t synced = 0;
@@ -30,8 +32,6 @@ struct LogMark {
 /// Leaves out those that cannot be read.
 [[nodiscard]] std::vector<LogMark> read_marks(rocksdb::FileSystem& files,
                                               const std::filesystem::path& folder);
-
-void remove_marks(const std::filesystem::path& folder);
 
 /// Keeps one log's mark.
 class MarkWriter {

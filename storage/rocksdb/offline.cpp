@@ -34,7 +34,7 @@ class RocksDraft final : public Draft {
   ~RocksDraft() override {
     database_.reset();
     if (!finished_) {
-      Database::destroy(folder_->path());
+      folder_->abandon_copy(env_);
     }
   }
 
@@ -55,7 +55,9 @@ class RocksDraft final : public Draft {
     for (const Batch::Write& write : batch.writes) {
       unwritten_bytes_ += write.key.size() + (write.value ? write.value->size() : 0);
     }
-    unwritten_.emplace_back(found->second, std::move(batch));
+    if (!batch.writes.empty()) {
+      unwritten_.emplace_back(found->second, std::move(batch));
+    }
     return unwritten_bytes_ < 4 * mebibyte ? Result<>() : write();
   }
 
@@ -64,7 +66,7 @@ class RocksDraft final : public Draft {
         .and_then([&] {
           database_.reset();
           remove_spare_log(folder_->path());
-          return folder_->mark_as_ours(env_);
+          return folder_->finish_copy(env_);
         })
         .map([&] { finished_ = true; });
   }
@@ -106,7 +108,7 @@ Result<std::unique_ptr<Snapshot>> inspect_rocksdb(const std::filesystem::path& f
 }
 
 Result<std::unique_ptr<Draft>> Draft::start(const std::filesystem::path& folder) {
-  return rocks::Folder::claim_empty(folder, *rocksdb::Env::Default()).and_then([](auto claimed) {
+  return rocks::Folder::claim_for_copy(folder, *rocksdb::Env::Default()).and_then([](auto claimed) {
     auto draft = std::make_unique<rocks::RocksDraft>(std::move(claimed));
     return draft->open().map([&]() -> std::unique_ptr<Draft> { return std::move(draft); });
   });

@@ -24,7 +24,7 @@ namespace weir::storage {
 /// destroying it sooner removes what it wrote.
 class Draft {
  public:
-  /// Refuses a folder that holds anything.
+  /// Refuses a folder that holds anything but an earlier draft.
   [[nodiscard]] static Result<std::unique_ptr<Draft>> start(const std::filesystem::path& folder);
 
   Draft() = default;

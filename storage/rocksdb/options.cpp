@@ -2,6 +2,7 @@
 
 #include <rocksdb/cache.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/sst_file_manager.h>
 #include <rocksdb/table.h>
 
 #include <algorithm>
@@ -98,6 +99,10 @@ rocksdb::DBOptions database_options(rocksdb::Env& env) {
   if (const Reserve* reserve = Reserve::under(*env.GetFileSystem())) {
     options.max_total_wal_size = std::min(options.max_total_wal_size, reserve->most_log_bytes());
   }
+  // Once a compaction has run out of space, the next wait for this much on top of what they need.
+  // The default is a memtable's worth, which only those compactions could free.
+  options.sst_file_manager.reset(rocksdb::NewSstFileManager(&env));
+  options.sst_file_manager->SetCompactionBufferSize(mebibyte);
   // Deleting a log file takes milliseconds, which the commit and read threads cannot spare.
   options.avoid_unnecessary_blocking_io = true;
   // A flush that reached the disk all at once would hold up the log's syncs until it was done.

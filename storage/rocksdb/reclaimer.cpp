@@ -95,7 +95,7 @@ double sparse_share(rocksdb::DB& db, Family& family, std::uint64_t trivial_disk_
   return share;
 }
 
-/// An error also stops the database, so the next commit reports it.
+/// A lack of space leaves the work for a later pass. The next commit reports any other error.
 void compact(rocksdb::DB& db, Family& family, double moved_blob_share = 0) {
   rocksdb::CompactRangeOptions options;
   // Otherwise a file of tombstones can be moved to the last level as it is, and stay there.

@@ -160,6 +160,14 @@ bool Reserve::can_spare(std::uint64_t bytes) const {
   return bytes <= free || bytes - free <= held_bytes_ / 2;
 }
 
+IOStatus Reserve::GetFreeSpace(const std::string& path, const IOOptions& options,
+                               std::uint64_t* bytes, IODebugContext* debug) {
+  IOStatus status = target()->GetFreeSpace(path, options, bytes, debug);
+  const std::lock_guard lock(mutex_);
+  *bytes += status.ok() ? held_bytes_ : 0;
+  return status;
+}
+
 IOStatus Reserve::NewWritableFile(const std::string& path, const FileOptions& options,
                                   std::unique_ptr<rocksdb::FSWritableFile>* result,
                                   IODebugContext* debug) {

@@ -43,6 +43,9 @@ class Reserve final : public rocksdb::FileSystemWrapper {
   // NOLINTNEXTLINE(readability-identifier-naming): RocksDB's name.
   static const char* kClassName() { return "Reserve"; }
   [[nodiscard]] const char* Name() const override { return kClassName(); }
+  /// Counts the reserve as free.
+  rocksdb::IOStatus GetFreeSpace(const std::string& path, const rocksdb::IOOptions& options,
+                                 std::uint64_t* bytes, rocksdb::IODebugContext* debug) override;
   rocksdb::IOStatus NewWritableFile(const std::string& path, const rocksdb::FileOptions& options,
                                     std::unique_ptr<rocksdb::FSWritableFile>* result,
                                     rocksdb::IODebugContext* debug) override;

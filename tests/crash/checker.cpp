@@ -18,6 +18,7 @@ struct Copy {
   Instant first_seen = never;
   /// The latest instant that some delivery is known to have been sent after.
   Instant sent_after = 0;
+  std::vector<const Sighting*> sightings;
   std::vector<const Operation*> settlements;
 
   [[nodiscard]] bool seen() const { return first_seen != never; }
@@ -114,6 +115,9 @@ class Checker {
     if (!sighting.intact) {
       report(Anomaly::invented, sighting.key, "it is not as it was sent");
     }
+    if (sighting.unearned) {
+      report(Anomaly::lost, sighting.key, "it was dead-lettered with attempts left");
+    }
     if (story.id.empty()) {
       story.id = sighting.id;
     } else if (story.id != sighting.id) {
@@ -121,6 +125,7 @@ class Checker {
              fmt::format("it has the ids {} and {}", story.id, sighting.id));
     }
     Copy& copy = story.copies[static_cast<int>(sighting.queue)];
+    copy.sightings.push_back(&sighting);
     copy.first_seen = std::min(copy.first_seen, sighting.time);
     copy.sent_after = std::max(copy.sent_after, sighting.subscribed);
     story.says_rejected = story.says_rejected || sighting.rejected;
@@ -204,7 +209,13 @@ class Checker {
         check_attempt_spent(copy, *operation);
         continue;
       }
-      ++departures;
+      // One subscription sees its deliveries in order, so a later one was sent later.
+      const auto came_again = [&](const Sighting* seen) {
+        return seen->subscribed == operation->settle->subscribed && seen->time > done;
+      };
+      const bool back =
+          operation->settle->subscribed != 0 && std::ranges::any_of(copy.sightings, came_again);
+      departures += back ? 2 : 1;
       gone_by = std::min(gone_by, done);
       transacted = transacted || !operation->puts.empty();
       if (dead && operation->settle->action == Action::ack) {

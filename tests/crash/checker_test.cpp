@@ -101,6 +101,12 @@ TEST_CASE_FIXTURE(Script, "the checker follows a message through a retry to its 
 }
 
 TEST_CASE_FIXTURE(Script, "the checker finds a lost message") {
+  SUBCASE("that was dead-lettered with attempts left") {
+    publish({{1, true}});
+    consume(audit, {1});
+    see(dead, 1).unearned = true;
+    settle({dead, 1});
+  }
   SUBCASE("that was confirmed") {
     publish({{1}});
   }
@@ -212,6 +218,12 @@ TEST_CASE_FIXTURE(Script, "the checker finds a return after an answered settleme
   SUBCASE("by a delivery to a later subscriber") {
     consume(work, {1});
     const Instant subscribed = tick();
+    see(work, 1).subscribed = subscribed;
+  }
+  SUBCASE("by a delivery to the subscriber that acked") {
+    const Instant subscribed = tick();
+    see(work, 1).subscribed = subscribed;
+    settle({work, 1, Action::ack, 1, subscribed});
     see(work, 1).subscribed = subscribed;
   }
   SUBCASE("as a dead letter") {

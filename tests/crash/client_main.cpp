@@ -148,7 +148,7 @@ class Player {
       sighting.subscribed = subscribed;
       recorder_.see(sighting);
       // One handler sees the messages in order, while many settlements await their answers.
-      std::thread(&Player::settle, this, queue, sighting.key, std::move(lease)).detach();
+      std::thread(&Player::settle, this, sighting, std::move(lease)).detach();
     };
     const auto tell = [name](const Error& error) {
       if (error.code != Code::unavailable) {
@@ -179,8 +179,11 @@ class Player {
     return operation;
   }
 
-  void settle(Queue queue, Key key, Lease lease) {
+  void settle(const Sighting& sighting, Lease lease) {
+    const Queue queue = sighting.queue;
+    const Key key = sighting.key;
     Operation operation = decide(queue, key, lease.delivery().attempt());
+    operation.settle->subscribed = sighting.subscribed;
     const Action action = operation.settle->action;
     Outcome outcome = action == Action::ack ? ack() : action == Action::nack ? nack() : reject();
     std::vector<Publication> publications;

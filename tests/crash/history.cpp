@@ -38,7 +38,7 @@ Operation read_invocation(std::istream& line) {
     } else {
       Settle& settle = operation.settle.emplace(Settle{read_enum<Queue>(line)});
       settle.action = read_enum<Action>(line);
-      line >> settle.key >> settle.attempt;
+      line >> settle.key >> settle.attempt >> settle.subscribed;
     }
   }
   return operation;
@@ -55,7 +55,7 @@ void read_ending(std::istream& line, Operation& operation) {
 Sighting read_sighting(std::istream& line) {
   Sighting seen{.queue = read_enum<Queue>(line)};
   line >> seen.time >> seen.subscribed >> seen.space >> seen.key >> seen.intact >> seen.rejected >>
-      seen.id;
+      seen.unearned >> seen.id;
   return seen;
 }
 
@@ -98,8 +98,9 @@ void Recorder::invoke(Operation& operation) const {
   operation.invoked = now();
   auto line = fmt::format("invoke {} {} {}", operation.invoked, operation.space, operation.stream);
   if (const auto& settle = operation.settle) {
-    line += fmt::format(" settle {} {} {} {}", static_cast<int>(settle->queue),
-                        static_cast<int>(settle->action), settle->key, settle->attempt);
+    line += fmt::format(" settle {} {} {} {} {}", static_cast<int>(settle->queue),
+                        static_cast<int>(settle->action), settle->key, settle->attempt,
+                        settle->subscribed);
   }
   for (const Put& put : operation.puts) {
     line += fmt::format(" put {} {:d} {} {}", put.key, put.fans_out, put.group, put.dedup);
@@ -119,9 +120,9 @@ void Recorder::end(Operation& operation) const {
 }
 
 void Recorder::see(const Sighting& sighting) const {
-  append(fmt::format("see {} {} {} {} {} {:d} {:d} {}\n", static_cast<int>(sighting.queue),
+  append(fmt::format("see {} {} {} {} {} {:d} {:d} {:d} {}\n", static_cast<int>(sighting.queue),
                      sighting.time, sighting.subscribed, sighting.space, sighting.key,
-                     sighting.intact, sighting.rejected, sighting.id));
+                     sighting.intact, sighting.rejected, sighting.unearned, sighting.id));
 }
 
 void Recorder::append(const std::string& line) const {

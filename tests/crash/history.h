@@ -47,6 +47,8 @@ struct Settle {
   Key key = 0;
   Action action = Action::ack;
   std::uint32_t attempt = 1;
+  /// Names the subscription that was given it, if it is known.
+  Instant subscribed = 0;
 };
 
 /// A publish, a settlement, or a transaction of several. If it took effect, it did so after
@@ -74,6 +76,8 @@ struct Sighting {
   bool intact = true;
   /// Whether it is a dead letter that says that it was rejected.
   bool rejected = false;
+  /// Whether it is a dead letter that was not, and had attempts left.
+  bool unearned = false;
   unsigned space = 0;
 };
 

@@ -11,6 +11,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
+constexpr std::uint32_t work_attempts = 3;
 constexpr std::size_t largest_body_bytes = 900'000;
 
 std::string_view body_of(Key key) {
@@ -56,7 +57,7 @@ void define_space(Client client) {
                             .max_bytes = 48 << 20,
                             .reclaim_grace = 20ms};
   QueueSettings work = usual;
-  work.max_attempts = 3;
+  work.max_attempts = work_attempts;
   QueueSettings audit = usual;
   audit.single_active = true;
   must(client.create_queue("work.dead", usual));
@@ -107,7 +108,10 @@ Sighting sighting_of(const Delivery& delivery) {
   sighting.intact = delivery.body() == body_of(sighting.key) &&
                     delivery.headers() == headers_of(sighting.key) &&
                     delivery.message_group() == text_or_none(group_of(sighting.key));
-  sighting.rejected = delivery.dead_letter() && delivery.dead_letter()->reason == "rejected";
+  if (const auto letter = delivery.dead_letter()) {
+    sighting.rejected = letter->reason == "rejected";
+    sighting.unearned = !sighting.rejected && letter->attempts != work_attempts;
+  }
   return sighting;
 }
 

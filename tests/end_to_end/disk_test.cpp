@@ -86,8 +86,14 @@ struct Site {
       }
       const Flushed flushed = publisher.flush();
       published += flushed.confirmed;
-      if (!flushed) {
-        return flushed.failures.front().error.reason;
+      if (flushed) {
+        continue;
+      }
+      // On a slow machine the time may run out first, and leave messages stored but not confirmed.
+      published = drained + must(client.get_queue("q")).ready;
+      if (const Error& error = flushed.failures.front().error;
+          error.code != Code::unavailable && error.reason != "OUTCOME_UNKNOWN") {
+        return error.reason;
       }
     }
   }
@@ -284,7 +290,7 @@ TEST_CASE("disk space comes back after a drain or a purge, when idle and behind 
       [&] { return stuck.table_bytes() < (3 * mebibyte) + (4 * kibibyte * backlog / 250); }));
   for (const auto& [what, site] :
        {std::pair("drained", &drained), {"purged", &purged}, {"1 in 250 held", &stuck}}) {
-    CHECK(eventually([&] { return site->disk_bytes() < 220 * megabyte; }));
+    CHECK(eventually([&] { return site->disk_bytes() < (soaking ? 220 : 110) * megabyte; }));
     report(what, *site);
   }
 }

@@ -86,23 +86,39 @@ TEST_CASE("a backup that is cut short is never taken for a data folder") {
   publish_megabytes(client, 60);
   const Scratch copy;
   Process backup(broker.aimed(backup_to(copy.path())));
+  const auto has_begun = [&] {
+    return !backup.running() || std::stoi("0" + run("du -sm " + copy.path().string()).out) > 4;
+  };
+  REQUIRE(eventually(has_begun));
   // With the broker frozen it cannot finish, unless it already has.
-  REQUIRE(eventually([&] { return exists(copy / "CURRENT"); }));
   broker.freeze();
   SUBCASE("by a kill") {
     backup.signal(SIGKILL);
     backup.wait();
+    broker.thaw();
     const auto served = serve_and_read(copy.path());
     CHECK((served ? served->at("default/ballast").size() == 600
-                  : says(served.error(), "is not a Weir data folder")));
+                  : says(served.error(), "cut short") &&
+                        says(Damaged::check(copy.path(), "--salvage").err, "cut short") &&
+                        broker.run(backup_to(copy.path())).status == 0));
   }
   SUBCASE("by a restart of the broker") {
     broker.crash_and_restart();
-    const Finished ended = backup.wait();
-    // It starts afresh if it had been given nothing yet.
-    CHECK((ended.status == 0 ? says(Damaged::check(copy.path()).out, "with 600 messages")
-                             : says(ended.err, "start again") && is_empty(copy.path())));
+    if (const Finished ended = backup.wait(); ended.status != 0) {
+      CHECK(says(ended.err, "start again"));
+      CHECK(is_empty(copy.path()));
+      CHECK(broker.run(backup_to(copy.path())).status == 0);
+    }
   }
+  CHECK(says(Damaged::check(copy.path()).out, "with 600 messages"));
+}
+
+TEST_CASE("a backup keeps the folder that was prepared for it") {
+  const Broker broker;
+  const Scratch copy;
+  permissions(copy.path(), std::filesystem::perms::owner_all);
+  REQUIRE(broker.run(backup_to(copy.path())).status == 0);
+  CHECK(status(copy.path()).permissions() == std::filesystem::perms::owner_all);
 }
 
 TEST_CASE("a backup refuses a folder that holds anything, the broker's own too") {

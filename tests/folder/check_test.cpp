@@ -73,6 +73,32 @@ TEST_CASE_FIXTURE(Damaged, "a damaged commit in the log costs no later one") {
                                           300 - audit.size())));
 }
 
+TEST_CASE("a message that a damaged commit moved is saved, though no record lists it") {
+  Broker broker;
+  Client client = client_of(broker.address());
+  REQUIRE(client.create_queue("orders"));
+  const std::string pad(200, '.');
+  REQUIRE(client.transact({}, {{"orders", {.body = "moved" + pad}},
+                               {"orders", {.body = "acked" + pad}},
+                               {"orders", {.body = "left" + pad}}}));
+  REQUIRE(broker
+              .run("weir sub orders --count 1 --exec 'exit 65'; "
+                   "weir sub orders --count 1")
+              .status == 0);
+  broker.kill();
+  for (auto& [name, bytes] : files_in(broker.data())) {
+    // The commit that dead-letters it also makes that queue.
+    if (const auto at = bytes.find("orders.dead.dead");
+        name.ends_with(".log") && at != std::string::npos) {
+      bytes.at(at) ^= 1;
+      write_file(broker.data() / name, bytes);
+    }
+  }
+  REQUIRE(Damaged::check(broker.data(), "--salvage").status == 0);
+  CHECK(bodies_of(serve_and_read(broker.data().string() + ".salvaged").value())
+            .contains("moved" + pad));
+}
+
 TEST_CASE_FIXTURE(Damaged, "with every table of records gone, the messages are still saved") {
   for (const std::string& name : files(".sst", "default")) {
     remove(data / name);

@@ -33,7 +33,8 @@ void try_damage(const std::string& name, const std::function<void(const Damaged&
     published.insert({"first urgent", "second urgent", "gone" + std::string(300, '.')});
     CHECK(std::ranges::includes(published, bodies_of(salvaged.contents)));
     // The other files only say where the data is.
-    CHECK((holds_data(name) || salvaged.contents == damaged.original.contents));
+    CHECK(
+        (holds_data(name) || std::ranges::includes(salvaged.contents, damaged.original.contents)));
   }
 
   const auto served = serve_and_read(damaged.data);

@@ -55,7 +55,7 @@ void check_ids(std::string_view text, Input& input) {
 void check_store_formats(std::string_view bytes, Input& input) {
   namespace rocks = storage::rocks;
   if (const auto record = rocks::decode_namespace(bytes, "it")) {
-    constexpr std::size_t version_bytes = sizeof(rocks::format_version);
+    constexpr std::size_t version_bytes = sizeof(storage::format_version);
     require(bytes.substr(version_bytes).starts_with(encode(*record).substr(version_bytes)),
             "a namespace's record does not come back");
   }

@@ -168,17 +168,17 @@ TEST_CASE("past 10,000 waiting receives, one more gets what is ready but may not
   }));
 }
 
-TEST_CASE("past 10,000 streams one more is refused, until some close") {
+TEST_CASE("past 30,000 streams one more is refused, until some close") {
   Broker broker;
   Bystander bystander(broker);
   {
     Crowd crowd(broker);
-    for (int i = 0; i < 10'000; ++i) {
+    for (int i = 0; i < 30'000; ++i) {
       crowd.add_stream();
     }
     REQUIRE(crowd.next_reason() == "BROKER_BUSY");
     bystander.be_served();
-    check_peak_below(broker, 400 * mib);
+    check_peak_below(broker, 900 * mib);
   }
   const auto channel = narrow_channel(broker.address());
   CHECK(

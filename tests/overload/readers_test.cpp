@@ -47,7 +47,8 @@ TEST_CASE("hundreds of listeners that never read are ended, and one that reads m
   CHECK(codes == std::set{grpc::UNAVAILABLE});
 }
 
-TEST_CASE("a subscriber that was held back while memory was short gets the rest when it reads") {
+TEST_CASE(
+    "a subscriber that reads gets all its messages while others use up the memory for responses") {
   Broker broker;
   const Stubs stubs(broker);
   stubs.must(&Admin::CreateTopic, "name: 'news'");

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "storage/rocksdb/big_endian.h"
+#include "storage/rocksdb/checksum.h"
 #include "storage/rocksdb/failure.h"
 #include "storage/rocksdb/folder.h"
 #include "storage/rocksdb/format.h"
@@ -101,6 +102,7 @@ class Remains final : public Snapshot {
     std::shared_ptr<const Path> file;
     std::size_t offset = 0;
     std::size_t size = 0;
+    std::uint32_t checksum = 0;
   };
   using Keys = absl::btree_map<std::string, Newest>;
 
@@ -121,7 +123,7 @@ class Remains final : public Snapshot {
           [&](const Version& version) { note(version); },
           [&](std::string_view key, std::string_view value) {
             blobs_[std::string(key)] = {file, static_cast<std::size_t>(value.data() - bytes.data()),
-                                        value.size()};
+                                        value.size(), crc32c(value)};
           },
           [&](std::size_t from, std::size_t to) {
             damage.push_back(
@@ -206,7 +208,11 @@ class Remains final : public Snapshot {
     if (blob == blobs_.end()) {
       return std::nullopt;
     }
-    return read_despite_errors(*blob->second.file, blob->second.offset, blob->second.size);
+    const Blob& place = blob->second;
+    // A failing disk may not give the same bytes twice.
+    return read_despite_errors(*place.file, place.offset, place.size).map([&](std::string bytes) {
+      return crc32c(bytes) == place.checksum ? std::optional(std::move(bytes)) : std::nullopt;
+    });
   }
 
   std::unique_ptr<Folder> folder_;

@@ -117,14 +117,14 @@ TEST_CASE(
     "a log is known to be damaged by its later commits, when its marks never reached the disk") {
   for (const std::size_t offset : {3, 40, 30'000}) {
     const Killed killed;
-    remove(killed.file("MARKS"));
+    resize_file(killed.file("MARKS"), 0);
     flip_bit(killed.file(".log"), offset);
     killed.check_blamed(killed.file(".log"));
   }
 }
 
 TEST_CASE_FIXTURE(Killed, "a torn last write is dropped, and the commits before it are kept") {
-  remove(file("MARKS"));
+  resize_file(file("MARKS"), 0);
   flip_bit(file(".log"), 53'000);
   CHECK((must(read_all()).values.at(1) == noise(50'000, 2)));
 }
@@ -144,7 +144,7 @@ TEST_CASE("a file that was cut short is reported as damage, with its name") {
 }
 
 TEST_CASE("a file that has gone is reported as damage, with its name") {
-  for (const auto* part : {".log", ".blob", ".sst", "MANIFEST-", "CURRENT"}) {
+  for (const auto* part : {".log", ".blob", ".sst", "MANIFEST-", "CURRENT", "MARKS", "WEIR"}) {
     const Killed killed;
     const auto file = killed.file(part);
     remove(file);
@@ -174,7 +174,7 @@ TEST_CASE_FIXTURE(Killed, "the older of two logs is missed when it has gone") {
     CHECK((must(read_all()).values.at(1) == noise(50'000, 2)));
   }
   SUBCASE("with no marks to tell") {
-    remove(file("MARKS"));
+    resize_file(file("MARKS"), 0);
     remove(older);
     check_blamed(older);
   }
