@@ -13,10 +13,10 @@ std::size_t scaled(std::size_t usual, std::size_t soak) {
 }
 
 void check_peak_below(Broker& broker, std::size_t bytes) {
-if (memory_is_measurable) {
-  const std::size_t peak_mib = broker.process().peak_resident_bytes() / mib;
-  CHECK(peak_mib < bytes / mib);
-}
+  if (memory_is_measurable) {
+    const std::size_t peak_mib = broker.process().peak_resident_bytes() / mib;
+    CHECK(peak_mib < bytes / mib);
+  }
 }
 
 std::shared_ptr<grpc::Channel> narrow_channel(const std::string& address) {
