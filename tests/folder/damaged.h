@@ -51,7 +51,7 @@ struct Damaged {
 
   void flip(const std::string& name, std::size_t offset) const {
     std::string bytes = read_file(data / name);
-    bytes.at(offset) ^= static_cast<char>(1 << (offset % 8));
+    bytes.at(offset) = static_cast<char>(bytes.at(offset) ^ (1 << (offset % 8)));
     write_file(data / name, bytes);
   }
 

@@ -60,24 +60,36 @@ void spoil_record(Disk& disk, Input& input) {
   table[key] = std::make_shared<const std::string>(std::move(value));
 }
 
+/// Neighbours, as in a block of a table.
+void lose_records(Disk& disk, Input& input) {
+  auto& table = input.percent(25) ? disk.payloads : disk.records;
+  auto next = std::next(table.begin(), static_cast<std::ptrdiff_t>(input.below(table.size() + 1)));
+  for (std::size_t left = 1 + input.below(8); left != 0 && next != table.end(); --left) {
+    next = table.erase(next);
+  }
+}
+
 }  // namespace
 
-/// Whatever is stored, the broker either works on or stops and says that it is damaged, and
-/// salvage makes records that agree.
+/// Whatever is stored, the broker either works on or stops and says that it is damaged. Whatever is
+/// lost, salvage leaves records on which it works.
 void fuzz_records(Input input) {
   Opening opening = busy_opening();
+  const bool salvaging = input.percent(30);
   for (int left = input.one_of({1, 1, 2, 3}); left != 0; --left) {
-    spoil_record(opening.disk, input);
+    salvaging ? lose_records(opening.disk, input) : spoil_record(opening.disk, input);
   }
-  for (const auto& [fault, count] :
-       Audited(Audited(opening.disk, true).mended, false).report.faults) {
-    // Only a fault in Weir can store such a definition, and salvage does not guess at it.
-    require(fault.starts_with("the stored record"), "after salvage, {}", fault);
+  if (const Audited audited(opening.disk, true); salvaging) {
+    opening.disk = audited.mended;
+    for (const auto& [fault, count] : Audited(opening.disk, false).report.faults) {
+      require(false, "after salvage, {}", fault);
+    }
   }
   Session session(std::move(opening.disk), budgets_from(input),
                   [&](const Proto& response) { opening.composer.hear(response); });
   play(session, opening.composer, input);
   wind_down(session);
+  require(!salvaging || !session.damage(), "after salvage, {}", session.damage().value_or(""));
 }
 
 }  // namespace weir::fuzz

@@ -5,6 +5,9 @@
 
 #include "broker/core/keys.h"
 #include "client/src/enums.h"
+#include "storage/rocksdb/checksum.h"
+#include "storage/rocksdb/log_frame.h"
+#include "storage/rocksdb/salvage/files.h"
 #include "tests/fuzz/script.h"
 #include "tests/fuzz/targets.h"
 
@@ -20,6 +23,16 @@ TEST_CASE("no fuzzer finds a fault with its own seeds") {
       CHECK_NOTHROW(target.run(Input(seed)));
     }
   }
+}
+
+TEST_CASE("salvage passes over a commit with a kind of write that Weir never makes") {
+  using namespace storage::rocks;
+  const std::string commit = std::string("\0\0\0\0\x0d\0\1", 7) + std::string(12, '\0') + '\x09';
+  const FrameHead head{.number = 1, .length = 20, .checksum = crc32c(commit)};
+  std::size_t damaged_bytes = 0;
+  read_log_file(head.encode(0) + commit, 1, 64,
+                {.damage = [&](std::size_t from, std::size_t to) { damaged_bytes = to - from; }});
+  CHECK(damaged_bytes == 64);
 }
 
 TEST_CASE("the SDK reads a delivery's state without overflow, whatever its number") {

@@ -20,6 +20,7 @@ struct Audited {
       }
     }
     report = audit.finish();
+    mended.epoch = disk.epoch;
     for (auto& [table, key, value] : audit.take_mended().writes) {
       auto& keys = table == Table::payloads ? mended.payloads : mended.records;
       keys.erase(key);

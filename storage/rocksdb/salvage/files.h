@@ -3,8 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
-#include <string>
+#include <protozero/varint.hpp>
 #include <string_view>
+#include <utility>
 
 #include "storage/batch.h"
 
@@ -38,6 +39,17 @@ void read_blob_file(std::string_view bytes, const Findings& findings);
 /// `synced` is how far the log is known to have been synced.
 void read_log_file(std::string_view bytes, std::uint64_t number, std::uint64_t synced,
                    const Findings& findings);
+
+/// These two throw if there are too few bytes.
+inline std::uint64_t take_varint(std::string_view& bytes) {
+  const char* next = bytes.data();
+  const std::uint64_t number = protozero::decode_varint(&next, bytes.data() + bytes.size());
+  bytes.remove_prefix(next - bytes.data());
+  return number;
+}
+inline std::string_view take_prefix(std::string_view& bytes, std::size_t size) {
+  return std::exchange(bytes, bytes.substr(size)).substr(0, size);
+}
 
 /// As RocksDB writes them. `bytes` must be long enough.
 template <typename Number>

@@ -1,7 +1,8 @@
-#include <rocksdb/write_batch.h>
-
+#include <algorithm>
+#include <array>
 #include <optional>
-#include <utility>
+#include <stdexcept>
+#include <string>
 
 #include "storage/rocksdb/big_endian.h"
 #include "storage/rocksdb/checksum.h"
@@ -36,43 +37,38 @@ std::optional<std::string> join_fragments(std::string_view bytes) {
   return std::nullopt;
 }
 
-class BatchReader final : public rocksdb::WriteBatch::Handler {
- public:
-  BatchReader(std::uint64_t sequence, const Findings& findings)
-      : sequence_(sequence), findings_(findings) {}
-
-  rocksdb::Status PutCF(std::uint32_t family, const rocksdb::Slice& key,
-                        const rocksdb::Slice& value) override {
-    return found(family, key, Version::Kind::value, value);
+/// False if it has anything but puts and erases. RocksDB's own reader would then abort.
+bool read_batch(std::string_view batch, const Findings& findings) try {
+  // The second three are followed by their column family, which is that of the payloads.
+  constexpr std::string_view tags("\x00\x01\x0f\x04\x05\x0e", 6);
+  constexpr std::array kinds{Version::Kind::erased, Version::Kind::value,
+                             Version::Kind::erased_up_to_value};
+  auto sequence = little_endian<std::uint64_t>(take_prefix(batch, batch_head_bytes), 0);
+  while (!batch.empty()) {
+    const std::size_t tag = tags.find(take_prefix(batch, 1));
+    if (tag == std::string_view::npos) {
+      return false;
+    }
+    const Table table = tag >= 3 && take_varint(batch) != 0 ? Table::payloads : Table::records;
+    Version version{table, take_prefix(batch, take_varint(batch)), sequence++, kinds.at(tag % 3)};
+    if (version.kind != Version::Kind::erased) {
+      version.value = take_prefix(batch, take_varint(batch));
+    }
+    findings.version(version);
   }
-  rocksdb::Status DeleteCF(std::uint32_t family, const rocksdb::Slice& key) override {
-    return found(family, key, Version::Kind::erased, {});
-  }
-  rocksdb::Status DeleteRangeCF(std::uint32_t family, const rocksdb::Slice& from,
-                                const rocksdb::Slice& to) override {
-    return found(family, from, Version::Kind::erased_up_to_value, to);
-  }
-
- private:
-  rocksdb::Status found(std::uint32_t family, const rocksdb::Slice& key, Version::Kind kind,
-                        const rocksdb::Slice& value) {
-    findings_.version({family == 0 ? Table::records : Table::payloads, key.ToStringView(),
-                       sequence_++, kind, value.ToStringView()});
-    return rocksdb::Status::OK();
-  }
-
-  std::uint64_t sequence_;
-  const Findings& findings_;
-};
+  return true;
+} catch (const std::out_of_range&) {
+  return false;
+} catch (const protozero::exception&) {
+  return false;
+}
 
 /// `bytes` are all that was written between two syncs. False unless that was a whole batch.
 bool read_commit(std::string_view bytes, const Findings& findings) {
   // A record starts a new block if too little is left of the last, which is filled with zeros.
   for (std::size_t filling = 0; filling < std::min(fragment_head_bytes, bytes.size()); ++filling) {
-    if (auto record = join_fragments(bytes.substr(filling));
-        record && record->size() >= batch_head_bytes) {
-      BatchReader reader(little_endian<std::uint64_t>(*record, 0), findings);
-      return rocksdb::WriteBatch(std::move(*record)).Iterate(&reader).ok();
+    if (const auto record = join_fragments(bytes.substr(filling))) {
+      return read_batch(*record, findings);
     }
     if (bytes[filling] != 0) {
       break;
@@ -112,7 +108,8 @@ void read_log_file(std::string_view bytes, std::uint64_t number, std::uint64_t s
       continue;
     }
     next = at;
-    if (read_commit(commit += content, findings)) {
+    commit += content;
+    if (read_commit(commit, findings)) {
       if (start != sound_until) {
         findings.damage(sound_until, start);
       }

@@ -1,26 +1,13 @@
 #include <xxhash.h>
 
 #include <optional>
-#include <protozero/varint.hpp>
 #include <stdexcept>
-#include <utility>
 
 #include "storage/rocksdb/options.h"
 #include "storage/rocksdb/salvage/files.h"
 
 namespace weir::storage::rocks {
 namespace {
-
-std::uint64_t take_varint(std::string_view& bytes) {
-  const char* next = bytes.data();
-  const std::uint64_t number = protozero::decode_varint(&next, bytes.data() + bytes.size());
-  bytes.remove_prefix(next - bytes.data());
-  return number;
-}
-
-std::string_view take_prefix(std::string_view& bytes, std::size_t size) {
-  return std::exchange(bytes, bytes.substr(size)).substr(0, size);
-}
 
 struct BlockHandle {
   explicit BlockHandle(std::string_view& bytes)
@@ -119,6 +106,8 @@ void read_whole_table(std::string_view file, const Findings& findings) {
 void read_table_file(std::string_view bytes, const Findings& findings) {
   try {
     read_whole_table(bytes, findings);
+  } catch (const std::bad_alloc&) {
+    throw;
   } catch (const std::exception&) {
     findings.damage(0, bytes.size());
   }

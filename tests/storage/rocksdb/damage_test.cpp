@@ -17,7 +17,7 @@ using Path = std::filesystem::path;
 /// A folder as `kill -9` leaves it, with one payload in a blob file, and two commits in
 /// the log.
 struct Killed {
-  Killed(const Killed& other) { copy(other.folder.path(), folder.path()); }
+  explicit Killed(const Scratch& other) { copy(other.path(), folder.path()); }
   Killed() {
     const Scratch live;
     auto old = putting("old", noise(50'000, 1), Table::payloads);
@@ -188,10 +188,10 @@ TEST_CASE("a manifest cut short anywhere is refused with nothing deleted, or cos
   int refusals = 0;
   for (std::size_t size = 0; size < file_size(killed.folder.path() / manifest); size += 23) {
     CAPTURE(size);
-    const Killed cut(killed);
+    const Killed cut(killed.folder);
     resize_file(cut.folder.path() / manifest, size);
     if (const auto result = cut.read_all()) {
-      CHECK((result->values == must(Killed(killed).read_all()).values));
+      CHECK((result->values == must(Killed(killed.folder).read_all()).values));
     } else {
       ++refusals;
       CHECK(result.error().kind == Failure::Kind::damaged);
