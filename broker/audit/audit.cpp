@@ -75,6 +75,9 @@ class Audit::Parts {
 
   void add_record(Record record) {
     const auto& [key, value] = record;
+    if (key.empty()) {
+      keys::throw_damage(key, "has no key");
+    }
     switch (keys::kind_of(key)) {
       case Kind::counters:
         recorded_next_id_ = keys::parse<stored::Counters>(key, value).next_id();

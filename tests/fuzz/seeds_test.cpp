@@ -10,6 +10,7 @@
 #include "storage/rocksdb/salvage/files.h"
 #include "tests/fuzz/script.h"
 #include "tests/fuzz/targets.h"
+#include "tests/simulation/audited.h"
 
 namespace weir::fuzz {
 
@@ -33,6 +34,14 @@ TEST_CASE("salvage passes over a commit with a kind of write that Weir never mak
   read_log_file(head.encode(0) + commit, 1, 64,
                 {.damage = [&](std::size_t from, std::size_t to) { damaged_bytes = to - from; }});
   CHECK(damaged_bytes == 64);
+}
+
+TEST_CASE("a record with an empty key is reported, and left out of a salvage") {
+  Disk disk;
+  disk.records[""] = std::make_shared<const std::string>();
+  const simulation::Audited audited(disk, false);
+  CHECK(audited.report.faults.size() == 1);
+  CHECK_FALSE(audited.mended.records.contains(""));
 }
 
 TEST_CASE("the SDK reads a delivery's state without overflow, whatever its number") {
