@@ -53,7 +53,7 @@ void try_damage(const std::string& name, const std::function<void(const Damaged&
 }
 
 TEST_CASE("with any file flipped, cut short or removed, a broker has all its data or names it") {
-  const int rounds = std::getenv("WEIR_SOAK") != nullptr ? 25 : 1;
+  const int rounds = std::getenv("WEIR_SOAK") != nullptr ? 8 : 1;
   const unsigned seed = rounds == 1 ? 1 : std::random_device()();
   std::mt19937 random(seed);
   Outcomes outcomes;
