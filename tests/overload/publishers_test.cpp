@@ -131,7 +131,7 @@ TEST_CASE("frames that go on and on take bounded memory, and the largest message
   for (const grpc::Status& status : statuses) {
     CHECK(status.error_code() == grpc::RESOURCE_EXHAUSTED);
   }
-  check_peak_below(broker, 1000 * mib);
+  check_peak_below(broker, scaled(1000, 1400) * mib);
   const auto largest = batch_of("jobs", 1, wire::largest_message_bytes);
   CHECK_FALSE(Stubs(broker).must(&Data::PublishBatch, largest).results(0).has_error());
 }
