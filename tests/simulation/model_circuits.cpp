@@ -198,9 +198,11 @@ void Model::check_prober(const Consumer& prober) const {
     const bool earlier = rival.probed < prober.probed && (rival.probed != 0 || prober.subscribed());
     const Queue& queue = state.queues.at(rival.queue);
     const auto is_ready = [&](const Copy& copy) { return is_on_offer(queue, copy) && !copy.due; };
+    // A queue chooses its active subscriber in its own turn, which may be yet to come.
     const bool could_be_served =
         (same_queue && !stands_by(caller)) ||
-        (!expiring_ && !may_be_held(caller) && std::ranges::any_of(queue.copies, is_ready));
+        (!expiring_ && !may_be_held(caller) && !may_await_disk(queue, false) &&
+         !queue.settings.single_active() && std::ranges::any_of(queue.copies, is_ready));
     require(!earlier || !could_be_served || !has_credit(caller) || !held_by(caller).empty(),
             "a probe passes over caller {}, which was probed less recently",
             static_cast<std::uint64_t>(caller));

@@ -65,8 +65,11 @@ void Model::settle(CallerId caller, const core::Settlement& settlement, Refusal 
     }
   }
   auto claimed = claim(settlement.receipt);
+  // One that nobody holds may have been parked while its group waited for a commit.
+  const bool may_be_parked = claimed && state.queues.at(claimed->queue).paged &&
+                             !claimed->copy->group.empty() && !claimed->copy->lease;
   if (claimed &&
-      ((claimed->doubtful() && told) ||
+      (((claimed->doubtful() || may_be_parked) && told) ||
        (action == v1::RECLAIM ? consumers_.at(caller).queue != claimed->queue ||
                                     state.queues.at(claimed->queue).group_is_busy(*claimed->copy)
                               : action != v1::ACK && !claimed->copy->lease))) {
