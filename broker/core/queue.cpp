@@ -397,7 +397,12 @@ void Queue::drop_overflow() {
 void Queue::take_turn() {
   backlog_.groups().catch_up();
   consumers_.dispatch(dropped_);
+  const std::uint64_t messages = backlog_.messages();
   drop_overflow();
+  // One that was dropped may have stood in the way, as a suspect does.
+  if (backlog_.messages() != messages && consumers_.anybody_waits()) {
+    context_.agenda.wake_next_round(id());
+  }
   if (backlog_.lineup().short_of_groups()) {
     context_.short_of_groups.insert(id());
   }

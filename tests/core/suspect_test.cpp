@@ -18,4 +18,20 @@ TEST_CASE("a suspect's payload is not read while nobody can take it") {
   CHECK(rig.reads() == reads);
 }
 
+TEST_CASE("a consumer is served once the suspect in its way is dropped for room") {
+  Rig rig;
+  rig.create_queue("jobs", "transient: true max_messages: 3 when_full: DROP_OLDEST");
+  rig.publish("jobs", {"long job"});
+  const CallerId busy = rig.subscribe("jobs", 1);
+  rig.publish("jobs", numbers(1, 2));
+  for (int crash = 0; crash < 2; ++crash) {
+    rig.send(rig.subscribe("jobs", 2), core::Leave{true});
+    rig.pass(1s);
+  }
+  rig.send(busy, core::Settle{.prefetch = 9});
+  REQUIRE(bodies(rig.got(busy)) == Strings{"long job"});
+  rig.publish("jobs", numbers(3, 4));
+  CHECK(bodies(rig.got(busy)) == numbers(3, 4));
+}
+
 }  // namespace weir::test
