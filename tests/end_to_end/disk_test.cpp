@@ -11,6 +11,7 @@
 
 #include "tests/support/broker.h"
 #include "tests/support/eventually.h"
+#include "tests/support/says.h"
 #include "tests/support/small_disk.h"
 #include "weir/client.h"
 
@@ -32,10 +33,6 @@ T must(Result<T> result) {
   if constexpr (!std::is_void_v<T>) {
     return *std::move(result);
   }
-}
-
-bool says(const std::string& text, std::string_view part) {
-  return text.find(part) != std::string::npos;
 }
 
 /// However long it takes, so long as it keeps rising.

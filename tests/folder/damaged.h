@@ -6,6 +6,7 @@
 #include <set>
 
 #include "tests/folder/contents.h"
+#include "tests/support/says.h"
 
 namespace weir::test {
 
@@ -90,10 +91,6 @@ inline std::set<std::string> bodies_of(const Contents& contents) {
     }
   }
   return bodies;
-}
-
-inline bool says(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
 }
 
 }  // namespace weir::test
