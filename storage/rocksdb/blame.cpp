@@ -91,6 +91,10 @@ std::shared_ptr<rocksdb::FileSystem> noting_reads(
 }
 
 rocksdb::Status blame(const rocksdb::Status& status) {
+  // CURRENT has no checksum, so damage to it looks like a manifest that has gone.
+  if (status.IsPathNotFound() && status.ToString().find("/MANIFEST-") != std::string::npos) {
+    return rocksdb::Status::Corruption(status.getState(), "CURRENT names it, and may be wrong");
+  }
   if (!status.IsCorruption()) {
     return status;
   }

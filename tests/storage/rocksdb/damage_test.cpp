@@ -103,8 +103,8 @@ TEST_CASE_FIXTURE(Killed, "a folder that was not closed has all its commits") {
 
 TEST_CASE("a flipped bit is reported as damage, with the file's name") {
   const std::pair<std::string, std::size_t> places[] = {
-      {".log", 3},  {".log", 30'000},  {".log", 53'000}, {".blob", 30'000},
-      {".sst", 10}, {"MANIFEST-", 20}, {"WEIR", 0},      {"CURRENT", 0}};
+      {".log", 3},       {".log", 30'000}, {".log", 53'000}, {".blob", 30'000}, {".sst", 10},
+      {"MANIFEST-", 20}, {"WEIR", 0},      {"CURRENT", 0},   {"CURRENT", 9}};
   for (const auto& [part, offset] : places) {
     const Killed killed;
     const auto file = killed.file(part);
