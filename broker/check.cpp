@@ -41,6 +41,10 @@ struct Verdict {
     for (const QueueReport& queue : report.queues) {
       add(queue);
     }
+    for (const auto& [name, entries, missing] : report.buckets) {
+      text += fmt::format("  bucket {}: {}{}\n", name, cli::counted(entries, "key"),
+                          missing == 0 ? "" : fmt::format("; {} missing", missing));
+    }
   }
 
   void add(const QueueReport& queue) {

@@ -18,7 +18,7 @@ RUN strip weir* \
 FROM ${BASE} AS runtime
 COPY --from=build /packages /usr/local/share/weir/packages
 RUN apt-get update -qq \
- && DEBIAN_FRONTEND=noninteractive xargs apt-get install -y -qq --no-install-recommends \
+ && DEBIAN_FRONTEND=noninteractive xargs apt-get install -y -qq --no-install-recommends tzdata \
       </usr/local/share/weir/packages \
  && apt-get clean \
  && rm -rf /var/lib/apt/lists/* \

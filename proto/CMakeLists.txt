@@ -35,8 +35,8 @@ find_path(WEIR_UTFCPP_DIR utf8.h PATH_SUFFIXES utf8cpp REQUIRED)
 # The API's messages and their codecs. No gRPC, so that the core may use them.
 add_library(weir_proto wire/error.cpp wire/frame.cpp wire/message.cpp wire/text.cpp)
 weir_generate(weir_proto cpp ${CMAKE_CURRENT_SOURCE_DIR}
-  weir/v1/admin weir/v1/backup weir/v1/breaker weir/v1/broker weir/v1/error weir/v1/job weir/v1/message
-  weir/v1/namespaces weir/v1/stats)
+  weir/v1/admin weir/v1/backup weir/v1/breaker weir/v1/broker weir/v1/bucket weir/v1/error
+  weir/v1/job weir/v1/message weir/v1/namespaces weir/v1/producer weir/v1/schedule weir/v1/stats)
 weir_generate(weir_proto cpp ${WEIR_GRPC_PROTO_DIR} grpc/health/v1/health)
 target_include_directories(weir_proto PUBLIC ${PROJECT_SOURCE_DIR})
 target_include_directories(weir_proto SYSTEM
@@ -50,6 +50,6 @@ target_link_libraries(weir_transport PUBLIC weir_proto gRPC::grpc++)
 # Stock stubs and services. The SDK sends raw frames and needs none.
 add_library(weir_services)
 weir_generate(weir_services grpc ${CMAKE_CURRENT_SOURCE_DIR}
-  weir/v1/admin weir/v1/backup weir/v1/broker weir/v1/namespaces)
+  weir/v1/admin weir/v1/backup weir/v1/broker weir/v1/bucket weir/v1/namespaces weir/v1/schedule)
 weir_generate(weir_services grpc ${WEIR_GRPC_PROTO_DIR} grpc/health/v1/health)
 target_link_libraries(weir_services PUBLIC weir_transport)

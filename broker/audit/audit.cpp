@@ -4,8 +4,10 @@
 #include <absl/container/btree_set.h>
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
+#include "broker/audit/bucket_audit.h"
 #include "broker/audit/tally.h"
 #include "broker/core/core.h"
 #include "broker/core/keys.h"
@@ -105,6 +107,10 @@ class Audit::Parts {
       case Kind::original:
         add_original(std::move(record));
         return;
+      case Kind::bucket:
+      case Kind::in_bucket:
+        note_id(static_cast<std::uint64_t>(buckets_.add(std::move(record))));
+        return;
       default:
         if (is_usable_definition(record)) {
           definitions_.push_back(std::move(record));
@@ -119,6 +125,7 @@ class Audit::Parts {
       expect(each.tally.agrees(each.report.name.empty()),
              fmt::format("queue {} does not hold what its counts say", name_of(id)));
     }
+    std::ranges::move(buckets_.finish(incomplete_), std::back_inserter(definitions_));
     settle_chunks();
     for (auto& [id, each] : queues_) {
       finish_queue(id, each);
@@ -183,6 +190,8 @@ class Audit::Parts {
                    : expect(false, fmt::format("the binding of {} to {} has lost one of its ends",
                                                saved.topic(), saved.binding().queue()));
       }
+      case Kind::schedule:
+        return !keys::parse<stored::Schedule>(key, value).name().empty();
       case Kind::job: {
         const v1::Job job = keys::parse<stored::Job>(key, value).job();
         return expect(job.status() != v1::Job::RUNNING || is_a(Kind::queue, job.queue()),
@@ -343,6 +352,7 @@ class Audit::Parts {
   FindPayload find_payload_;
   bool incomplete_;
   Report report_;
+  BucketAudit buckets_{report_, mended};
 
   // A reference cannot be parsed without these.
   core::Budgets budgets_;

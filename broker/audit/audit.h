@@ -32,9 +32,18 @@ struct QueueReport {
   std::vector<Run> lost_ids;
 };
 
+struct BucketReport {
+  std::string name;
+  /// Those that can be read, and those that it is known to have had besides.
+  std::uint64_t entries = 0;
+  std::uint64_t lost = 0;
+};
+
 struct Report {
   /// The persistent ones, by name.
   std::vector<QueueReport> queues;
+  /// The persistent ones, by name.
+  std::vector<BucketReport> buckets;
   /// Each way in which the records disagree, and how often. Empty if they are sound.
   std::map<std::string, std::uint64_t> faults;
   bool forgot_dedup_ids = false;

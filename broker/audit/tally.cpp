@@ -11,14 +11,10 @@ namespace weir::audit {
 using core::LaneKind;
 
 bool Tally::take_position(std::uint64_t position) {
-  const bool free = !has_position(position);
-  positions_[position / block_positions].set(position % block_positions);
+  auto& block = positions_[position / block_positions];
+  const bool free = !block.test(position % block_positions);
+  block.set(position % block_positions);
   return free;
-}
-
-bool Tally::has_position(std::uint64_t position) const {
-  const auto block = positions_.find(position / block_positions);
-  return block != positions_.end() && block->second.test(position % block_positions);
 }
 
 void Tally::add(const core::Reference& reference, std::uint32_t chunk_bytes) {
@@ -46,7 +42,10 @@ void Tally::add(const core::Reference& reference, std::uint32_t chunk_bytes) {
     }
     const std::uint32_t priority = core::priority_at(entry.position);
     const bool grouped = entry.group != core::GroupId::none;
-    found_.set_bytes(found_.bytes() + entry.size);
+    lanes_.at(static_cast<std::size_t>(reference.lane)).bytes += entry.size;
+    if (grouped && reference.lane == LaneKind::retrying) {
+      ++groups_[static_cast<std::uint64_t>(entry.group)].retrying;
+    }
     found_.set_ordered(found_.ordered() + (grouped || priority != 0 ? 1 : 0));
     found_.set_expiring_in_groups(found_.expiring_in_groups() +
                                   (grouped && entry.expires != core::never ? 1 : 0));
@@ -81,11 +80,11 @@ stored::Backlog Tally::mended_backlog() const {
     auto& record = *mended.add_lanes();
     if (lane.messages != 0) {
       record.set_messages(lane.messages);
+      record.set_bytes(lane.bytes);
       record.set_head(std::min(lane.head, i < saved.lanes_size() ? saved.lanes(i).head() : 0));
     }
     ++i;
   }
-  mended.set_bytes(found_.bytes());
   mended.set_references(found_.references());
   mended.set_chunk_bytes(found_.chunk_bytes());
   mended.set_ordered(found_.ordered());
@@ -106,10 +105,7 @@ stored::Group Tally::mended_group(std::uint64_t id, const Group& group) const {
   mended.set_group(id);
   mended.set_parked(group.parked.messages);
   mended.set_parked_from(std::min(mended.parked_from(), group.parked.head));
-  // It would wait for ever for a message that has gone.
-  if (mended.held_for_epoch() == 0 && !has_position(mended.turn())) {
-    mended.clear_turn();
-  }
+  mended.set_retrying(group.retrying);
   return mended;
 }
 
@@ -134,7 +130,7 @@ void Tally::write(storage::Batch& batch) const {
   batch.put(core::keys::backlog(queue_), backlog.SerializeAsString());
   for (const auto& [id, group] : groups_) {
     if (const stored::Group mended = mended_group(id, group);
-        mended.has_turn() || mended.parked() != 0) {
+        mended.retrying() != 0 || !mended.holds().empty() || mended.parked() != 0) {
       batch.put(core::keys::group(queue_, core::GroupId{id}), mended.SerializeAsString());
     }
   }

@@ -39,15 +39,16 @@ class Tally {
  private:
   struct Lane {
     std::uint64_t messages = 0;
+    std::uint64_t bytes = 0;
     std::uint64_t head = UINT64_MAX;
   };
   struct Group {
     stored::Group saved;
     Lane parked;
+    std::uint64_t retrying = 0;
   };
   static constexpr std::size_t block_positions = 512;
 
-  [[nodiscard]] bool has_position(std::uint64_t position) const;
   [[nodiscard]] stored::Backlog mended_backlog() const;
   [[nodiscard]] stored::Group mended_group(std::uint64_t id, const Group& group) const;
 

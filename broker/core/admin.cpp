@@ -21,6 +21,11 @@ Response describe_topic(const Topic* topic) {
   return respond(topic->describe(true));
 }
 
+template <typename Owner>
+auto described_by(const Owner& owner) {
+  return [&owner](const auto* thing) { return respond(owner.describe(*thing)); };
+}
+
 /// A page's token is the name that it starts at.
 template <typename Page, typename Request, typename Named, typename Add>
 Result<Response> list(const Request& request, const Named& named, Add add) {
@@ -161,6 +166,56 @@ Result<Response> Admin::apply(const v1::ListJobsRequest& /*request*/) {
 
 Result<Response> Admin::apply(const v1::CancelJobRequest& request) {
   return errands_.cancel(request.id());
+}
+
+Result<Response> Admin::apply(const v1::CreateBucketRequest& request) {
+  return buckets_.create(request.name(), request.settings()).map(described_by(buckets_));
+}
+
+Result<Response> Admin::apply(const v1::GetBucketRequest& request) {
+  return buckets_.bucket(request.name()).map(described_by(buckets_));
+}
+
+Result<Response> Admin::apply(const v1::ListBucketsRequest& request) {
+  return list<v1::ListBucketsResponse>(request, buckets_.all(),
+                                       [this](auto& page, const Bucket* bucket) -> auto& {
+                                         return *page.add_buckets() = buckets_.describe(*bucket);
+                                       });
+}
+
+Result<Response> Admin::apply(const v1::DeleteBucketRequest& request) {
+  return buckets_.bucket(request.name()).map([&](Bucket* bucket) {
+    buckets_.remove(*bucket);
+    return respond<v1::DeleteBucketResponse>();
+  });
+}
+
+Result<Response> Admin::apply(const v1::CreateScheduleRequest& request) {
+  return schedules_.create(request.name(), request.settings()).map(described_by(schedules_));
+}
+
+Result<Response> Admin::apply(const v1::GetScheduleRequest& request) {
+  return schedules_.schedule(request.name()).map(described_by(schedules_));
+}
+
+Result<Response> Admin::apply(const v1::ListSchedulesRequest& request) {
+  return list<v1::ListSchedulesResponse>(
+      request, schedules_.all(), [this](auto& page, const auto& schedule) -> auto& {
+        return *page.add_schedules() = schedules_.describe(schedule);
+      });
+}
+
+Result<Response> Admin::apply(const v1::UpdateScheduleRequest& request) {
+  return schedules_.schedule(request.name())
+      .and_then([&](auto* schedule) { return schedules_.update(*schedule, request.settings()); })
+      .map(described_by(schedules_));
+}
+
+Result<Response> Admin::apply(const v1::DeleteScheduleRequest& request) {
+  return schedules_.schedule(request.name()).map([&](auto* schedule) {
+    schedules_.remove(*schedule);
+    return respond<v1::DeleteScheduleResponse>();
+  });
 }
 
 }  // namespace weir::core

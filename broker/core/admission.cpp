@@ -109,8 +109,19 @@ Result<> check_fits_at_all(const Queue& queue, Amount whole) {
 
 tl::unexpected<v1::Error> transient_full() {
   return refuse(v1::TRANSIENT_FULL,
-                "transient queues have used up their memory; consume from them, or use a "
-                "persistent queue");
+                "transient queues and buckets have used up their memory; consume or erase from "
+                "them, or use a persistent one");
+}
+
+Result<> check_disk(const Context& context, std::size_t waiting, bool acking) {
+  // Consumers must be able to work a backlog off.
+  if (context.space_low && !acking) {
+    return refuse(v1::DISK_LOW, "the broker's disk is nearly full; consume messages or free space");
+  }
+  if (context.chunks.uncommitted_bytes() + waiting > context.budgets.uncommitted_bytes) {
+    return refuse(v1::DISK_BUSY, "the broker's disk is far behind its publishers; try again soon");
+  }
+  return {};
 }
 
 Placement placement_in(const Queue& queue, const wire::MessageView& message, const Now& now,

@@ -49,6 +49,8 @@ struct Placement {
   return held == 0 || held + growth <= context.budgets.transient_bytes;
 }
 [[nodiscard]] tl::unexpected<v1::Error> transient_full();
+/// Whether the disk takes more, when `waiting` bytes besides those of chunks await their commit.
+[[nodiscard]] Result<> check_disk(const Context& context, std::size_t waiting, bool acking);
 
 /// A message that is redriven has no `delay`.
 [[nodiscard]] Placement placement_in(const Queue& queue, const wire::MessageView& message,

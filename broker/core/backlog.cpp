@@ -26,7 +26,6 @@ void Backlog::restore(const stored::Backlog& saved) {
   arrivals_.restore(saved.arrivals());
   expiries_.restore(saved);
   groups_.restore(saved);
-  bytes_ = saved.bytes();
   references_ = saved.references();
   chunk_bytes_ = saved.chunk_bytes();
   ordered_ = saved.ordered();
@@ -45,7 +44,6 @@ void Backlog::write_changes(storage::Batch& batch) {
   expiries_.save(saved);
   groups_.write_changes(batch, saved);
   saved.set_id(static_cast<std::uint64_t>(id_));
-  saved.set_bytes(bytes_);
   saved.set_references(references_);
   saved.set_chunk_bytes(chunk_bytes_);
   saved.set_ordered(ordered_);
@@ -67,7 +65,7 @@ void Backlog::append(Parcel parcel, std::uint32_t priority, Time due) {
 void Backlog::append_at(Parcel parcel, std::uint64_t position) {
   parcel.entries.front().position = position;
   const Place where{position, enter(parcel)};
-  add(LaneKind::ready, where, std::move(parcel));
+  groups_.came_back(add(LaneKind::ready, where, std::move(parcel)), false);
 }
 
 std::uint64_t Backlog::enter(Parcel& parcel) {
@@ -78,7 +76,6 @@ std::uint64_t Backlog::enter(Parcel& parcel) {
 
 void Backlog::count(const Entry& entry, std::int64_t change) {
   const bool grouped = entry.group != GroupId::none;
-  bytes_ += change * entry.size;
   ordered_ += grouped || priority_at(entry.position) != 0 ? change : 0;
   expiring_in_groups_ += grouped && entry.expires != never ? change : 0;
 }
@@ -107,7 +104,7 @@ void Backlog::retry(Parcel parcel, Time due) {
   add(LaneKind::retrying, {ticks_of(due), next_serial_++}, std::move(parcel));
 }
 
-void Backlog::add(LaneKind kind, Place where, Parcel parcel) {
+Reference& Backlog::add(LaneKind kind, Place where, Parcel parcel) {
   if (parcel.stored) {
     count(*parcel.stored, 1);
   } else {
@@ -123,10 +120,10 @@ void Backlog::add(LaneKind kind, Place where, Parcel parcel) {
     arrivals_.add(reference->arrived);
   }
   context_.agenda.wake(id_);
-  place(kind, std::move(reference));
+  return place(kind, std::move(reference));
 }
 
-void Backlog::place(LaneKind kind, std::unique_ptr<Reference> reference) {
+Reference& Backlog::place(LaneKind kind, std::unique_ptr<Reference> reference) {
   Reference& held = lane(kind).insert(std::move(reference));
   if (kind == LaneKind::ready) {
     lineup_.index(held);
@@ -134,6 +131,7 @@ void Backlog::place(LaneKind kind, std::unique_ptr<Reference> reference) {
   for (Follower* follower : followers_) {
     follower->placed(held);
   }
+  return held;
 }
 
 void Backlog::fall_due(absl::FunctionRef<void(MessageId)> delay_over) {
@@ -185,6 +183,9 @@ void Backlog::make_ready(Reference& reference) {
     reference.visible = std::max(reference.visible, reference.stored ? context_.journal.open() : 0);
   }
   place(LaneKind::ready, std::move(moving));
+  if (from != LaneKind::delayed) {
+    groups_.came_back(reference, from == LaneKind::retrying);
+  }
 }
 
 Time Backlog::next_due() const {
@@ -263,6 +264,9 @@ std::optional<Located> Backlog::find_oldest() {
 void Backlog::put_back(Located message) {
   lineup_.change(message, Entry::State::waiting);
   expiries_.watch(message);
+  if (message.entry.group != GroupId::none) {
+    groups_.put_back(message);
+  }
 }
 
 void Backlog::rewrite_history(Located message, HistoryPtr history) {
@@ -287,7 +291,7 @@ void Backlog::take_out(Located message) {
   entry.turn = Entry::no_turn;
   entry.history.reset();
   count(entry, -1);
-  lane(reference.lane).count_out(reference);
+  lane(reference.lane).count_out(message);
   if (reference.live == 0) {
     discard(reference);
   } else if (reference.lane == LaneKind::retrying) {

@@ -85,7 +85,7 @@ class Backlog {
   bool sweep();
 
   // For its own parts, and for scans.
-  void add(LaneKind kind, Place where, Parcel parcel);
+  Reference& add(LaneKind kind, Place where, Parcel parcel);
   /// As `remove`, but its group is not told.
   void take_out(Located message);
   /// Gives a counted reference another chunk, which has its messages in the same slots.
@@ -118,7 +118,9 @@ class Backlog {
   [[nodiscard]] std::uint64_t messages() const {
     return ready() + leased() + retrying() + delayed();
   }
-  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+  [[nodiscard]] std::uint64_t bytes() const {
+    return lanes_[0].bytes() + lanes_[1].bytes() + lanes_[2].bytes() + lanes_[3].bytes();
+  }
   /// Its stored references, and the sum over them of their chunks' sizes.
   [[nodiscard]] std::uint64_t references() const { return references_; }
   [[nodiscard]] std::uint64_t chunk_bytes() const { return chunk_bytes_; }
@@ -157,7 +159,7 @@ class Backlog {
   void take_tail(Parcel& parcel, std::uint32_t priority);
   /// The first reference of a lane that is in order of time, if it is due and in memory.
   [[nodiscard]] Reference* first_due(LaneKind kind);
-  void place(LaneKind kind, std::unique_ptr<Reference> reference);
+  Reference& place(LaneKind kind, std::unique_ptr<Reference> reference);
   void discard(Reference& reference);
 
   Context& context_;
@@ -170,7 +172,6 @@ class Backlog {
   Arrivals arrivals_;
   std::vector<Follower*> followers_;
 
-  std::uint64_t bytes_ = 0;
   std::uint64_t references_ = 0;
   std::uint64_t chunk_bytes_ = 0;
   std::uint64_t ordered_ = 0;

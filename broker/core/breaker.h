@@ -39,6 +39,8 @@ class Breaker {
 
   [[nodiscard]] bool closed() const { return state_ == v1::Breaker::CLOSED; }
   [[nodiscard]] bool wants_probe() const { return state_ == v1::Breaker::HALF_OPEN && probe_ == 0; }
+  [[nodiscard]] bool forced() const { return forced_; }
+  [[nodiscard]] bool is_probe(std::uint64_t turn) const { return turn == probe_; }
   /// The least recently probed member that could take a message now, if any.
   [[nodiscard]] Consumer* next_prober() const;
   void probe_sent(Consumer& prober, std::uint64_t turn);

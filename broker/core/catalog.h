@@ -76,8 +76,11 @@ class Catalog {
   [[nodiscard]] Queues& queues() { return queues_; }
   [[nodiscard]] Topics& topics() { return topics_; }
 
- private:
+  /// Ids are shared with buckets.
   [[nodiscard]] std::uint64_t take_id();
+  [[nodiscard]] bool has_given(std::uint64_t id) const { return id < next_id_; }
+
+ private:
   Backlog& add_backlog(QueueId id, Durability durability);
   Queue& add_queue(const std::string& name, QueueId id, const v1::QueueSettings& settings,
                    Durability durability);

@@ -55,6 +55,7 @@ class Checks {
   }
   std::string text(std::string_view field, const std::string& value, std::size_t most_bytes);
 
+  [[nodiscard]] const Result<>& verdict() const { return verdict_; }
   /// `value`, unless there was a fault.
   template <typename T>
   [[nodiscard]] Result<T> give(T value) const {

@@ -1,6 +1,7 @@
 #include "broker/core/consumer.h"
 
 #include <algorithm>
+
 #include "broker/core/settings.h"
 
 namespace weir::core {
@@ -18,6 +19,20 @@ Result<Terms> with_shared_terms(const Request& request, Terms terms, Checks chec
     terms.own_breaker = checks.take(complete(request.breaker()));
   }
   return checks.give(std::move(terms));
+}
+
+BatchTerms batch_terms(const v1::BatchSettings& given, Checks& checks) {
+  BatchTerms terms{.by_group = given.by_group()};
+  if (given.has_size()) {
+    terms.size = checks.number("the batch's size", given.size(), 1, wire::max_frame_items);
+  }
+  if (given.has_bytes()) {
+    terms.bytes = checks.number("the batch's bytes", given.bytes(), 1, wire::largest_message_bytes);
+  }
+  if (given.has_wait()) {
+    terms.wait = checks.duration("the batch's wait", given.wait(), {{}, std::chrono::days(30)});
+  }
+  return terms;
 }
 
 }  // namespace
@@ -50,6 +65,10 @@ Result<Terms> terms_of(const Subscribe& command) {
     terms.handler_timeout =
         checks.duration("handler_timeout", start.handler_timeout(), handler_timeout_range);
   }
+  if (start.has_batch()) {
+    terms.batch = batch_terms(start.batch(), checks);
+  }
+  terms.follows_demand = start.follow_demand();
   terms.name = checks.text("name", start.name(), max_name_bytes);
   return with_shared_terms(start, std::move(terms), std::move(checks));
 }

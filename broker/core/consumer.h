@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
 
 #include <cstdint>
 #include <list>
@@ -18,8 +19,16 @@ namespace weir::core {
 class Breaker;
 class Consumers;
 
+struct BatchTerms {
+  std::uint32_t size = wire::default_batch_size;
+  std::uint64_t bytes = wire::default_prefetch_bytes;
+  Duration wait = std::chrono::seconds(1);
+  bool by_group = false;
+};
+
 /// What a subscriber or a receive asks for.
 struct Terms {
+  /// In batches, if it takes those.
   std::uint32_t prefetch = 1;
   std::uint64_t prefetch_bytes = wire::default_prefetch_bytes;
   /// Until the queue is known, it may be zero, for the queue's own.
@@ -33,6 +42,10 @@ struct Terms {
   std::string subscriber_id;
   std::string name;
   std::string address;
+  std::optional<BatchTerms> batch;
+  bool follows_demand = false;
+
+  [[nodiscard]] bool gathers() const { return batch && batch->by_group; }
 };
 
 [[nodiscard]] Result<Terms> terms_of(const Subscribe& command);
@@ -42,6 +55,14 @@ struct Terms {
 [[nodiscard]] Result<> check_prefetch(std::uint32_t prefetch);
 
 struct Consumer {
+  /// What has become of a batch that it holds some of.
+  struct Batch {
+    std::uint32_t held = 0;
+    bool acked = false;
+    /// The type of a failure that its breaker counts.
+    std::optional<std::string> failure;
+  };
+
   CallerId id{};
   Terms terms;
   Consumers* peers = nullptr;
@@ -52,11 +73,13 @@ struct Consumer {
   std::uint64_t held_bytes = 0;
   /// The references in which it holds messages, and how many in each.
   absl::btree_map<Place, std::pair<Reference*, std::uint32_t>> holds;
+  /// By turn.
+  absl::flat_hash_map<std::uint64_t, Batch> batches;
   /// It gets nothing else meanwhile.
   bool holds_suspect = false;
   /// It let a lease run out and has not been heard from since.
   bool silent = false;
-  /// Set once its stream has broken, to whether a single message could be to blame. It then only
+  /// Set once its stream has broken, to whether it held just one. It then only
   /// keeps its messages for a new stream to reclaim.
   std::optional<bool> broke_holding_one;
 
@@ -84,7 +107,14 @@ struct Consumer {
   /// Whether its call awaits replies.
   [[nodiscard]] bool listens() const { return is_receive() ? terms.prefetch != 0 : !broken(); }
   [[nodiscard]] bool has_credit() const {
-    return held < terms.prefetch && !silent && !holds_suspect && !broken();
+    const bool room = terms.batch ? batches.size() < terms.prefetch && held < wire::max_prefetch &&
+                                        held_bytes < terms.prefetch_bytes
+                                  : held < terms.prefetch;
+    return room && !silent && !holds_suspect && !broken();
+  }
+  /// Whether what it holds could be blamed for what happens to it. A group's batch stays together.
+  [[nodiscard]] bool holds_one() const {
+    return (terms.gathers() ? batches.size() : held) == 1 && !silent;
   }
   [[nodiscard]] bool lacks_bytes_for(const Entry& entry) const {
     return held != 0 && held_bytes + entry.size > terms.prefetch_bytes;

@@ -47,13 +47,28 @@ void Consumers::leave_breaker(Consumer& consumer) {
   breakers_.detach(consumer);
 }
 
+bool Consumers::can_share_with(const Terms& terms) const {
+  if (!terms.gathers() || gathering()) {
+    return terms.gathers() == gathering();
+  }
+  return std::ranges::none_of(consumers_, [](const auto& each) { return each.second.listens(); });
+}
+
+void Consumers::count_subscriber(const Terms& terms, int change) {
+  subscribers_ += change;
+  batchers_ += terms.batch ? change : 0;
+  gatherers_ += terms.gathers() ? change : 0;
+  followers_ += terms.follows_demand ? change : 0;
+  backlog_.groups().set_gathering(gathering());
+}
+
 Consumer& Consumers::add(CallerId id, Terms terms, std::string_view queue_name) {
   Consumer& consumer = consumers_[id];
   consumer.id = id;
   consumer.terms = std::move(terms);
   consumer.peers = this;
   if (consumer.is_subscribed()) {
-    ++subscribers_;
+    count_subscriber(consumer.terms, 1);
     if (!consumer.terms.subscriber_id.empty()) {
       by_subscriber_id_.emplace(consumer.terms.subscriber_id, &consumer);
     }
@@ -90,18 +105,22 @@ void Consumers::cut_off(Consumer& consumer, Duration grace) {
     return;
   }
   unsubscribe(consumer);
-  consumer.broke_holding_one = consumer.held == 1 && !consumer.silent;
+  consumer.broke_holding_one = consumer.holds_one();
   for (const Located& message : held_by(consumer)) {
     extend(message.entry, grace);
   }
 }
 
 void Consumers::unsubscribe(Consumer& consumer) {
+  if (filling_ == &consumer) {
+    Delivered unsent;
+    close_batch(unsent);
+  }
   leave_line(consumer);
   context_.consuming.erase(consumer.id);
   active_ = active_ == &consumer ? nullptr : active_;
   if (consumer.is_subscribed()) {
-    --subscribers_;
+    count_subscriber(consumer.terms, -1);
     by_subscriber_id_.erase(consumer.terms.subscriber_id);
   }
 }
@@ -153,7 +172,7 @@ void Consumers::choose_active() {
 }
 
 Consumer* Consumers::next_in_line() const {
-  if (line_.empty() || on_hold()) {
+  if (line_.empty() || on_hold() || filling_ != nullptr) {
     return nullptr;
   }
   if (single_active_) {
@@ -164,15 +183,17 @@ Consumer* Consumers::next_in_line() const {
 
 void Consumers::dispatch(std::uint64_t& dropped) {
   choose_active();
+  resume_batch(dropped);
   send_probes(dropped);
   if (next_in_line() != nullptr) {
     const Lineup& lineup = backlog_.lineup();
-    const std::uint64_t supply = std::min(lineup.waiting(), limiter_.allowance(context_.now.time));
+    const std::uint64_t supply = std::min(lineup.waiting(), allowance());
     const std::uint64_t share =
         std::max<std::uint64_t>(1, supply / (single_active_ ? 1 : line_.size()));
     // Equal shares of a flood would be many tiny frames, so quick consumers take turns instead.
     constexpr std::uint64_t flood = 100;
-    // A suspect goes round the line in search of a consumer that holds nothing.
+    // A suspect goes round the line in search of a consumer that holds nothing, and a few messages
+    // in search of one that does not wait for more.
     for (std::size_t passed = 0; passed < line_.size();) {
       Consumer* next = next_in_line();
       const std::uint64_t leased = lineup.leased();
@@ -185,17 +206,25 @@ void Consumers::dispatch(std::uint64_t& dropped) {
       if (served == Served::all_there_was) {
         break;
       }
-      passed = served == Served::up_to_a_suspect && lineup.leased() == leased ? passed + 1 : 0;
+      passed = served == Served::passed_over && lineup.leased() == leased ? passed + 1 : 0;
     }
     // What the line took may have stood in the way of a probe.
     send_probes(dropped);
   }
   give_up_waiting();
+  time_batches();
 }
 
 bool Consumers::could_serve(const Consumer& consumer) const {
-  if (!consumer.has_credit() || !backlog_.lineup().has_prospects() || on_hold() ||
-      on_standby(consumer) || handing_over()) {
+  if (!consumer.has_credit() || on_hold() || on_standby(consumer) || handing_over() ||
+      filling_ != nullptr) {
+    return false;
+  }
+  if (consumer.terms.gathers()) {
+    return consumer.held == 0 && (backlog_.lineup().has_prospects() ||
+                                  batcher_.due(*consumer.terms.batch) <= context_.now.time);
+  }
+  if (!backlog_.lineup().has_prospects()) {
     return false;
   }
   const auto probe = consumer.held == 0 ? std::nullopt : backlog_.lineup().least_failed();
@@ -226,41 +255,35 @@ void Consumers::send_probes(std::uint64_t& dropped) {
 
 Consumers::Served Consumers::serve(Consumer& consumer, std::uint64_t share, bool probe,
                                    std::uint64_t& dropped) {
+  const Terms& terms = consumer.terms;
+  // Any other probe is one message, so that bad ones cannot fail them all.
+  if (terms.gathers() || (terms.batch && !probe)) {
+    return serve_batches(consumer, share, dropped);
+  }
   Lineup& lineup = backlog_.lineup();
   // Checked first, or the suspect's payload would be read on every turn for as long as it waits.
   if (!probe && consumer.held != 0 && lineup.next_is_suspect()) {
     leave_line(consumer);
     join_line(consumer);
-    return Served::up_to_a_suspect;
+    return Served::passed_over;
   }
-  const Terms& terms = consumer.terms;
-  const std::size_t frame_bytes =
-      consumer.is_receive() ? wire::stock_frame_bytes : context_.budgets.frame_bytes;
-  const std::uint64_t most = std::min<std::uint64_t>(
-      {share, terms.prefetch - consumer.held, limiter_.allowance(context_.now.time)});
+  const std::uint64_t most =
+      probe ? 1 : std::min<std::uint64_t>({share, terms.prefetch - consumer.held, allowance()});
   const std::uint64_t turn = ++context_.last_turn;
   bool out_of_bytes = false;
   bool met_suspect = false;
   Delivered frame;
 
   const auto accept = [&](Located message) {
-    auto& [reference, entry] = message;
-    out_of_bytes = consumer.lacks_bytes_for(entry);
-    met_suspect = consumer.must_be_idle_for(entry);
+    out_of_bytes = consumer.lacks_bytes_for(message.entry);
+    met_suspect = consumer.must_be_idle_for(message.entry);
     if (out_of_bytes || met_suspect || consumer.holds_suspect) {
       return false;
     }
     if (frame.deliveries.empty()) {
       frame.deliveries.reserve(std::min<std::uint64_t>(most, context_.budgets.chunk_messages));
     }
-    if (!frame.add(reference.chunk(), entry.slot, entry.history, frame_bytes)) {
-      return false;
-    }
-    frame.deliveries.back().receipt = {
-        context_.epoch, backlog_.id(), reference.place,           reference.first_id,
-        consumer.id,    turn,          reference.index_of(entry), entry.slot};
-    grant(consumer, message, turn);
-    return true;
+    return deliver(consumer, message, turn, frame);
   };
   const bool more = probe ? lineup.offer_least_failed(accept) : lineup.offer(most, accept);
   if (frame.deliveries.empty() && (probe || !more)) {
@@ -278,22 +301,46 @@ Consumers::Served Consumers::serve(Consumer& consumer, std::uint64_t share, bool
   if (probe) {
     consumer.breaker->probe_sent(consumer, turn);
   }
-  if (!frame.deliveries.empty()) {
-    set_timer(consumer, std::min(consumer.timer, context_.now.time + terms.lease));
-    consumer.served = context_.now.time;
-    consumer.held_when_served = consumer.held;
-    limiter_.spend(context_.now.time, frame.deliveries.size());
-    traffic_.delivered.add(context_.now.time, frame.deliveries.size());
-    consumer.traffic.delivered.add(context_.now.time, frame.deliveries.size());
-    if (dropped != 0) {
-      context_.journal.answer_now(consumer.id, Dropped{std::exchange(dropped, 0)});
-    }
-    context_.journal.answer_now(consumer.id, std::move(frame));
+  if (terms.batch) {
+    frame.batches.push_back({1, terms.batch->size != 1});
   }
+  limiter_.spend(context_.now.time, frame.deliveries.size());
+  send(consumer, std::move(frame), dropped);
   if (!more) {
     return Served::all_there_was;
   }
-  return met_suspect && consumer.in_line ? Served::up_to_a_suspect : Served::all_it_can_take;
+  return met_suspect && consumer.in_line ? Served::passed_over : Served::all_it_can_take;
+}
+
+bool Consumers::deliver(Consumer& consumer, Located message, std::uint64_t turn,
+                        Delivered& frame) const {
+  auto& [reference, entry] = message;
+  if (!frame.add(reference.chunk(), entry.slot, entry.history,
+                 consumer.is_receive() ? wire::stock_frame_bytes : context_.budgets.frame_bytes)) {
+    return false;
+  }
+  frame.deliveries.back().receipt = {
+      context_.epoch, backlog_.id(), reference.place,           reference.first_id,
+      consumer.id,    turn,          reference.index_of(entry), entry.slot};
+  grant(consumer, message, turn);
+  return true;
+}
+
+void Consumers::send(Consumer& consumer, Delivered frame, std::uint64_t& dropped) {
+  const Time now = context_.now.time;
+  if (const std::size_t count = frame.deliveries.size(); count != 0) {
+    set_timer(consumer, std::min(consumer.timer, now + consumer.terms.lease));
+    consumer.served = now;
+    consumer.held_when_served = consumer.held;
+    traffic_.delivered.add(now, count);
+    consumer.traffic.delivered.add(now, count);
+  } else if (frame.batches.empty()) {
+    return;
+  }
+  if (dropped != 0) {
+    context_.journal.answer_now(consumer.id, Dropped{std::exchange(dropped, 0)});
+  }
+  context_.journal.answer_now(consumer.id, std::move(frame));
 }
 
 void Consumers::give_up_waiting() {
@@ -320,6 +367,9 @@ void Consumers::grant(Consumer& consumer, Located message, std::uint64_t turn) c
   consumer.held_bytes += entry.size;
   consumer.holds_suspect = consumer.holds_suspect || entry.suspect();
   ++consumer.holds.try_emplace(reference.place, &reference, 0).first->second.second;
+  if (consumer.terms.batch) {
+    ++consumer.batches[turn].held;
+  }
 }
 
 void Consumers::extend(Entry& entry, Duration lease) {
@@ -331,12 +381,12 @@ void Consumers::extend(Entry& entry, Duration lease) {
 bool Consumers::reclaim(Consumer& consumer, Located message, std::uint64_t turn) {
   const Consumer* holder = message.entry.holder;
   if (holder == nullptr) {
-    if (!backlog_.lineup().lease(message)) {
+    if (!backlog_.lineup().lease(message, turn)) {
       return false;
     }
   } else if (holder->breaker == consumer.breaker) {
     // If it is a probe, it still is.
-    take_back(message);
+    take_back(message, false);
   } else {
     end_lease(message);
   }
@@ -348,15 +398,33 @@ bool Consumers::reclaim(Consumer& consumer, Located message, std::uint64_t turn)
   return true;
 }
 
-void Consumers::end_lease(Located message) {
-  if (Breaker* breaker = message.entry.holder->breaker) {
-    breaker->lease_ended(message.entry.turn);
+void Consumers::succeeded(const Entry& entry) {
+  if (Consumer& holder = *entry.holder; holder.breaker != nullptr && holder.terms.batch) {
+    holder.batches.at(entry.turn).acked = true;
+  } else if (holder.breaker != nullptr) {
+    holder.breaker->succeeded(entry.turn);
   }
-  take_back(message);
 }
 
-void Consumers::take_back(Located message) {
+void Consumers::failed(const Entry& entry, const std::string& error_type) {
+  if (Consumer& holder = *entry.holder; holder.terms.batch) {
+    holder.batches.at(entry.turn).failure = error_type;
+  } else {
+    holder.breaker->failed(entry.turn, error_type);
+  }
+}
+
+void Consumers::end_lease(Located message) {
+  take_back(message, message.entry.holder->breaker != nullptr);
+}
+
+void Consumers::take_back(Located message, bool tell_breaker) {
   Consumer& holder = *std::exchange(message.entry.holder, nullptr);
+  if (holder.terms.batch) {
+    end_lease_in_batch(holder, message.entry.turn, tell_breaker);
+  } else if (tell_breaker) {
+    holder.breaker->lease_ended(message.entry.turn);
+  }
   --holder.held;
   holder.held_bytes -= message.entry.size;
   holder.holds_suspect = holder.holds_suspect && holder.held != 0;
@@ -408,7 +476,7 @@ std::optional<Consumers::Expired> Consumers::next_expired() {
         active_ = nullptr;
         expired.messages = held_by(consumer);
       }
-      expired.alone = consumer.broke_holding_one.value_or(consumer.held == 1 && !consumer.silent);
+      expired.alone = consumer.broke_holding_one.value_or(consumer.holds_one());
       consumer.silent = true;
       leave_line(consumer);
       return expired;
@@ -420,7 +488,7 @@ std::optional<Consumers::Expired> Consumers::next_expired() {
 Time Consumers::next_timer() const {
   const Time now = context_.now.time;
   return std::min({next_consumer_timer(), now < held_until_ ? held_until_ : never,
-                   limiter_.next_allowance(now)});
+                   limiter_.next_allowance(now), next_batch_});
 }
 
 void Consumers::join_line(Consumer& consumer) {

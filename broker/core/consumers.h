@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "broker/core/backlog.h"
+#include "broker/core/batcher.h"
 #include "broker/core/breakers.h"
 #include "broker/core/consumer.h"
 #include "broker/core/context.h"
@@ -33,6 +34,8 @@ class Consumers {
 
   /// Takes on the queue's settings, for the consumers that it has too.
   void configure(const v1::QueueSettings& settings, std::string_view queue_name);
+  /// False if one of the two kinds would take a group's messages from under the other.
+  [[nodiscard]] bool can_share_with(const Terms& terms) const;
   Consumer& add(CallerId id, Terms terms, std::string_view queue_name);
   [[nodiscard]] Consumer* find(CallerId id);
   [[nodiscard]] Consumer* find_subscriber(const std::string& subscriber_id) const;
@@ -51,9 +54,11 @@ class Consumers {
   void hold_until(Time time) { held_until_ = time; }
   /// Delivers nothing while it is stopped.
   void set_stopped(bool stopped) { stopped_ = stopped; }
+  [[nodiscard]] bool stopped() const { return stopped_; }
   /// Whether it delivers nothing just now, for either reason, for its rate limit, or for claims.
   [[nodiscard]] bool on_hold() const;
-  [[nodiscard]] bool rate_limited() const { return limiter_.allowance(context_.now.time) == 0; }
+  [[nodiscard]] std::uint64_t allowance() const { return limiter_.allowance(context_.now.time); }
+  [[nodiscard]] bool rate_limited() const { return allowance() == 0; }
   /// Whether the queue is single active, and another consumer is the active one.
   [[nodiscard]] bool on_standby(const Consumer& consumer) const {
     return single_active_ && &consumer != active_;
@@ -72,6 +77,9 @@ class Consumers {
   /// Leases the message to `consumer` under `turn`, whether it is ready or another holds it.
   /// Fails if it is not its group's turn.
   [[nodiscard]] bool reclaim(Consumer& consumer, Located message, std::uint64_t turn);
+  /// These two tell the holder's breaker, or for a batch do so with its last `end_lease`.
+  static void succeeded(const Entry& entry);
+  static void failed(const Entry& entry, const std::string& error_type);
   /// The message no longer counts against its holder. A receive, or a consumer that was cut off, is
   /// forgotten with its last one.
   void end_lease(Located message);
@@ -79,7 +87,7 @@ class Consumers {
 
   struct Expired {
     std::vector<Located> messages;
-    /// Whether there is one, and it was all that its holder had while it was keeping up.
+    /// Whether they were one message or one group's batch, and all that their holder had.
     bool alone = false;
     bool stream_broke = false;
   };
@@ -92,11 +100,16 @@ class Consumers {
     return subscribers_ != 0 || !line_.empty() || !probers_.empty();
   }
   [[nodiscard]] std::uint32_t subscribers() const { return subscribers_; }
+  [[nodiscard]] std::uint32_t followers_of_demand() const { return followers_; }
+  [[nodiscard]] bool gathering() const { return gatherers_ != 0; }
+  /// When time alone releases a batch. `never` if it does not.
+  [[nodiscard]] Time next_batch() const { return next_batch_; }
+  [[nodiscard]] const Breakers& breakers() const { return breakers_; }
   [[nodiscard]] Traffic& traffic() { return traffic_; }
   [[nodiscard]] const Traffic& traffic() const { return traffic_; }
 
  private:
-  enum class Served : std::uint8_t { all_there_was, all_it_can_take, up_to_a_suspect };
+  enum class Served : std::uint8_t { all_there_was, all_it_can_take, passed_over };
 
   void choose_active();
   void change_breaker(Consumer& consumer, std::optional<v1::BreakerSettings> settings,
@@ -106,9 +119,28 @@ class Consumers {
   [[nodiscard]] Consumer* next_in_line() const;
   void send_probes(std::uint64_t& dropped);
   Served serve(Consumer& consumer, std::uint64_t share, bool probe, std::uint64_t& dropped);
+  /// Leases the message and adds it to the frame, unless that is full.
+  [[nodiscard]] bool deliver(Consumer& consumer, Located message, std::uint64_t turn,
+                             Delivered& frame) const;
+  void send(Consumer& consumer, Delivered frame, std::uint64_t& dropped);
   void give_up_waiting();
+
+  // In batch_serving.cpp.
+  Served serve_batches(Consumer& consumer, std::uint64_t share, std::uint64_t& dropped);
+  [[nodiscard]] bool open_batch(Consumer& consumer);
+  /// Returns whether the open batch is whole.
+  [[nodiscard]] bool fill_batch(Delivered& frame, std::uint64_t& dropped);
+  /// Goes on with a batch that had to wait for storage, or ends it where it is.
+  void resume_batch(std::uint64_t& dropped);
+  void close_batch(Delivered& frame);
+  void cut_batch_short();
+  void end_lease_in_batch(Consumer& holder, std::uint64_t turn, bool tell_breaker);
+  void time_batches();
+
   void grant(Consumer& consumer, Located message, std::uint64_t turn) const;
-  void take_back(Located message);
+  void take_back(Located message, bool tell_breaker);
+  /// `change` is 1 or -1.
+  void count_subscriber(const Terms& terms, int change);
   void unsubscribe(Consumer& consumer);
   void join_line(Consumer& consumer);
   void leave_line(Consumer& consumer);
@@ -122,6 +154,10 @@ class Consumers {
   Backlog& backlog_;
   ById consumers_;
   std::uint32_t subscribers_ = 0;
+  /// How many of those take batches, take them by group, and follow demand.
+  std::uint32_t batchers_ = 0;
+  std::uint32_t gatherers_ = 0;
+  std::uint32_t followers_ = 0;
   absl::flat_hash_map<std::string, Consumer*> by_subscriber_id_;
   /// Those that may have credit and whose breakers are closed, the longest unserved first.
   std::list<Consumer*> line_;
@@ -136,6 +172,13 @@ class Consumers {
   Consumer* active_ = nullptr;
   Limiter limiter_;
   Traffic traffic_;
+
+  Batcher batcher_{context_, backlog_};
+  /// Whose batch is open. Nobody else is served meanwhile.
+  Consumer* filling_ = nullptr;
+  Time next_batch_ = never;
+  /// When the rate limit may allow a batch that this dispatch could not open.
+  Time next_allowance_ = never;
 };
 
 }  // namespace weir::core

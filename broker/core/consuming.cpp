@@ -1,5 +1,7 @@
 #include "broker/core/consuming.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "proto/wire/text.h"
@@ -18,17 +20,27 @@ Result<> check_settlement(const Settlement& settlement, bool on_stream) {
     return refuse(invalid, "RECLAIM needs a stream to hold the lease; send it on a subscription");
   }
   const auto& details = settlement.details;
-  if ((settlement.publications != 0 && action != v1::ACK) ||
+  if ((settlement.is_transaction() && action != v1::ACK) ||
       (details && ((details->has_error() && action != v1::NACK && action != v1::REJECT) ||
                    (details->has_delay() && action != v1::NACK) ||
                    (details->has_lease() && action != v1::EXTEND)))) {
-    return refuse(
-        invalid,
-        "the settlement has a field that {} does not take: publishes goes with ACK, error "
-        "with NACK or REJECT, delay with NACK, and lease with EXTEND",
-        v1::Action_Name(action));
+    return refuse(invalid,
+                  "the settlement has a field that {} does not take: publishes, writes and acks go "
+                  "with ACK, error "
+                  "with NACK or REJECT, delay with NACK, and lease with EXTEND",
+                  v1::Action_Name(action));
   }
   return {};
+}
+
+Result<> check_company(const Queue& queue, const Terms& terms) {
+  if (queue.consumers().can_share_with(terms)) {
+    return {};
+  }
+  return refuse(v1::FEATURES_CONFLICT,
+                "queue {} has consumers that {} batches by group, and the two kinds cannot share a "
+                "queue; stop those first",
+                wire::quote(queue.name()), terms.gathers() ? "do not take" : "take");
 }
 
 Consumer& add_consumer(Queue& queue, CallerId caller, Terms terms) {
@@ -43,7 +55,7 @@ Consumer& add_consumer(Queue& queue, CallerId caller, Terms terms) {
 
 Result<v1::Subscribed> Consuming::subscribe(CallerId caller, const Subscribe& command) {
   const auto terms = terms_of(command);
-  return terms.and_then([&](const Terms&) { return source_of(command.start); })
+  return terms.and_then([&](const Terms&) { return source_of(command.start, *terms); })
       .map([&](Queue* queue) {
         if (Consumer* earlier = queue->consumers().find_subscriber(terms->subscriber_id)) {
           context_.journal.answer(
@@ -64,8 +76,14 @@ Result<v1::Subscribed> Consuming::subscribe(CallerId caller, const Subscribe& co
       });
 }
 
-Result<Queue*> Consuming::source_of(const v1::SubscribeStart& start) {
+Result<Queue*> Consuming::source_of(const v1::SubscribeStart& start, const Terms& terms) {
   if (Topic* topic = catalog_.find_topic(start.source())) {
+    if (terms.gathers()) {
+      return refuse(v1::FEATURES_CONFLICT,
+                    "{} is a topic, and its listeners know no groups; bind a queue, and take "
+                    "batches by group from that",
+                    wire::quote(start.source()));
+    }
     v1::Binding binding;
     if (start.has_routing_key()) {
       binding.set_routing_key(start.routing_key());
@@ -82,7 +100,9 @@ Result<Queue*> Consuming::source_of(const v1::SubscribeStart& start) {
                   "put the filter on the queue's binding",
                   wire::quote(start.source()));
   }
-  return catalog_.lasting_queue(start.source());
+  return catalog_.lasting_queue(start.source()).and_then([&](Queue* queue) {
+    return check_company(*queue, terms).map([queue] { return queue; });
+  });
 }
 
 Result<> Consuming::receive(CallerId caller, const v1::ReceiveRequest& request) {
@@ -95,8 +115,7 @@ Result<> Consuming::receive(CallerId caller, const v1::ReceiveRequest& request) 
                         "subscribe instead",
                         wire::quote(queue->name()));
         }
-        add_consumer(*queue, caller, *terms);
-        return {};
+        return check_company(*queue, *terms).map([&] { add_consumer(*queue, caller, *terms); });
       });
 }
 
@@ -141,18 +160,15 @@ Result<Settled> Consuming::settle(CallerId caller, const Settle& command) {
     }
     return queue->settle(*receipt, settlement, queue == own ? subscriber : nullptr);
   };
-  std::span<const Publication> publications = command.publications;
-  settled.publications.reserve(publications.size());
+  Transactions::Parts rest{command.acks, command.publications, command.writes};
+  settled.publications.reserve(command.publications.size());
   for (const Settlement& settlement : command.settlements) {
     // A transaction is held to the bounds, so earlier retries and dead letters must be in place.
-    if (settlement.publications != 0) {
+    if (settlement.is_transaction()) {
       turn_to(nullptr);
     }
-    Result<> result =
-        settlement.publications == 0
-            ? settle_alone(settlement)
-            : transact(settlement, publications.first(settlement.publications), settled);
-    publications = publications.subspan(settlement.publications);
+    Result<> result = settlement.is_transaction() ? transact(settlement, rest, settled)
+                                                  : settle_alone(settlement);
     if (!result) {
       settled.refusals.push_back({settled.count, std::move(result.error())});
     }
@@ -163,13 +179,23 @@ Result<Settled> Consuming::settle(CallerId caller, const Settle& command) {
   return settled;
 }
 
-Result<> Consuming::transact(const Settlement& settlement,
-                             std::span<const Publication> publications, Settled& settled) {
+Result<> Consuming::transact(const Settlement& settlement, Transactions::Parts& rest,
+                             Settled& settled) {
+  const auto take = [](auto& items, std::size_t count) {
+    return std::exchange(items, items.subspan(count)).first(count);
+  };
+  acks_.assign(1, settlement.receipt);
+  std::ranges::copy(take(rest.acks, settlement.acks), std::back_inserter(acks_));
   return transactions_
-      .run({&settlement.receipt, 1}, publications, check_settlement(settlement, true))
-      .map([&](std::span<const Accepted> results) {
-        for (const Accepted& accepted : results) {
+      .run({acks_, take(rest.publications, settlement.publications),
+            take(rest.writes, settlement.writes)},
+           check_settlement(settlement, true))
+      .map([&](const Transactions::Results& results) {
+        for (const Accepted& accepted : results.published) {
           settled.publications.push_back({settled.count, accepted});
+        }
+        if (results.revision != 0) {
+          settled.revisions.emplace_back(settled.count, results.revision);
         }
       });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <span>
+#include <string_view>
+#include <vector>
 
 #include "broker/core/catalog.h"
 #include "broker/core/commands.h"
@@ -22,15 +23,18 @@ class Consuming {
   void leave(CallerId caller, const Leave& command);
 
  private:
-  [[nodiscard]] Result<Queue*> source_of(const v1::SubscribeStart& start);
+  [[nodiscard]] Result<Queue*> source_of(const v1::SubscribeStart& start, const Terms& terms);
   [[nodiscard]] Queue* queue_of(CallerId caller) const;
-  /// For a settlement that has publications. Adds their results to `settled`.
-  [[nodiscard]] Result<> transact(const Settlement& settlement,
-                                  std::span<const Publication> publications, Settled& settled);
+  /// For a settlement that is a transaction. Takes its parts off the front of `rest`, and adds its
+  /// results to `settled`.
+  [[nodiscard]] Result<> transact(const Settlement& settlement, Transactions::Parts& rest,
+                                  Settled& settled);
 
   Context& context_;
   Catalog& catalog_;
   Transactions& transactions_;
+  /// Of the current transaction. A member, so that its memory is reused.
+  std::vector<std::string_view> acks_;
 };
 
 }  // namespace weir::core

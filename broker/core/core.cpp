@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "broker/core/admin.h"
+#include "broker/core/asking.h"
+#include "broker/core/bucket_chores.h"
 #include "broker/core/catalog.h"
 #include "broker/core/consuming.h"
 #include "broker/core/context.h"
@@ -68,7 +70,27 @@ class Core::Parts {
     answer(caller, consuming.settle(caller, command));
   }
 
-  void apply(CallerId caller, const Leave& command) { consuming.leave(caller, command); }
+  void apply(CallerId caller, const Leave& command) {
+    consuming.leave(caller, command);
+    replies.leave(caller);
+    buckets.watches().leave(caller);
+  }
+
+  void apply(CallerId caller, const Ask& command) {
+    answer_if_refused(caller, ask(caller, command, context, intake, replies));
+  }
+
+  void apply(CallerId caller, const v1::GetEntryRequest& request) {
+    answer(caller, entries.get(request));
+  }
+
+  void apply(CallerId caller, const v1::ListEntriesRequest& request) {
+    answer_if_refused(caller, entries.list(caller, request));
+  }
+
+  void apply(CallerId caller, const v1::WatchRequest& request) {
+    answer(caller, entries.watch(caller, request));
+  }
 
   void apply(CallerId caller, const v1::PeekRequest& request) {
     if (!request.filter().id().empty()) {
@@ -129,9 +151,17 @@ class Core::Parts {
     repacker.take_page(purpose, result);
   }
 
-  void finish(const ForOriginals& purpose, const storage::ReadResult& result) {
-    originals.loaded(purpose, result);
+  void finish(const ForRecords& purpose, storage::ReadResult result) {
+    records.loaded(purpose, std::move(result));
     postponed.wake(purpose);
+  }
+
+  void finish(const ForBucket& purpose, storage::ReadResult result) {
+    bucket_chores.take_page(purpose, std::move(result));
+  }
+
+  void finish(const ForEntries& purpose, const storage::ReadResult& result) {
+    entries.take_page(purpose, result);
   }
 
   void finish(const ForSweep& /*purpose*/, const storage::ReadResult& result) {
@@ -158,9 +188,10 @@ class Core::Parts {
       context.note(Waited{kept->caller, true});
       if (kept->refused) {
         // It may be the resend of something stored, which this reason leaves open.
-        journal.answer(kept->caller, wire::make_error(v1::STORAGE_UNAVAILABLE,
-                                                      "the broker's disk is far behind with "
-                                                      "reading dedup ids; try again soon"));
+        journal.answer(kept->caller,
+                       wire::make_error(v1::STORAGE_UNAVAILABLE,
+                                        "the broker's disk is far behind with "
+                                        "reading dedup ids and buckets; try again soon"));
         continue;
       }
       run(kept->caller, kept->command);
@@ -210,12 +241,18 @@ class Core::Parts {
   Catalog catalog{context, breakers};
   Errands errands{context, catalog};
   Repacker repacker{context, catalog};
-  Admin admin{context, catalog, breakers, errands};
-  Originals originals{context};
-  Postponed postponed{context, catalog, originals};
+  Records records{context};
+  Originals originals{context, records};
+  Buckets buckets{context, catalog, records};
+  BucketChores bucket_chores{context, buckets, records};
+  Entries entries{context, buckets, records};
+  Postponed postponed{context, catalog, records, entries};
   Producers producers{context};
-  Intake intake{context, catalog, producers, originals};
-  Transactions transactions{context, catalog, producers, intake};
+  Replies replies{context};
+  Intake intake{context, catalog, producers, originals, replies};
+  Schedules schedules{context, intake};
+  Admin admin{context, catalog, breakers, errands, buckets, schedules};
+  Transactions transactions{context, catalog, producers, intake, entries};
   Consuming consuming{context, catalog, transactions};
   std::map<CallerId, Peek> peeks;
   /// That of the latest `Applied` event.
@@ -249,6 +286,12 @@ Core::Core(const Budgets& budgets, std::uint64_t epoch, const std::vector<storag
         break;
       case keys::Kind::originals:
         parts_->originals.restore(record);
+        break;
+      case keys::Kind::schedule:
+        parts_->schedules.restore(record);
+        break;
+      case keys::Kind::bucket:
+        parts_->buckets.restore(record);
         break;
       default:
         parts_->catalog.restore(record);
@@ -285,15 +328,18 @@ Effects Core::advance(Now now) {
   agenda.start_round();
   parts.catch_up();
   const Time next_step = parts.errands.step();
+  const Time next_tick = parts.schedules.step();
   // A peek would miss a message whose chunk went between its two reads.
   const Time next_repack = parts.peeks.empty() ? parts.repacker.step() : never;
   parts.catch_up();
+  const Time next_chore = parts.bucket_chores.step();
   parts.shrink_windows();
   parts.context.chunks.tidy();
+  parts.records.tidy();
   parts.catalog.resume_spills();
   const Time next_timer =
-      std::min({next_step, next_repack, parts.producers.expire(), parts.originals.tidy(),
-                parts.breakers.next_timer(),
+      std::min({next_step, next_tick, next_repack, next_chore, parts.replies.expire(),
+                parts.producers.expire(), parts.originals.tidy(), parts.breakers.next_timer(),
                 agenda.needs_another_round() ? parts.context.now.time : agenda.next_timer()});
   return {parts.journal.take_answers(), parts.journal.take_reads(),
           std::exchange(parts.context.log, {}), parts.timeline.callers(next_timer),
@@ -317,6 +363,8 @@ std::optional<storage::Batch> Core::take_batch() {
   parts.timeline.write_changes(batch, parts.context.now);
   parts.producers.write_changes(batch);
   parts.originals.write_changes(batch);
+  parts.buckets.write_changes(batch);
+  parts.records.write_changes(batch);
   return parts.journal.seal();
 }
 
@@ -335,8 +383,10 @@ void Core::set_space_low(bool low) {
 
 Usage Core::usage() const {
   const Context& context = parts_->context;
-  return {context.transient.bytes(), context.temporary.bytes(), context.chunks.uncommitted_bytes(),
-          context.chunks.cache_bytes(), context.persistent.bytes()};
+  const Records& records = parts_->records;
+  return {context.transient.bytes(), context.temporary.bytes(),
+          context.chunks.uncommitted_bytes() + records.uncommitted_bytes(),
+          context.chunks.cache_bytes() + records.cache_bytes(), context.persistent.bytes()};
 }
 
 void Core::set_allowance(const Usage& most) {

@@ -101,7 +101,7 @@ Result<> Errands::start_job(CallerId caller, const Request& request, v1::Job job
   Filter filter = checks.take(Filter::parse(request.filter(), context_.now));
   checks.require(request.job_id().empty() ? Result<>() : check_name(request.job_id()));
   checks.require(check_room(kept));
-  return checks.give(queue).map([&](const Queue*) {
+  return checks.verdict().map([&] {
     job.set_status(v1::Job::RUNNING);
     job.set_total(queue->backlog().messages());
     *job.mutable_start_time() = wire::to_proto(context_.now.wall);

@@ -42,8 +42,16 @@ struct JobEnded {
   std::string id;
 };
 
+/// A schedule has published that message for the tick at that wall time.
+struct Ticked {
+  std::string schedule;
+  Time tick;
+  MessageId id;
+  std::string message;
+};
+
 struct Event {
-  std::variant<Applied, Waited, Moved, JobEnded> what;
+  std::variant<Applied, Waited, Moved, JobEnded, Ticked> what;
   /// How many of the answers came before it.
   std::size_t answers_before = 0;
 };

@@ -23,12 +23,13 @@ GroupId group_named(std::string_view name) {
 void Groups::restore(const stored::Group& saved) {
   const GroupId id{saved.group()};
   Group& group = find_or_add(id);
-  group.turn = saved.has_turn() ? saved.turn() : nobody;
-  group.turn_stored = saved.has_turn();
-  group.held_for = {saved.held_for_epoch(), saved.held_for_number()};
+  group.retrying = saved.retrying();
+  for (const stored::Group::Hold& hold : saved.holds()) {
+    group.holds.push_back({{hold.epoch(), hold.number()}, hold.position()});
+  }
   group.parked = saved.parked();
   group.parked_from = saved.parked_from();
-  held_ += group.held() ? 1 : 0;
+  held_ += group.holds.empty() ? 0 : 1;
   reconsider(id, group);
 }
 
@@ -36,7 +37,7 @@ void Groups::write_changes(storage::Batch& batch, stored::Backlog& saved) {
   saved.set_groups_reach(reach_);
   for (const GroupId id : std::exchange(changed_, {})) {
     const auto found = groups_.find(id);
-    if (found == groups_.end() || (!found->second.turn_stored && found->second.parked == 0)) {
+    if (found == groups_.end() || !found->second.stored()) {
       batch.erase(keys::group(backlog_.id(), id));
       continue;
     }
@@ -44,11 +45,13 @@ void Groups::write_changes(storage::Batch& batch, stored::Backlog& saved) {
     stored::Group record;
     record.set_queue(static_cast<std::uint64_t>(backlog_.id()));
     record.set_group(static_cast<std::uint64_t>(id));
-    if (group.turn_stored) {
-      record.set_turn(group.turn);
+    record.set_retrying(group.retrying);
+    for (const auto& [dead_letter, position] : group.holds) {
+      stored::Group::Hold& hold = *record.add_holds();
+      hold.set_epoch(dead_letter.epoch);
+      hold.set_number(dead_letter.number);
+      hold.set_position(position);
     }
-    record.set_held_for_epoch(group.held_for.epoch);
-    record.set_held_for_number(group.held_for.number);
     record.set_parked(group.parked);
     record.set_parked_from(group.parked_from);
     batch.put(keys::group(backlog_.id(), id), record.SerializeAsString());
@@ -57,7 +60,7 @@ void Groups::write_changes(storage::Batch& batch, stored::Backlog& saved) {
 
 void Groups::clear() {
   for (const auto& [id, group] : groups_) {
-    if (group.turn_stored || group.parked != 0) {
+    if (group.stored()) {
       change(id);
     }
   }
@@ -74,20 +77,31 @@ Groups::Verdict Groups::check_group(const Entry& entry) const {
                : Verdict::too_many_groups;
   }
   const Group& group = found->second;
-  return group.turn == entry.position || (group.free() && !group.parked_before(entry.position))
-             ? Verdict::go
-             : Verdict::wait;
+  return may_go(group) && !group.parked_before(entry.position) ? Verdict::go : Verdict::wait;
 }
 
-bool Groups::may_resume(const Entry& entry) const {
+bool Groups::may_resume(const Entry& entry, std::uint64_t turn) const {
   const auto found = groups_.find(entry.group);
-  return found == groups_.end() || found->second.turn == entry.position ||
-         (found->second.turn == nobody && !found->second.parked_before(entry.position));
+  if (found == groups_.end()) {
+    return true;
+  }
+  const Group& group = found->second;
+  return group.whole() && (group.leased == 0 || group.turn == turn) &&
+         !group.parked_before(entry.position);
 }
 
-void Groups::start(const Entry& entry) {
-  find_or_add(entry.group).turn = entry.position;
+bool Groups::start(Located message, std::uint64_t turn) {
+  const Entry& entry = message.entry;
+  Group& group = find_or_add(entry.group);
+  if (entry.state == Entry::State::blocked) {
+    leave_line(group, message);
+  }
+  ++group.leased;
+  group.turn = turn;
   reach_ = std::max(reach_, entry.position);
+  const std::uint32_t blocked = group.blocked;
+  reconsider(entry.group, group);
+  return group.blocked != blocked;
 }
 
 void Groups::block(Located message) {
@@ -98,8 +112,10 @@ void Groups::block(Located message) {
                        "has a message at the position of another");
   }
   lines_memory_ += line_entry_bytes + (reference.blocked++ == 0 ? reference.memory : 0);
-  ++groups_.at(entry.group).blocked;
+  Group& group = find_or_add(entry.group);
+  ++group.blocked;
   reach_ = std::max(reach_, entry.position);
+  relist(entry.group, group);
 }
 
 void Groups::leave_line(Group& group, Located message) {
@@ -107,6 +123,32 @@ void Groups::leave_line(Group& group, Located message) {
   lines_.erase({entry.group, entry.position});
   lines_memory_ -= line_entry_bytes + (--reference.blocked == 0 ? reference.memory : 0);
   --group.blocked;
+}
+
+void Groups::put_back(Located message) {
+  if (gathering_) {
+    block(message);
+  }
+  Group& group = groups_.at(message.entry.group);
+  --group.leased;
+  reconsider(message.entry.group, group);
+}
+
+void Groups::came_back(Reference& reference, bool retried) {
+  for (Entry& entry : reference.entries) {
+    if (entry.group == GroupId::none || entry.state == Entry::State::gone) {
+      continue;
+    }
+    if (gathering_) {
+      block({reference, entry});
+    }
+    if (retried) {
+      Group& group = find_or_add(entry.group);
+      group.retrying -= group.retrying == 0 ? 0 : 1;
+      change(entry.group);
+      reconsider(entry.group, group);
+    }
+  }
 }
 
 void Groups::leave(Located message, Exit exit) {
@@ -118,35 +160,33 @@ void Groups::leave(Located message, Exit exit) {
   Group& group = find_or_add(id);
   if (entry.state == Entry::State::blocked) {
     leave_line(group, message);
-  } else if (reference.lane == LaneKind::parked) {
-    --group.parked;
+  } else if (entry.state == Entry::State::leased) {
+    --group.leased;
+  } else if (reference.lane != LaneKind::ready) {
+    std::uint64_t& count = reference.lane == LaneKind::parked ? group.parked : group.retrying;
+    count -= count == 0 ? 0 : 1;
     change(id);
   }
-  if (exit == Exit::retrying || exit == Exit::holding) {
-    group.held_for = exit == Exit::holding ? message.id() : MessageId();
-    held_ += group.held() ? 1 : 0;
-    if (!std::exchange(group.turn_stored, true) || group.held()) {
-      change(id);
-    }
-  } else if (group.turn == entry.position || group.turn == nobody) {
-    // If it is nobody's turn, this message may be the group's first, even though it was never
-    // delivered.
-    end_turn(id, group);
+  if (exit == Exit::retrying) {
+    ++group.retrying;
+    change(id);
+  } else if (exit == Exit::holding) {
+    held_ += group.holds.empty() ? 1 : 0;
+    group.holds.push_back({message.id(), entry.position});
+    change(id);
   } else {
-    reconsider(id, group);
+    // Even one that was never delivered may be its group's first.
+    cool(id, group);
   }
+  reconsider(id, group);
 }
 
-void Groups::end_turn(GroupId id, Group& group) {
-  group.turn = nobody;
-  if (std::exchange(group.turn_stored, false)) {
-    change(id);
-  }
-  if (backlog_.durability() != Durability::persistent) {
-    reconsider(id, group);
-  } else if (const Commit commit = context_.journal.touch();
-             std::exchange(group.cooling, commit) != commit) {
-    cooling_.emplace_back(commit, id);
+void Groups::cool(GroupId id, Group& group) {
+  if (backlog_.durability() == Durability::persistent) {
+    if (const Commit commit = context_.journal.touch();
+        std::exchange(group.cooling, commit) != commit) {
+      cooling_.emplace_back(commit, id);
+    }
   }
 }
 
@@ -161,22 +201,34 @@ void Groups::catch_up() {
   }
 }
 
+std::optional<Located> Groups::front(GroupId id, const Group& group) const {
+  const auto next = group.blocked == 0 ? lines_.end() : lines_.lower_bound({id, 0});
+  if (next == lines_.end() || group.parked_before(next->first.second)) {
+    return std::nullopt;
+  }
+  return Located{*next->second.first, *next->second.second};
+}
+
 void Groups::reconsider(GroupId id, Group& group) {
-  if (!group.free() || group.reading) {
-    return;
+  if (may_go(group) && !group.reading && !gathering_) {
+    if (const std::optional<Located> next = front(id, group)) {
+      leave_line(group, *next);
+      backlog_.lineup().change(*next, Entry::State::waiting);
+    } else if (group.parked != 0) {
+      to_unpark_.emplace(group.parked_from, id);
+    }
   }
-  if (const auto next = group.blocked == 0 ? lines_.end() : lines_.lower_bound({id, 0});
-      next != lines_.end() && !group.parked_before(next->first.second)) {
-    const Located message{*next->second.first, *next->second.second};
-    leave_line(group, message);
-    backlog_.lineup().change(message, Entry::State::waiting);
-  } else if (group.parked != 0) {
-    to_unpark_.emplace(group.parked_from, id);
-  }
-  if (group.blocked == 0 && group.parked == 0) {
+  relist(id, group);
+  if (group.free() && group.listed == 0 && !group.reading) {
     groups_.erase(id);
     make_room(1);
   }
+}
+
+bool Groups::is_held_for(GroupId id, MessageId dead_letter) const {
+  const auto found = groups_.find(id);
+  return found != groups_.end() &&
+         std::ranges::count(found->second.holds, dead_letter, &Hold::dead_letter) != 0;
 }
 
 std::optional<std::uint64_t> Groups::take_back(GroupId id, MessageId dead_letter) {
@@ -184,20 +236,25 @@ std::optional<std::uint64_t> Groups::take_back(GroupId id, MessageId dead_letter
     return std::nullopt;
   }
   Group& group = groups_.at(id);
-  group.held_for = {};
-  --held_;
+  const auto hold = std::ranges::find(group.holds, dead_letter, &Hold::dead_letter);
+  const std::uint64_t position = hold->position;
+  group.holds.erase(hold);
+  held_ -= group.holds.empty() ? 1 : 0;
   change(id);
-  return group.turn;
+  reconsider(id, group);
+  return position;
 }
 
 std::uint64_t Groups::resume(GroupId id) {
   const auto found = groups_.find(id);
-  if (found == groups_.end() || !found->second.held()) {
+  if (found == groups_.end() || found->second.holds.empty()) {
     return 0;
   }
-  found->second.held_for = {};
+  found->second.holds.clear();
   --held_;
-  end_turn(id, found->second);
+  change(id);
+  cool(id, found->second);
+  reconsider(id, found->second);
   context_.agenda.wake(backlog_.id());
   return 1;
 }
@@ -205,7 +262,7 @@ std::uint64_t Groups::resume(GroupId id) {
 std::uint64_t Groups::resume_all() {
   std::vector<GroupId> held;
   for (const auto& [id, group] : groups_) {
-    if (group.held()) {
+    if (!group.holds.empty()) {
       held.push_back(id);
     }
   }

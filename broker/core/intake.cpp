@@ -11,15 +11,21 @@ namespace weir::core {
 
 using wire::quote;
 
-Intake::Intake(Context& context, Catalog& catalog, Producers& producers, Originals& originals)
+Intake::Intake(Context& context, Catalog& catalog, Producers& producers, Originals& originals,
+               Replies& replies)
     : context_(context),
       catalog_(catalog),
       producers_(producers),
       originals_(originals),
-      next_id_{context.epoch, 0} {}
+      replies_(replies),
+      next_id_{context.epoch, 0} {
+  auto history = std::make_shared<stored::History>();
+  history->set_request(true);
+  request_history_ = std::move(history);
+}
 
 Result<Published> Intake::publish(const Publish& command) {
-  aim(command.destination);
+  aim(command.destination, command.kind);
   const auto count = static_cast<std::uint32_t>(command.messages.size());
 
   Result<Producer*> producer = nullptr;
@@ -54,9 +60,25 @@ Result<Published> Intake::publish(const Publish& command) {
   return published;
 }
 
-void Intake::aim(std::string_view name) {
+Result<Destination> Intake::destination(std::string_view name) const {
+  if (const Destination found = catalog_.find_destination(name)) {
+    return found;
+  }
+  return Catalog::not_found("queue or topic", name);
+}
+
+std::size_t Intake::reach(const Publication& request) {
+  aim(request.destination, Publish::Kind::request);
+  return read(request.message) ? targets_.size() : 0;
+}
+
+void Intake::aim(std::string_view name, Publish::Kind kind) {
   name_ = name;
   destination_ = catalog_.find_destination(name);
+  destination_.dedup.by_content = destination_.dedup.by_content && kind == Publish::Kind::plain;
+  requesting_ = kind == Publish::Kind::request;
+  replying_ = !destination_ && name.starts_with(wire::reply_prefix);
+  replier_ = {};
   remaining_ = 0;
 }
 
@@ -143,8 +165,9 @@ Result<> Intake::plan(bool acking) {
   return room;
 }
 
-Accepted Intake::take_rehearsed(const Publication& publication) {
+Accepted Intake::take_rehearsed(const Publication& publication, std::string_view replier) {
   aim(publication.destination);
+  replier_ = replier;
   ensure(read(publication.message));
   return gather(publication.message);
 }
@@ -165,7 +188,7 @@ Result<> Intake::read(std::string_view encoded) {
     dedup_key_ = destination_.dedup.key(view_.dedup_id, view_.body);
     original_ = originals_.find(dedup_key_);
   }
-  return original_ ? Result<>() : route();
+  return original_ || replying_ ? Result<>() : route();
 }
 
 Result<> Intake::route() {
@@ -224,7 +247,6 @@ Result<> Intake::check_room(bool acking) const {
     persistent = persistent || queue->persistent();
     transient = transient || !queue->persistent();
   }
-  const Budgets& budgets = context_.budgets;
   if (!original_ && !persistent && !transient && size_ > default_max_message_bytes) {
     return refuse(v1::MESSAGE_TOO_LARGE,
                   "the message is {} bytes, and the limit is {} unless it goes to a queue that has "
@@ -237,13 +259,10 @@ Result<> Intake::check_room(bool acking) const {
     return transient_full();
   }
   persistent = persistent || (!original_ && !dedup_key_.empty() && destination_.dedup.persistent);
-  // Consumers must be able to work a backlog off.
-  if (persistent && context_.space_low && !acking) {
-    return refuse(v1::DISK_LOW, "the broker's disk is nearly full; consume messages or free space");
-  }
-  if (persistent && context_.chunks.uncommitted_bytes() + shares_.persistent_bytes() >
-                        budgets.uncommitted_bytes) {
-    return refuse(v1::DISK_BUSY, "the broker's disk is far behind its publishers; try again soon");
+  if (persistent) {
+    if (Result<> disk = check_disk(context_, shares_.persistent_bytes(), acking); !disk) {
+      return disk;
+    }
   }
   return verdict;
 }
@@ -268,7 +287,13 @@ Accepted Intake::gather(std::string_view encoded) {
                                                1 + (budgets.chunk_bytes / (encoded.size() + 1))});
   bool counted = false;
   for (Queue* queue : targets_) {
-    shares_.add(*queue, placement_in(*queue, view_, context_.now), size_, slot, expected);
+    Entry& entry =
+        shares_.add(*queue, placement_in(*queue, view_, context_.now), size_, slot, expected);
+    if (requesting_) {
+      entry.history = request_history_;
+      // A queue's delay does not put off the timeout.
+      entry.expires = std::min(entry.expires, context_.now.time + *view_.ttl);
+    }
     if (!queue->persistent() && !queue->temporary()) {
       transient_bytes_ += sizeof(Entry) + (std::exchange(counted, true) ? 0 : size_);
     }
@@ -277,6 +302,9 @@ Accepted Intake::gather(std::string_view encoded) {
   messages_.push_back(targets_.empty() ? "" : encoded);
   bytes_ += messages_.back().size();
   const MessageId id = next_id_ + slot;
+  if (replying_) {
+    replies_.take(name_, id, encoded, replier_);
+  }
   if (!dedup_key_.empty()) {
     originals_.record(std::move(dedup_key_), id, destination_.dedup);
     stored_any_ = stored_any_ || destination_.dedup.persistent;

@@ -14,6 +14,7 @@
 #include "broker/core/context.h"
 #include "broker/core/originals.h"
 #include "broker/core/producers.h"
+#include "broker/core/replies.h"
 #include "broker/core/shares.h"
 #include "proto/wire/message.h"
 
@@ -29,16 +30,21 @@ class Intake {
     std::uint32_t size = 0;
   };
 
-  Intake(Context& context, Catalog& catalog, Producers& producers, Originals& originals);
+  Intake(Context& context, Catalog& catalog, Producers& producers, Originals& originals,
+         Replies& replies);
 
   [[nodiscard]] Result<Published> publish(const Publish& command);
+  /// Refuses unless it is a queue or a topic.
+  [[nodiscard]] Result<Destination> destination(std::string_view name) const;
+  /// How many queues a request would go to.
+  [[nodiscard]] std::size_t reach(const Publication& request);
 
   /// Refuses, changing nothing, unless every message can be taken once the others have left.
   /// Returns whether any of them would be stored.
   [[nodiscard]] Result<bool> rehearse(std::span<const Publication> publications,
                                       std::span<const Leaving> leaving);
-  /// For each of those in turn. They are gathered until `seal`.
-  [[nodiscard]] Accepted take_rehearsed(const Publication& publication);
+  /// For each of those in turn. They are gathered until `seal`. A reply answers for `replier`.
+  [[nodiscard]] Accepted take_rehearsed(const Publication& publication, std::string_view replier);
   /// Hands out what has been gathered. Returns whether anything was stored since the last call.
   bool seal();
 
@@ -49,7 +55,7 @@ class Intake {
     Amount net;
   };
 
-  void aim(std::string_view name);
+  void aim(std::string_view name, Publish::Kind kind = Publish::Kind::plain);
   [[nodiscard]] Result<Accepted> take(std::string_view encoded);
   [[nodiscard]] Result<Accepted> take_in_sequence(std::string_view encoded, Producer& producer,
                                                   std::uint64_t sequence);
@@ -66,11 +72,17 @@ class Intake {
   Catalog& catalog_;
   Producers& producers_;
   Originals& originals_;
+  Replies& replies_;
+  /// What every request starts with.
+  HistoryPtr request_history_;
   MessageId next_id_;
 
   // About the current command.
   std::string_view name_;
   Destination destination_;
+  bool requesting_ = false;
+  bool replying_ = false;
+  std::string_view replier_;
   std::size_t remaining_ = 0;
   bool stored_any_ = false;
 

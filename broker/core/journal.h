@@ -53,12 +53,20 @@ struct ForPeek {
 struct ForScan {
   std::uint64_t scan = 0;
 };
-struct ForOriginals {
+struct ForRecords {
   std::uint64_t lookup = 0;
 };
 struct ForSweep {};
+struct ForBucket {
+  BucketId bucket{};
+};
+struct ForEntries {
+  CallerId caller{};
+  BucketId bucket{};
+  std::size_t page_size = 0;
+};
 using Purpose = std::variant<ForLane, ForReference, ForGroup, ForExpiries, ForChunks, ForPeek,
-                             ForScan, ForOriginals, ForSweep>;
+                             ForScan, ForRecords, ForSweep, ForBucket, ForEntries>;
 
 /// Orders a core against its store: which commit a change belongs to, which answers must wait for
 /// it, and what the reads in flight can be trusted to see.
@@ -76,7 +84,8 @@ class Journal {
     return batch_;
   }
 
-  /// For a change to which queues, topics and bindings exist. Every later answer depends on that.
+  /// For a change to which queues, topics, bindings and buckets exist. Every later answer depends
+  /// on that.
   storage::Batch& redefine() {
     definitions_ = open_;
     ++redefinitions_;

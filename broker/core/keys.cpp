@@ -6,6 +6,8 @@
 #include <cstring>
 #include <utility>
 
+#include "proto/wire/text.h"
+
 namespace weir::core::keys {
 namespace {
 
@@ -155,6 +157,51 @@ std::string original(std::uint64_t destination, bool by_content, std::string_vie
 
 storage::Range all_originals() {
   return {join(Kind::original), join(Kind::original, std::uint64_t{UINT64_MAX})};
+}
+
+std::string schedule(std::string_view name) {
+  return join(Kind::schedule, name);
+}
+
+std::string bucket(BucketId bucket) {
+  return join(Kind::bucket, static_cast<std::uint64_t>(bucket));
+}
+
+std::string in_bucket(BucketId bucket, BucketPart part, std::string_view rest) {
+  return join(Kind::in_bucket, static_cast<std::uint64_t>(bucket), static_cast<char>(part), rest);
+}
+
+storage::Range whole_bucket(BucketId bucket) {
+  const auto id = static_cast<std::uint64_t>(bucket);
+  return {join(Kind::in_bucket, id), join(Kind::in_bucket, id + 1)};
+}
+
+SpotInBucket spot_in_bucket(std::string_view key) {
+  constexpr std::size_t part_at = 1 + number_bytes;
+  if (key.size() <= part_at || static_cast<std::uint8_t>(key[part_at]) > 2) {
+    throw_damage(key, "names no part of a bucket");
+  }
+  const SpotInBucket spot{BucketId{number_at(key, 1)}, BucketPart{key[part_at]},
+                          key.substr(part_at + 1)};
+  const std::size_t before = spot.part == BucketPart::expiry ? number_bytes : 0;
+  if (spot.rest.size() <= before || spot.rest.size() > before + wire::max_key_bytes ||
+      !wire::is_utf8(spot.rest.substr(before))) {
+    throw_damage(key, "names no key of a bucket");
+  }
+  return spot;
+}
+
+std::string entry_expiry(BucketId bucket, Time time, std::string_view entry) {
+  return in_bucket(bucket, BucketPart::expiry, join(ticks_of(time), entry));
+}
+
+std::pair<Time, std::string_view> entry_expiry_of(std::string_view key) {
+  const std::string_view rest = spot_in_bucket(key).rest;
+  const Time time = time_at(number_at(rest, 0));
+  if (time < Time() || !is_sound(time)) {
+    throw_damage(key, "has a time that is out of range");
+  }
+  return {time, rest.substr(number_bytes)};
 }
 
 std::string chunk(ChunkId chunk) {

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "broker/core/soundness.h"
 #include "broker/core/types.h"
@@ -26,11 +27,23 @@ enum class Kind : char {
   producer,
   evictions,
   circuit,
+  schedule,
+  bucket,
   // These are read when needed.
   reference = 64,
   holders,
   expiry,
   original,
+  in_bucket,
+};
+
+/// A bucket's records come in this order.
+enum class BucketPart : char { entry, value, expiry };
+
+struct SpotInBucket {
+  BucketId bucket{};
+  BucketPart part{};
+  std::string_view rest;
 };
 
 /// When a reference has a message that expires.
@@ -68,6 +81,14 @@ struct Expiry {
 [[nodiscard]] std::string original(std::uint64_t destination, bool by_content,
                                    std::string_view identity);
 [[nodiscard]] storage::Range all_originals();
+[[nodiscard]] std::string schedule(std::string_view name);
+[[nodiscard]] std::string bucket(BucketId bucket);
+[[nodiscard]] std::string in_bucket(BucketId bucket, BucketPart part, std::string_view rest);
+[[nodiscard]] storage::Range whole_bucket(BucketId bucket);
+[[nodiscard]] SpotInBucket spot_in_bucket(std::string_view key);
+[[nodiscard]] std::string entry_expiry(BucketId bucket, Time time, std::string_view entry);
+/// The time and the entry.
+[[nodiscard]] std::pair<Time, std::string_view> entry_expiry_of(std::string_view key);
 /// In the table of payloads.
 [[nodiscard]] std::string chunk(ChunkId chunk);
 [[nodiscard]] ChunkId chunk_of(std::string_view key);

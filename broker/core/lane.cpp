@@ -32,6 +32,7 @@ Lane::Lane(Context& context, QueueId queue, LaneKind kind, Durability durability
 
 void Lane::restore(const stored::Backlog::Lane& saved) {
   messages_ = saved.messages();
+  bytes_ = saved.bytes();
   frontier_ = messages_ == 0 ? end_of_lane : Place{saved.head(), 0};
 }
 
@@ -54,12 +55,14 @@ void Lane::write_changes(storage::Batch& batch, stored::Backlog::Lane& saved) {
   changed_.clear();
   if (messages_ != 0) {
     saved.set_messages(messages_);
+    saved.set_bytes(bytes_);
     saved.set_head(head().order);
   }
 }
 
 Reference& Lane::insert(std::unique_ptr<Reference> reference) {
   messages_ += reference->live;
+  bytes_ += reference->live_bytes;
   reference->lane = kind_;
   reference->on_disk = was_erased(reference->place);
   reference->written = 0;
@@ -77,6 +80,7 @@ std::unique_ptr<Reference> Lane::extract(Reference& reference) {
     erased_memory_ += reference.memory;
   }
   messages_ -= reference.live;
+  bytes_ -= reference.live_bytes;
   expiries_.erase(reference);
   if (messages_ == 0) {
     frontier_ = end_of_lane;
@@ -95,9 +99,12 @@ void Lane::change(Reference& reference) {
   }
 }
 
-void Lane::count_out(Reference& reference) {
+void Lane::count_out(Located message) {
+  auto& [reference, entry] = message;
   --reference.live;
   --messages_;
+  reference.live_bytes -= entry.size;
+  bytes_ -= entry.size;
   change(reference);
 }
 

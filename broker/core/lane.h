@@ -42,7 +42,7 @@ class Lane {
   /// Has the reference written again.
   void change(Reference& reference);
   /// One of its entries has become gone.
-  void count_out(Reference& reference);
+  void count_out(Located message);
   /// Keeps it in memory for as long as it is in the lane.
   void pin(Reference& reference);
   /// Keeps whichever reference is in that place in memory, between the two calls.
@@ -92,6 +92,7 @@ class Lane {
   /// No reference is before this.
   [[nodiscard]] Place head() const;
   [[nodiscard]] std::uint64_t messages() const { return messages_; }
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
   [[nodiscard]] std::size_t memory() const { return own_.bytes(); }
   /// Whether so much has left it, in commits that are not yet durable, that more should wait.
   [[nodiscard]] bool far_ahead_of_disk() const;
@@ -123,6 +124,7 @@ class Lane {
   absl::btree_set<Place> recalling_;
   absl::btree_multiset<Place> kept_;
   std::uint64_t messages_ = 0;
+  std::uint64_t bytes_ = 0;
   Account own_;
   /// Memory and payload bytes of the references that could be let go.
   std::size_t weight_ = 0;

@@ -27,14 +27,14 @@ class Limiter {
     return count_ - std::min(count_, first == spent_.end() ? 0 : total_ - first->total_before);
   }
 
-  /// When the allowance may next rise from zero. `never` if it is not zero.
-  [[nodiscard]] Time next_allowance(Time now) const {
-    return allowance(now) == 0 ? first_counted(now)->last + period_ : never;
+  /// When the allowance may next rise, if it is below `wanted` and can rise. Otherwise `never`.
+  [[nodiscard]] Time next_allowance(Time now, std::uint64_t wanted = 1) const {
+    return allowance(now) < std::min(wanted, count_) ? first_counted(now)->last + period_ : never;
   }
 
   void spend(Time now, std::uint64_t count) {
     constexpr int most_entries = 256;
-    if (count_ == 0) {
+    if (count_ == 0 || count == 0) {
       return;
     }
     spent_.erase(spent_.begin(), first_counted(now));

@@ -28,7 +28,9 @@ void Lineup::change(Located message, Entry::State state) {
   const Entry::State old = std::exchange(entry.state, state);
   leased_ += (state == State::leased ? 1 : 0) - (old == State::leased ? 1 : 0);
   blocked_ += (state == State::blocked ? 1 : 0) - (old == State::blocked ? 1 : 0);
+  passed_bytes_ -= old == State::leased || old == State::blocked ? entry.size : 0;
   if (state == State::leased || state == State::blocked) {
+    passed_bytes_ += entry.size;
     backlog_.lane(LaneKind::ready).pin(reference);
   }
   if (const std::uint32_t at = reference.index_of(entry);
@@ -65,6 +67,19 @@ std::uint64_t Lineup::waiting() const {
   return backlog_.lane(LaneKind::ready).messages() - leased_ - blocked_;
 }
 
+std::uint64_t Lineup::waiting_bytes() const {
+  return backlog_.lane(LaneKind::ready).bytes() - passed_bytes_;
+}
+
+Time Lineup::waiting_since() const {
+  Time since = never;
+  for (auto first = waiting_.begin(); first != waiting_.end();
+       first = waiting_.lower_bound(((first->first >> priority_shift) + 1) << priority_shift)) {
+    since = std::min(since, first->second->arrived);
+  }
+  return since;
+}
+
 bool Lineup::has_prospects() const {
   return (waiting() != 0 && !short_of_groups()) || backlog_.groups().unparking();
 }
@@ -97,13 +112,17 @@ bool Lineup::find_head() {
     }
     groups.block(*first);
   }
-  Lane& lane = backlog_.lane(LaneKind::ready);
-  groups.unpark_before(waiting() == 0 ? end_of_lane.order : lane.frontier().order);
+  groups.unpark_before(waiting() == 0 ? end_of_lane.order
+                                      : backlog_.lane(LaneKind::ready).frontier().order);
+  read_on();
+  return false;
+}
+
+void Lineup::read_on() {
   // Or a long wait behind one group would be parked faster than it can be written.
-  if (waiting() != 0 && !lane.far_ahead_of_disk()) {
+  if (Lane& lane = backlog_.lane(LaneKind::ready); waiting() != 0 && !lane.far_ahead_of_disk()) {
     lane.load_more();
   }
-  return false;
 }
 
 Reference* Lineup::deliverable() {
@@ -152,10 +171,11 @@ bool Lineup::offer(std::uint64_t most, absl::FunctionRef<bool(Located)> accept) 
       lane.pin(*reference);
       entry.state = Entry::State::leased;
       ++leased_;
-      if (entry.group != GroupId::none) {
-        groups.start(entry);
-      }
+      passed_bytes_ += entry.size;
       wanted = --most != 0;
+      if (entry.group != GroupId::none && groups.start({*reference, entry}, entry.turn)) {
+        break;
+      }
     }
     index(*reference);
     moved_on = moved_on || !reference->has_waiting();
@@ -205,27 +225,28 @@ Located Lineup::first_of_group(Located message) const {
 }
 
 bool Lineup::offer_least_failed(absl::FunctionRef<bool(Located)> accept) {
-  if (!find_head()) {
-    return false;
-  }
-  const Located best = *least_failed();
-  if (!best.reference.chunk()) {
-    context_.chunks.load({best.reference.stored.get()}, true, backlog_.id());
-    return false;
-  }
-  return is_visible(best.reference) && !backlog_.expiries().is_due(best.reference) &&
-         accept(best) && lease(best);
+  return find_head() && offer_one(*least_failed(), accept);
 }
 
-bool Lineup::lease(Located message) {
-  Groups& groups = backlog_.groups();
-  if (message.entry.state != Entry::State::waiting || !groups.may_resume(message.entry)) {
+bool Lineup::offer_one(Located message, absl::FunctionRef<bool(Located)> accept) {
+  const Reference& reference = message.reference;
+  if (!reference.chunk()) {
+    context_.chunks.load({reference.stored.get()}, true, backlog_.id());
     return false;
   }
-  change(message, Entry::State::leased);
-  if (message.entry.group != GroupId::none) {
-    groups.start(message.entry);
+  return is_visible(reference) && !backlog_.expiries().is_due(reference) && accept(message) &&
+         lease(message, message.entry.turn);
+}
+
+bool Lineup::lease(Located message, std::uint64_t turn) {
+  Groups& groups = backlog_.groups();
+  if (!message.entry.unheld() || !groups.may_resume(message.entry, turn)) {
+    return false;
   }
+  if (message.entry.group != GroupId::none) {
+    groups.start(message, turn);
+  }
+  change(message, Entry::State::leased);
   return true;
 }
 

@@ -32,13 +32,22 @@ class Lineup {
   bool offer_least_failed(absl::FunctionRef<bool(Located)> accept);
   /// The one that it would offer, unless that takes a read to tell.
   [[nodiscard]] std::optional<Located> least_failed() const;
-  /// Leases a message out of its turn, unless its group forbids that.
-  [[nodiscard]] bool lease(Located message);
+  /// Offers that message, unless it awaits a read, a commit or its expiry.
+  bool offer_one(Located message, absl::FunctionRef<bool(Located)> accept);
+  /// Leases a message out of its order, under that turn, unless its group forbids that.
+  [[nodiscard]] bool lease(Located message, std::uint64_t turn);
+  /// For when `head` is unknown.
+  void read_on();
 
+  /// Whether the next message to deliver is known. If that takes a read, it is started.
+  bool find_head();
   /// The first waiting message, unless that takes a read to tell.
   [[nodiscard]] std::optional<Located> head() const;
   /// Messages that are neither leased nor known to wait for their group.
   [[nodiscard]] std::uint64_t waiting() const;
+  [[nodiscard]] std::uint64_t waiting_bytes() const;
+  /// When the oldest of those came, as far as memory knows. `never` if it knows none.
+  [[nodiscard]] Time waiting_since() const;
   [[nodiscard]] std::uint64_t leased() const { return leased_; }
   /// Whether offering may come to something with no help but the store's.
   [[nodiscard]] bool has_prospects() const;
@@ -51,8 +60,6 @@ class Lineup {
   /// Passes over the priorities that have only new messages, which await their commit. Or a trickle
   /// of those, one for each commit, would keep all lower ones from idle consumers.
   [[nodiscard]] Index::const_iterator front() const;
-  /// Whether the next message to deliver is known. If that takes a read, it is started.
-  [[nodiscard]] bool find_head();
   [[nodiscard]] Reference* deliverable();
   /// Whether its messages are committed. If not, the queue is woken when they are.
   [[nodiscard]] bool is_visible(const Reference& reference) const;
@@ -66,6 +73,8 @@ class Lineup {
   Index waiting_;
   std::uint64_t leased_ = 0;
   std::uint64_t blocked_ = 0;
+  /// Of the leased and the blocked.
+  std::uint64_t passed_bytes_ = 0;
 };
 
 }  // namespace weir::core

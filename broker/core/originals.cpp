@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <ranges>
 #include <stdexcept>
 
 #include "broker/core/keys.h"
@@ -17,8 +16,7 @@ namespace {
 constexpr std::chrono::seconds sweep_slack{10};
 
 std::size_t memory_of(const std::string& key) {
-  constexpr std::size_t bookkeeping_bytes = 64;
-  return sizeof(Originals::Node) + bookkeeping_bytes + key.capacity();
+  return Records::memory_of(key, nullptr);
 }
 
 /// Only what a sweep finds, or the first record of all, may put the next sweep off.
@@ -47,28 +45,11 @@ std::string DedupRule::key(std::string_view dedup_id, std::string_view body) con
   return keys::original(destination, true, {reinterpret_cast<char*>(hash.data()), hash.size()});
 }
 
-void Originals::Unpin::operator()(Node* node) const {
-  if (--node->second.pins == 0) {
-    originals->known_.erase(originals->known_.find(node->first));
-  }
-}
-
 void Originals::restore(const storage::Record& record) {
   summary_ = keys::parse<stored::Originals>(record.key, record.value);
 }
 
 void Originals::write_changes(storage::Batch& batch) {
-  const auto open = std::ranges::lower_bound(recent_, context_.journal.open(), {}, &Recent::first);
-  std::sort(open, recent_.end(),
-            [](const Recent& a, const Recent& b) { return a.second->first < b.second->first; });
-  stored::Original saved;
-  for (const auto& [commit, node] : std::ranges::subrange(open, recent_.end())) {
-    const auto& [key, known] = *node;
-    saved.set_epoch(known.id.epoch);
-    saved.set_number(known.id.number);
-    saved.set_expires(known.expires.time_since_epoch().count());
-    batch.put(key, saved.SerializeAsString());
-  }
   if (!std::exchange(summary_changed_, false)) {
     return;
   }
@@ -79,76 +60,39 @@ void Originals::write_changes(storage::Batch& batch) {
   }
 }
 
-// NOLINTNEXTLINE(performance-unnecessary-value-param): the check does not see Abseil move it.
-Originals::Pin Originals::pin(std::string key) {
-  return pin(*known_.try_emplace(std::move(key)).first);
-}
-
-Originals::Pin Originals::pin(Node& node) {
-  ++node.second.pins;
-  return {&node, Unpin{this}};
-}
-
-void Originals::load(std::span<const Pin> wanted) {
-  storage::Read read;
-  std::vector<Pin> reading;
-  for (const Pin& node : wanted) {
-    if (!node->second.loaded && node->second.lookup == 0) {
-      node->second.lookup = last_lookup_ + 1;
-      read.keys.push_back({storage::Table::records, node->first});
-      reading.push_back(pin(*node));
-    }
-  }
-  if (!reading.empty()) {
-    lookups_.emplace(++last_lookup_, std::move(reading));
-    context_.journal.read(std::move(read), ForOriginals{last_lookup_});
-  }
-}
-
-void Originals::loaded(const ForOriginals& purpose, const storage::ReadResult& result) {
-  const std::vector<Pin> reading = std::move(lookups_.extract(purpose.lookup).mapped());
-  auto value = result.values.begin();
-  for (const Pin& node : reading) {
-    auto& [key, known] = *node;
-    if (const std::optional<std::string>& found = *value++;
-        !std::exchange(known.loaded, true) && found) {
-      const auto saved = keys::parse<stored::Original>(key, *found);
-      known.id = {saved.epoch(), saved.number()};
-      known.expires = time_at(saved.expires());
-    }
-  }
-}
-
 std::optional<MessageId> Originals::find(const std::string& key) {
-  const auto found = known_.find(key);
-  if (found == known_.end() || found->second.expires <= context_.now.time) {
+  const Records::Node* node = records_.find(key);
+  if (node == nullptr || !node->second.value) {
     return std::nullopt;
   }
-  context_.journal.depend_on(found->second.written);
-  return found->second.id;
+  const auto saved = keys::parse<stored::Original>(key, *node->second.value);
+  return time_at(saved.expires()) > context_.now.time
+             ? std::optional(MessageId{saved.epoch(), saved.number()})
+             : std::nullopt;
 }
 
 void Originals::record(std::string key, MessageId id, const DedupRule& rule) {
-  Pin node = pin(std::move(key));
-  Known& known = node->second;
-  known.id = id;
-  known.expires = context_.now.time + rule.window;
-  known.loaded = true;
+  const Time expires = context_.now.time + rule.window;
+  stored::Original saved;
+  saved.set_epoch(id.epoch);
+  saved.set_number(id.number);
+  saved.set_expires(expires.time_since_epoch().count());
+  Records::Pin node = records_.pin(std::move(key));
   if (!rule.persistent) {
+    node->second.value = to_value(saved);
     // Its message may wait for a commit all the same.
-    known.written = context_.journal.dependency();
+    node->second.written = context_.journal.dependency();
     context_.transient.add(memory_of(node->first));
-    transient_.emplace(known.expires, std::pair(QueueId{rule.destination}, std::move(node)));
+    transient_.emplace(expires, std::pair(QueueId{rule.destination}, std::move(node)));
     ++recorded_[QueueId{rule.destination}];
     return;
   }
-  known.written = context_.journal.touch();
-  count_in(summary_, known.expires, false);
+  records_.write(*node, to_value(saved));
+  count_in(summary_, expires, false);
   summary_changed_ = true;
   if (sweep_) {
-    count_in(sweep_->left, known.expires, false);
+    count_in(sweep_->left, expires, false);
   }
-  recent_.emplace_back(known.written, std::move(node));
 }
 
 void Originals::forget(QueueId queue) {
@@ -182,9 +126,6 @@ Time Originals::next_sweep() const {
 
 Time Originals::tidy() {
   const Time now = context_.now.time;
-  while (!recent_.empty() && recent_.front().first <= context_.journal.readable()) {
-    recent_.pop_front();
-  }
   for (std::size_t count = 0; !transient_.empty() && transient_.begin()->first <= now &&
                               count < context_.budgets.step_messages;
        ++count) {
@@ -210,7 +151,7 @@ Time Originals::tidy() {
 void Originals::swept(const storage::ReadResult& result) {
   for (const auto& [key, value] : result.page) {
     const Time expires = time_at(keys::parse<stored::Original>(key, value).expires());
-    if (expires > context_.now.time || known_.contains(key)) {
+    if (expires > context_.now.time || records_.find(key) != nullptr) {
       count_in(sweep_->left, std::max(expires, context_.now.time), true);
     } else {
       context_.journal.batch().erase(key);

@@ -2,19 +2,15 @@
 
 #include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/node_hash_map.h>
 
 #include <cstdint>
-#include <deque>
-#include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "broker/core/context.h"
+#include "broker/core/records.h"
 
 namespace weir::core {
 
@@ -32,38 +28,14 @@ struct DedupRule {
   [[nodiscard]] std::string key(std::string_view dedup_id, std::string_view body) const;
 };
 
-/// The messages that later ones may duplicate. Persistent records stay on disk: a publish waits for
-/// its keys to be read, and memory keeps a record only while one waits or a read may miss it. Now
-/// and then the expired are swept away.
+/// The messages that later ones may duplicate. Persistent records stay on disk, and a publish waits
+/// for its keys to be read. Now and then the expired are swept away.
 class Originals {
  public:
-  struct Known {
-    MessageId id;
-    /// In the past if there is no original.
-    Time expires;
-    Commit written = 0;
-    /// The read that loads it, once there is one.
-    std::uint64_t lookup = 0;
-    bool loaded = false;
-    std::uint32_t pins = 0;
-  };
-  using Node = std::pair<const std::string, Known>;
-  struct Unpin {
-    Originals* originals;
-    void operator()(Node* node) const;
-  };
-  /// Keeps a record in memory, and up to date, once it is there.
-  using Pin = std::unique_ptr<Node, Unpin>;
-
-  explicit Originals(Context& context) : context_(context) {}
+  Originals(Context& context, Records& records) : context_(context), records_(records) {}
 
   void restore(const storage::Record& record);
   void write_changes(storage::Batch& batch);
-
-  [[nodiscard]] Pin pin(std::string key);
-  /// Reads those that are not in memory.
-  void load(std::span<const Pin> wanted);
-  void loaded(const ForOriginals& purpose, const storage::ReadResult& result);
 
   /// A persistent key must be loaded. The current command's answer then depends on the record.
   [[nodiscard]] std::optional<MessageId> find(const std::string& key);
@@ -76,7 +48,6 @@ class Originals {
   void swept(const storage::ReadResult& result);
 
  private:
-  using Recent = std::pair<Commit, Pin>;
   struct Sweep {
     std::string from;
     /// Counts the records that stay.
@@ -86,17 +57,12 @@ class Originals {
     Commit written = 0;
   };
 
-  Pin pin(Node& node);
   [[nodiscard]] Time next_sweep() const;
 
   Context& context_;
-  absl::node_hash_map<std::string, Known> known_;
-  std::uint64_t last_lookup_ = 0;
-  absl::flat_hash_map<std::uint64_t, std::vector<Pin>> lookups_;
-  /// Records that a read may miss, in order of commit.
-  std::deque<Recent> recent_;
+  Records& records_;
   /// Those of transient queues, by expiry, and how many each queue that still exists has had.
-  absl::btree_multimap<Time, std::pair<QueueId, Pin>> transient_;
+  absl::btree_multimap<Time, std::pair<QueueId, Records::Pin>> transient_;
   absl::flat_hash_map<QueueId, std::size_t> recorded_;
   /// No fewer than those that deleted queues have left.
   std::size_t orphans_ = 0;

@@ -24,7 +24,8 @@ bool Groups::exceeds(std::size_t window_bytes) const {
 }
 
 void Groups::park_if_beyond(std::size_t window_bytes) {
-  if (!exceeds(window_bytes)) {
+  // What was unparked for an open batch must stay until its payload has been read.
+  if (!exceeds(window_bytes) || (gathering_ && open_batch_ != 0)) {
     return;
   }
   std::vector<Chunks::Known*> uncounted;
@@ -64,7 +65,7 @@ void Groups::park() {
     group.parked += leaving.size();
     change(id);
     backlog_.add(LaneKind::parked, {static_cast<std::uint64_t>(id), position}, std::move(parcel));
-    if (group.free()) {
+    if (may_go(group) && !gathering_) {
       to_unpark_.emplace(group.parked_from, id);
     }
   }
@@ -74,18 +75,22 @@ void Groups::unpark_before(std::uint64_t position) {
   constexpr std::size_t most_reads = 64;
   while (!to_unpark_.empty() && to_unpark_.begin()->first < position && reads_ < most_reads) {
     const GroupId id = to_unpark_.extract(to_unpark_.begin()).value().second;
-    const auto found = groups_.find(id);
-    if (found == groups_.end() || !found->second.free() || found->second.parked == 0 ||
-        std::exchange(found->second.reading, true)) {
-      continue;
+    if (const auto found = groups_.find(id); found != groups_.end() && may_go(found->second)) {
+      unpark(id, found->second);
     }
-    ++reads_;
-    const auto order = static_cast<std::uint64_t>(id);
-    context_.journal.read(backlog_.lane(LaneKind::parked)
-                              .page({order, found->second.parked_from}, {order + 1, 0},
-                                    context_.budgets.page_bytes / 8),
-                          ForGroup{backlog_.id(), id});
   }
+}
+
+void Groups::unpark(GroupId id, Group& group) {
+  if (group.parked == 0 || std::exchange(group.reading, true)) {
+    return;
+  }
+  ++reads_;
+  const auto order = static_cast<std::uint64_t>(id);
+  context_.journal.read(
+      backlog_.lane(LaneKind::parked)
+          .page({order, group.parked_from}, {order + 1, 0}, context_.budgets.page_bytes / 8),
+      ForGroup{backlog_.id(), id});
 }
 
 void Groups::loaded(const ForGroup& purpose, const storage::ReadResult& result) {

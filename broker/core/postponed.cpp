@@ -12,15 +12,24 @@ namespace {
 
 void for_each_view(Command& command, absl::FunctionRef<void(std::string_view&)> visit) {
   std::span<Publication> publications;
+  std::span<Write> writes;
   if (auto* publish = std::get_if<Publish>(&command)) {
     visit(publish->destination);
     std::ranges::for_each(publish->messages, visit);
   } else if (auto* transact = std::get_if<Transact>(&command)) {
     std::ranges::for_each(transact->acks, visit);
     publications = transact->publications;
+    writes = transact->writes;
   } else if (auto* settle = std::get_if<Settle>(&command)) {
     std::ranges::for_each(settle->settlements, visit, &Settlement::receipt);
+    std::ranges::for_each(settle->acks, visit);
     publications = settle->publications;
+    writes = settle->writes;
+  }
+  for (Write& write : writes) {
+    visit(write.bucket);
+    visit(write.key);
+    visit(write.value);
   }
   for (auto& [destination, message] : publications) {
     visit(destination);
@@ -41,14 +50,6 @@ std::unique_ptr<std::string> copy_views(Command& command) {
   return bytes;
 }
 
-std::span<const Publication> publications_of(const Command& command) {
-  if (const auto* settle = std::get_if<Settle>(&command)) {
-    return settle->publications;
-  }
-  const auto* transact = std::get_if<Transact>(&command);
-  return transact != nullptr ? transact->publications : std::span<const Publication>();
-}
-
 /// A resend's producer may have been forgotten while it waited, which only its age can reveal.
 void age(Command& command, Duration waited) {
   std::visit(
@@ -65,10 +66,11 @@ void age(Command& command, Duration waited) {
 
 }  // namespace
 
-Postponed::Postponed(Context& context, Catalog& catalog, Originals& originals)
+Postponed::Postponed(Context& context, Catalog& catalog, Records& records, Entries& entries)
     : context_(context),
       catalog_(catalog),
-      originals_(originals),
+      records_(records),
+      entries_(entries),
       own_prefix_(receipt_prefix(context.epoch)) {}
 
 bool Postponed::refuses(CallerId caller, const Command& command) const {
@@ -82,10 +84,10 @@ bool Postponed::refuses(CallerId caller, const Command& command) const {
 bool Postponed::keep(CallerId caller, const Command& command) {
   Kept kept{.caller = caller};
   note_references(command, kept);
-  pin_originals(command, kept);
+  pin_records(command, kept);
   const bool no_room = refuses(caller, command);
   if (!no_room) {
-    originals_.load(kept.originals);
+    records_.load(kept.records);
   }
   if (!kept_.contains(caller) && ready(command, kept)) {
     return false;
@@ -109,7 +111,7 @@ bool Postponed::keep(CallerId caller, const Command& command) {
   return true;
 }
 
-void Postponed::wake(const ForOriginals& purpose) {
+void Postponed::wake(const ForRecords& purpose) {
   if (const auto sleepers = asleep_.extract(purpose.lookup)) {
     awake_.insert(sleepers.mapped().begin(), sleepers.mapped().end());
   }
@@ -122,7 +124,7 @@ std::optional<CallerId> Postponed::first_ready() {
       return *next;
     }
     if (kept.references.empty()) {
-      asleep_[kept.originals[kept.originals_loaded]->second.lookup].push_back(*next);
+      asleep_[kept.records[kept.records_loaded]->second.lookup].push_back(*next);
       next = awake_.erase(next);
     } else {
       ++next;
@@ -171,11 +173,12 @@ void Postponed::note_references(const Command& command, Kept& kept) {
         note(settlement.receipt);
       }
     }
+    std::ranges::for_each(settle->acks, note);
   }
 }
 
-void Postponed::pin_originals(const Command& command, Kept& kept) {
-  std::vector<Originals::Pin> pins;
+void Postponed::pin_records(const Command& command, Kept& kept) {
+  std::vector<Records::Pin> pins;
   const auto pin = [&](const DedupRule& rule, std::string_view message) {
     if (!rule.persistent) {
       return;
@@ -183,7 +186,7 @@ void Postponed::pin_originals(const Command& command, Kept& kept) {
     if (const std::string_view id = wire::field_of(message, v1::Message::kDedupIdFieldNumber);
         rule.applies(id) && id.size() <= wire::max_property_bytes) {
       pins.push_back(
-          originals_.pin(rule.key(id, wire::field_of(message, v1::Message::kBodyFieldNumber))));
+          records_.pin(rule.key(id, wire::field_of(message, v1::Message::kBodyFieldNumber))));
     }
   };
   if (const auto* publish = std::get_if<Publish>(&command)) {
@@ -192,24 +195,52 @@ void Postponed::pin_originals(const Command& command, Kept& kept) {
       pin(rule, message);
     }
   }
-  for (const auto& [destination, message] : publications_of(command)) {
-    pin(catalog_.find_destination(destination).dedup, message);
+  const auto pin_entry = [&](std::string_view bucket, std::string_view key) {
+    if (Records::Pin entry = entries_.pin(bucket, key)) {
+      pins.push_back(std::move(entry));
+    }
+  };
+  const auto pin_transactions = [&](const auto* transactions) {
+    if (transactions == nullptr) {
+      return;
+    }
+    for (const auto& [destination, message] : transactions->publications) {
+      pin(catalog_.find_destination(destination).dedup, message);
+    }
+    for (const Write& write : transactions->writes) {
+      pin_entry(write.bucket, write.key);
+    }
+  };
+  pin_transactions(std::get_if<Transact>(&command));
+  pin_transactions(std::get_if<Settle>(&command));
+  if (const auto* get = std::get_if<v1::GetEntryRequest>(&command)) {
+    pin_entry(get->bucket(), get->key());
   }
-  kept.originals = std::move(pins);
-  kept.originals_loaded = 0;
+  kept.records = std::move(pins);
+  kept.records_loaded = 0;
   kept.redefinitions = context_.journal.redefinitions();
 }
 
-bool Postponed::ready(const Command& command, Kept& kept) {
+bool Postponed::records_ready(const Command& command, Kept& kept) {
   if (kept.redefinitions != context_.journal.redefinitions()) {
-    pin_originals(command, kept);
-    originals_.load(kept.originals);
+    pin_records(command, kept);
+    records_.load(kept.records);
   }
-  while (kept.originals_loaded < kept.originals.size() &&
-         kept.originals[kept.originals_loaded]->second.loaded) {
-    ++kept.originals_loaded;
+  while (kept.records_loaded < kept.records.size() &&
+         kept.records[kept.records_loaded]->second.loaded) {
+    ++kept.records_loaded;
   }
-  bool all = kept.originals_loaded == kept.originals.size();
+  const auto* get = std::get_if<v1::GetEntryRequest>(&command);
+  if (get != nullptr && kept.records_loaded == kept.records.size()) {
+    if (Records::Pin value = entries_.pin_value(*get); value && !value->second.loaded) {
+      records_.load({&kept.records.emplace_back(std::move(value)), 1});
+    }
+  }
+  return kept.records_loaded == kept.records.size();
+}
+
+bool Postponed::ready(const Command& command, Kept& kept) {
+  bool all = records_ready(command, kept);
   // Asking is what starts the next read, so all are asked.
   for (auto& [need, asked] : kept.references) {
     const auto& [id, place] = need;

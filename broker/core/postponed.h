@@ -17,13 +17,14 @@
 #include "broker/core/catalog.h"
 #include "broker/core/commands.h"
 #include "broker/core/context.h"
-#include "broker/core/originals.h"
+#include "broker/core/entries.h"
+#include "broker/core/records.h"
 
 namespace weir::core {
 
-/// Commands that wait for records to be read, and those of the same callers behind them. Two things
-/// need this: a receipt from before a restart, which names a reference that may not be in memory,
-/// and a message that may be a duplicate.
+/// Commands that wait for records to be read, and those of the same callers behind them. Three
+/// things need this: a receipt from before a restart, which names a reference that may not be in
+/// memory, a message that may be a duplicate, and a key of a bucket.
 class Postponed {
  public:
   /// A command with its own copy of what it points to.
@@ -36,32 +37,34 @@ class Postponed {
     Time since;
     /// The references that it names, and whether each has been asked for.
     absl::btree_map<std::pair<QueueId, Place>, bool> references;
-    /// The records of its messages' originals, and how many of those are known to be loaded.
-    std::vector<Originals::Pin> originals;
-    std::size_t originals_loaded = 0;
+    /// The other records that it needs, and how many of those are known to be loaded.
+    std::vector<Records::Pin> records;
+    std::size_t records_loaded = 0;
     /// Which those are depends on the definitions.
     std::uint64_t redefinitions = 0;
   };
 
-  Postponed(Context& context, Catalog& catalog, Originals& originals);
+  Postponed(Context& context, Catalog& catalog, Records& records, Entries& entries);
 
   /// Keeps the command, and returns true, if it cannot be applied yet.
   [[nodiscard]] bool keep(CallerId caller, const Command& command);
   /// One that can now be applied, and must be.
   [[nodiscard]] std::optional<Kept> take_ready();
   /// That read has finished.
-  void wake(const ForOriginals& purpose);
+  void wake(const ForRecords& purpose);
 
  private:
   [[nodiscard]] std::optional<CallerId> first_ready();
   [[nodiscard]] bool refuses(CallerId caller, const Command& command) const;
   void note_references(const Command& command, Kept& kept);
-  void pin_originals(const Command& command, Kept& kept);
+  void pin_records(const Command& command, Kept& kept);
+  [[nodiscard]] bool records_ready(const Command& command, Kept& kept);
   [[nodiscard]] bool ready(const Command& command, Kept& kept);
 
   Context& context_;
   Catalog& catalog_;
-  Originals& originals_;
+  Records& records_;
+  Entries& entries_;
   /// How the receipts of this core start.
   const std::string own_prefix_;
   absl::btree_map<CallerId, std::deque<Kept>> kept_;

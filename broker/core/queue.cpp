@@ -130,9 +130,7 @@ void Queue::ack(Located message) {
     if (holder->held == 1) {
       holder->note_pace(now);
     }
-    if (holder->breaker != nullptr) {
-      holder->breaker->succeeded(message.entry.turn);
-    }
+    Consumers::succeeded(message.entry);
     consumers_.end_lease(message);
   }
   consumers_.traffic().acked.add(now);
@@ -233,10 +231,12 @@ void Queue::expire() {
 
 void Queue::end_ttl(Located message) {
   meters_.expired.add(context_.now.time);
-  if (temporary() || settings_.on_expiry() == v1::QueueSettings::DROP) {
+  const HistoryPtr& history = message.entry.history;
+  if (temporary() || settings_.on_expiry() == v1::QueueSettings::DROP ||
+      (history && history->request())) {
     discard(message, Moved::Cause::expired);
   } else {
-    context_.note(Moved::Cause::expired, name_, message.id(), message.entry.history);
+    context_.note(Moved::Cause::expired, name_, message.id(), history);
     dead_letter(message, history_of(message.entry), v1::DeadLetter::EXPIRED);
   }
 }
@@ -248,12 +248,12 @@ void Queue::abandon(const Consumers::Expired& expired) {
   for (const Located& message : expired.messages) {
     const bool against_breaker = !expired.stream_broke && message.entry.holder->breaker != nullptr;
     stored::History history;
-    // Only a message that was alone can be blamed for what happened to its holder.
+    // Only what was alone can be blamed for what happened to its holder.
     if (expired.alone) {
       history = after_failure(message, error, against_breaker);
       if (used_up(history)) {
         dead_letter(message, std::move(history), v1::DeadLetter::ATTEMPTS_EXHAUSTED);
-        return;
+        continue;
       }
     } else {
       count_failure(message.entry, error, against_breaker);
@@ -271,7 +271,7 @@ void Queue::count_failure(const Entry& entry, const v1::Failure& error, bool aga
   consumers_.traffic().failed.add(context_.now.time);
   entry.holder->traffic.failed.add(context_.now.time);
   if (against_breaker) {
-    entry.holder->breaker->failed(entry.turn, error.type());
+    Consumers::failed(entry, error.type());
   }
 }
 
@@ -313,6 +313,7 @@ void Queue::dead_letter(Located message, stored::History history, v1::DeadLetter
   history.clear_excused();
   history.clear_failed_after();
   history.clear_abandonments();
+  history.clear_request();
   Exit exit = Exit::discarded;
   if (message.entry.state == Entry::State::leased) {
     exit =
@@ -407,8 +408,9 @@ void Queue::take_turn() {
     context_.short_of_groups.insert(id());
   }
   backlog_.shrink(context_.budgets.window_bytes, true);
-  context_.agenda.wake_at(id(), std::min({backlog_.next_due(), backlog_.expiries().next_due(),
-                                          consumers_.next_timer()}));
+  context_.agenda.wake_at(
+      id(), std::min({backlog_.next_due(), backlog_.expiries().next_due(), consumers_.next_timer(),
+                      demand_.report(context_, *this)}));
 }
 
 }  // namespace weir::core

@@ -10,6 +10,7 @@
 #include "broker/core/commands.h"
 #include "broker/core/consumers.h"
 #include "broker/core/context.h"
+#include "broker/core/demand.h"
 #include "broker/core/types.h"
 
 namespace weir::core {
@@ -117,6 +118,7 @@ class Queue {
   v1::QueueSettings settings_;
   Backlog& backlog_;
   Consumers consumers_;
+  DemandReports demand_;
   std::vector<Move> moves_;
   Meters meters_;
   bool paused_ = false;

@@ -59,6 +59,7 @@ Reference::Reference(Parcel parcel)
       memory += sizeof(stored::History) + bookkeeping_bytes + entry.history->ByteSizeLong();
     }
   }
+  live_bytes = payload_bytes;
 }
 
 std::unique_ptr<Reference> Reference::parse(const storage::Record& record, LaneKind lane,

@@ -85,8 +85,9 @@ struct Parcel {
 struct Reference : Parcel {
   LaneKind lane = LaneKind::ready;
   Place place;
-  /// Entries that are not gone.
+  /// Entries that are not gone, and their size.
   std::uint32_t live = 0;
+  std::uint64_t live_bytes = 0;
   std::uint32_t blocked = 0;
   /// The first waiting entry, or one past the last.
   std::uint32_t next = 0;

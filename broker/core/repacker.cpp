@@ -73,12 +73,9 @@ Time Repacker::step() {
 }
 
 Scan::Verdict Repacker::visit(Backlog& backlog, Reference& reference) {
-  std::uint64_t own_bytes = 0;
-  for (const Entry& entry : reference.entries) {
-    own_bytes += entry.state == Entry::State::gone ? 0 : entry.size;
-  }
   // Every holder may take a copy, and together they must still save most of the chunk.
-  if (!is_sparse(reference.stored->bytes, own_bytes * reference.stored->holders.value(), 1)) {
+  if (!is_sparse(reference.stored->bytes, reference.live_bytes * reference.stored->holders.value(),
+                 1)) {
     ++references_passed_;
     return Scan::Verdict::go_on;
   }

@@ -10,6 +10,7 @@
 #include <set>
 #include <vector>
 
+#include "broker/core/cron.h"
 #include "proto/wire/text.h"
 
 namespace weir::core {
@@ -63,7 +64,9 @@ std::string setting_text(const Message& settings, const FieldDescriptor* field) 
     return rate.count() == 0 ? "unlimited" : fmt::format("{}/{}", rate.count(), to_text(period));
   }
   std::string text;
-  google::protobuf::TextFormat::PrintFieldValueToString(settings, field, -1, &text);
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetSingleLineMode(true);
+  printer.PrintFieldValueToString(settings, field, -1, &text);
   return field->enum_type() != nullptr ? absl::AsciiStrToLower(text) : text;
 }
 
@@ -159,6 +162,15 @@ Result<> check_name(std::string_view name) {
                   wire::quote(name), max_name_length);
   }
   return {};
+}
+
+Result<> check_new_name(std::string_view kind, std::string_view name, std::size_t existing) {
+  constexpr std::size_t most = 10'000;
+  if (existing >= most) {
+    return refuse(v1::TOO_MANY_NAMES, "the namespace has {} {}s, which is the limit; delete one",
+                  most, kind);
+  }
+  return check_name(name);
 }
 
 Result<std::uint64_t> check_page_size(bool given, std::uint32_t value) {
@@ -285,6 +297,47 @@ Result<v1::TopicSettings> complete(v1::TopicSettings given) {
   return checks.give(std::move(given));
 }
 
+Result<v1::BucketSettings> complete(v1::BucketSettings given) {
+  given.set_transient(given.transient());
+  Checks checks(v1::INVALID_SETTING);
+  checks.require(check_known(given));
+  checks.duration("ttl", *given.mutable_ttl(), {{}, wire::max_wait});
+  return checks.give(std::move(given));
+}
+
+Result<v1::ScheduleSettings> complete(v1::ScheduleSettings given) {
+  constexpr std::size_t most_message_bytes = 16 * wire::kib;
+  Checks checks(v1::INVALID_SETTING);
+  checks.require(check_known(given));
+  given.set_paused(given.paused());
+  const v1::Message& message = *given.mutable_message();
+  checks.number("the size of the message", message.ByteSizeLong(), 0, most_message_bytes);
+  if (given.destination().empty() || given.timing_case() == v1::ScheduleSettings::TIMING_NOT_SET) {
+    checks.require(refuse(v1::INVALID_SETTING,
+                          "a schedule needs a destination, and a cron expression or an interval"));
+  } else if (!message.dedup_id().empty() || message.has_due_time()) {
+    checks.require(refuse(v1::FEATURES_CONFLICT,
+                          "a schedule's message takes no dedup_id or due_time; leave those out"));
+  } else if (given.has_interval() && given.has_time_zone()) {
+    checks.require(refuse(v1::FEATURES_CONFLICT,
+                          "only a cron expression has a time_zone; leave it out of an interval"));
+  } else if (given.has_interval()) {
+    checks.duration("interval", given.interval(), {std::chrono::milliseconds(100), wire::max_wait});
+  } else {
+    checks.take(Cron::parse(checks.text("cron", given.cron(), wire::max_property_bytes)));
+    given.set_time_zone(given.has_time_zone() ? given.time_zone() : "UTC");
+  }
+  return checks.give(std::move(given));
+}
+
+Result<v1::ScheduleSettings> updated(v1::ScheduleSettings settings,
+                                     const v1::ScheduleSettings& changes) {
+  if (changes.has_interval()) {
+    settings.clear_time_zone();
+  }
+  return complete(overlaid(std::move(settings), changes));
+}
+
 Result<> check_agreement(std::string_view kind, std::string_view name, const Message& given,
                          const Message& existing) {
   std::vector<std::string> differences;
@@ -293,7 +346,7 @@ Result<> check_agreement(std::string_view kind, std::string_view name, const Mes
     return refuse(v1::SETTINGS_DIFFER,
                   "{} {} exists with other settings: {}; leave those out, or {} it first", kind,
                   wire::quote(name), fmt::join(differences, "; "),
-                  kind == "queue" ? "update" : "delete");
+                  kind == "queue" || kind == "schedule" ? "update" : "delete");
   }
   return check_known(given);
 }

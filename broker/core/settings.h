@@ -9,6 +9,8 @@
 #include "broker/core/checks.h"
 #include "broker/core/types.h"
 #include "weir/v1/admin.pb.h"
+#include "weir/v1/bucket.pb.h"
+#include "weir/v1/schedule.pb.h"
 
 /// Names, defaults and ranges.
 namespace weir::core {
@@ -21,6 +23,9 @@ inline constexpr DurationRange handler_timeout_range{std::chrono::milliseconds(1
                                                      wire::max_handler_timeout};
 
 [[nodiscard]] Result<> check_name(std::string_view name);
+/// For a bucket or a schedule, of which the namespace has so many.
+[[nodiscard]] Result<> check_new_name(std::string_view kind, std::string_view name,
+                                      std::size_t existing);
 
 [[nodiscard]] Result<std::uint64_t> check_page_size(bool given, std::uint32_t value);
 
@@ -32,6 +37,11 @@ inline constexpr DurationRange handler_timeout_range{std::chrono::milliseconds(1
                                                 const v1::QueueSettings& changes);
 [[nodiscard]] Result<v1::Rate> complete(std::string_view field, v1::Rate given);
 [[nodiscard]] Result<v1::TopicSettings> complete(v1::TopicSettings given);
+[[nodiscard]] Result<v1::BucketSettings> complete(v1::BucketSettings given);
+/// Neither looks at the destination or the time zone.
+[[nodiscard]] Result<v1::ScheduleSettings> complete(v1::ScheduleSettings given);
+[[nodiscard]] Result<v1::ScheduleSettings> updated(v1::ScheduleSettings settings,
+                                                   const v1::ScheduleSettings& changes);
 /// Leaves alone those that only name a circuit, or turn the breaker off.
 [[nodiscard]] Result<v1::BreakerSettings> complete(v1::BreakerSettings given);
 [[nodiscard]] v1::BreakerSettings with_defaults(v1::BreakerSettings given);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "broker/core/bucket.h"
 #include "broker/core/keys.h"
 #include "broker/core/settings.h"
 
@@ -99,6 +100,28 @@ bool is_sound(std::string_view key, stored::Topic& saved) {
          take_completed(complete(saved.settings()), *saved.mutable_settings());
 }
 
+bool is_sound(std::string_view key, stored::Schedule& saved) {
+  return key == keys::schedule(saved.name()) && check_name(saved.name()) && is_time(saved.next()) &&
+         is_time(saved.last()) &&
+         take_completed(complete(saved.settings()), *saved.mutable_settings());
+}
+
+bool is_sound(std::string_view key, stored::Bucket& saved) {
+  // A transient one stores only its definition.
+  const bool bare = !saved.name().empty() && saved.entries() == 0 && saved.bytes() == 0 &&
+                    !saved.has_earliest_expiry();
+  return key == keys::bucket(BucketId{saved.id()}) && saved.id() < end_of_stored_ids &&
+         saved.earliest_expiry() >= 0 && is_time(saved.earliest_expiry()) &&
+         saved.revision() >> 63 == 0 && (bare || !saved.settings().transient()) &&
+         take_completed(complete(saved.settings()), *saved.mutable_settings());
+}
+
+bool is_sound(std::string_view /*key*/, const stored::Entry& saved) {
+  return saved.revision() != 0 && saved.expires() >= 0 && is_time(saved.expires()) &&
+         saved.size() <= wire::max_value_bytes &&
+         saved.value().size() == (saved.size() <= Bucket::most_inline_bytes ? saved.size() : 0);
+}
+
 bool is_sound(std::string_view key, const stored::Timeline& saved) {
   return key == keys::timeline() && is_time(saved.gap());
 }
@@ -128,7 +151,10 @@ bool is_sound(std::string_view key, const stored::Backlog& saved) {
 bool is_sound(std::string_view key, const stored::Group& saved) {
   const GroupId group{saved.group()};
   return key == keys::group(QueueId{saved.queue()}, group) && group != GroupId::none &&
-         group <= last_group && saved.turn() < end_of_positions;
+         group <= last_group &&
+         std::ranges::all_of(saved.holds(), [](const stored::Group::Hold& hold) {
+           return hold.position() < end_of_positions;
+         });
 }
 
 bool is_sound(std::string_view key, const stored::Job& saved) {

@@ -17,9 +17,11 @@ namespace weir::core {
 
 [[nodiscard]] bool is_sound(LaneKind lane, Place place);
 
-/// These two fill in any setting that is absent.
+/// These four fill in any setting that is absent.
 [[nodiscard]] bool is_sound(std::string_view key, stored::Queue& saved);
 [[nodiscard]] bool is_sound(std::string_view key, stored::Topic& saved);
+[[nodiscard]] bool is_sound(std::string_view key, stored::Schedule& saved);
+[[nodiscard]] bool is_sound(std::string_view key, stored::Bucket& saved);
 
 [[nodiscard]] bool is_sound(std::string_view key, const stored::Timeline& saved);
 [[nodiscard]] bool is_sound(std::string_view key, const stored::Counters& saved);
@@ -33,6 +35,7 @@ namespace weir::core {
 [[nodiscard]] bool is_sound(std::string_view key, const stored::Reference& saved);
 [[nodiscard]] bool is_sound(std::string_view key, const stored::Holders& saved);
 [[nodiscard]] bool is_sound(std::string_view key, const stored::Evictions& saved);
+[[nodiscard]] bool is_sound(std::string_view key, const stored::Entry& saved);
 
 /// Any numbers will do.
 [[nodiscard]] inline bool is_sound(std::string_view /*key*/, const stored::Producer& /*saved*/) {

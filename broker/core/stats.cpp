@@ -58,6 +58,9 @@ std::optional<v1::Stall> stall_of_supply(const Queue& queue) {
                  "the namespace has as many groups under way as it may, so no other starts until "
                  "one ends; look for groups that are retrying or held");
   }
+  if (consumers.next_batch() != never) {
+    return stall(v1::Stall::BATCH_FILLING, "its subscribers wait for a batch to be full or due");
+  }
   if (!lineup.has_prospects()) {
     const std::uint64_t held = queue.backlog().groups().held();
     return stall(v1::Stall::GROUPS_BLOCKED,
@@ -159,6 +162,7 @@ v1::QueueStats stats_of(const Queue& queue, Time now) {
   *stats.mutable_dropped() = queue.meters().dropped.describe(now);
   *stats.mutable_duplicates() = queue.meters().duplicates.describe(now);
   stats.set_held_groups(backlog.groups().held());
+  stats.set_demand(demand_of(queue));
   if (auto stalled = stall_of(queue, now)) {
     *stats.mutable_stall() = std::move(*stalled);
   }

@@ -6,12 +6,13 @@
 namespace weir::core {
 
 Result<Published> Transactions::transact(const Transact& command) {
-  const auto results =
-      begin(command.producer).and_then([&] { return run(command.acks, command.publications); });
+  const auto results = begin(command.producer).and_then([&] {
+    return run({command.acks, command.publications, command.writes});
+  });
   end();
-  return results.map([](std::span<const Accepted> all) {
-    Published published;
-    for (const Accepted& accepted : all) {
+  return results.map([](const Results& all) {
+    Published published{.revision = all.revision};
+    for (const Accepted& accepted : all.published) {
       published.add(accepted);
     }
     return published;
@@ -30,19 +31,19 @@ Result<> Transactions::begin(const std::optional<v1::Producer>& producer) {
 
 void Transactions::end() {
   const bool stored = intake_.seal();
-  if ((std::exchange(acked_persistent_, false) || stored) && producer_ && *producer_ != nullptr) {
+  entries_.seal();
+  if ((std::exchange(stored_, false) || stored) && producer_ && *producer_ != nullptr) {
     producers_.change(**producer_);
   }
 }
 
-Result<std::span<const Accepted>> Transactions::run(std::span<const std::string_view> acks,
-                                                    std::span<const Publication> publications,
-                                                    const Result<>& faulty) {
+Result<Transactions::Results> Transactions::run(const Parts& parts, const Result<>& faulty) {
   if (!producer_) {
     return pass_on(producer_);
   }
   Producer* producer = *producer_;
-  const std::uint64_t count = std::max<std::uint64_t>(1, publications.size());
+  const std::size_t messages = parts.publications.size();
+  const std::uint64_t count = std::max<std::uint64_t>(1, messages + (parts.writes.empty() ? 0 : 1));
   const std::uint64_t first = std::exchange(sequence_, sequence_ + count);
   results_.clear();
   Result<> outcome;
@@ -50,8 +51,15 @@ Result<std::span<const Accepted>> Transactions::run(std::span<const std::string_
     outcome = out_of_sequence(producer->next());
   } else if (producer != nullptr && first < producer->next()) {
     outcome = repeat(first, count);
+    // Refusals are not stored, and a program may well test for this one.
+    if (!outcome && outcome.error().reason() == v1::REFUSED_EARLIER) {
+      if (const auto again = entries_.rehearse(parts.writes, true);
+          !again && again.error().reason() == v1::CONDITION_FAILED) {
+        outcome = pass_on(again);
+      }
+    }
   } else {
-    outcome = faulty.and_then([&] { return apply(acks, publications); });
+    outcome = faulty.and_then([&] { return apply(parts); });
     if (producer != nullptr && outcome) {
       results_.resize(count);
       for (const Accepted& accepted : results_) {
@@ -61,8 +69,10 @@ Result<std::span<const Accepted>> Transactions::run(std::span<const std::string_
       producer->refuse_next(count);
     }
   }
-  return outcome.map(
-      [&] { return std::span<const Accepted>(results_).first(publications.size()); });
+  return outcome.map([&] {
+    return Results{std::span(results_).first(messages),
+                   parts.writes.empty() ? 0 : results_.back().id.number};
+  });
 }
 
 Result<> Transactions::repeat(std::uint64_t first, std::uint64_t count) {
@@ -70,7 +80,7 @@ Result<> Transactions::repeat(std::uint64_t first, std::uint64_t count) {
   if (first + count > producer.next()) {
     return refuse(v1::INVALID_REQUEST,
                   "the transaction's numbers overlap those of an earlier, different one; take one "
-                  "number for each message");
+                  "number for each message, and one for its writes");
   }
   for (std::uint64_t sequence = first; sequence < first + count; ++sequence) {
     const Result<Accepted> earlier = producer.answer_to(sequence);
@@ -82,24 +92,40 @@ Result<> Transactions::repeat(std::uint64_t first, std::uint64_t count) {
   return {};
 }
 
-Result<> Transactions::apply(std::span<const std::string_view> acks,
-                             std::span<const Publication> publications) {
-  const Result<bool> stores =
-      check_acks(acks).and_then([&] { return intake_.rehearse(publications, leaving_); });
+Result<bool> Transactions::rehearse(const Parts& parts) {
+  const Result<bool> writes = entries_.rehearse(parts.writes, !leaving_.empty());
+  // A lasting refusal goes first, or the caller would wait for room in vain.
+  if (!writes && !writes.error().retryable()) {
+    return writes;
+  }
+  return intake_.rehearse(parts.publications, leaving_).and_then([&](bool publishes) {
+    return writes.map([publishes](bool written) { return publishes || written; });
+  });
+}
+
+Result<> Transactions::apply(const Parts& parts) {
+  const Result<bool> stores = check_acks(parts.acks).and_then([&] { return rehearse(parts); });
   if (!stores) {
     return pass_on(stores);
   }
   // Now, so that no transient part of it shows before the commit.
   if (*stores) {
     context_.journal.touch();
+    stored_ = true;
   }
   for (std::size_t i = 0; i < receipts_.size(); ++i) {
     Queue& queue = *leaving_[i].queue;
-    acked_persistent_ = acked_persistent_ || queue.persistent();
+    stored_ = stored_ || queue.persistent();
     ensure(queue.settle(receipts_[i], {.action = v1::ACK}, nullptr));
   }
-  for (const Publication& publication : publications) {
-    results_.push_back(intake_.take_rehearsed(publication));
+  const std::uint64_t revision = parts.writes.empty() ? 0 : entries_.write(parts.writes);
+  const std::string_view replier =
+      leaving_.empty() ? std::string_view() : leaving_.front().queue->name();
+  for (const Publication& publication : parts.publications) {
+    results_.push_back(intake_.take_rehearsed(publication, replier));
+  }
+  if (revision != 0) {
+    results_.push_back({{0, revision}});
   }
   return {};
 }

@@ -38,6 +38,7 @@ struct Now {
 };
 
 enum class QueueId : std::uint64_t {};
+enum class BucketId : std::uint64_t {};
 
 /// The hash of a message group's name. Two groups that shared one would only take turns.
 enum class GroupId : std::uint64_t { none };
@@ -122,16 +123,16 @@ inline void ensure(const Result<>& result) {
 
 /// The bounds of one core. Tests shrink them to reach the edges quickly.
 struct Budgets {
-  /// All messages in transient queues.
+  /// All that transient queues and buckets hold.
   std::size_t transient_bytes = 1024 * wire::mib;
   /// The messages of one temporary queue, and of all of them.
   std::size_t temporary_bytes = 32 * wire::mib;
   std::size_t all_temporary_bytes = 1024 * wire::mib;
   /// Payloads, and their entries in queues, that wait for their commit.
   std::size_t uncommitted_bytes = 128 * wire::mib;
-  /// Publishes and transactions that wait for dedup records to be read.
+  /// Publishes and transactions that wait for records to be read.
   std::size_t postponed_bytes = 128 * wire::mib;
-  /// Payloads of persistent queues that are kept in memory.
+  /// Payloads of persistent queues that are kept in memory. Entries of buckets get half as much.
   std::size_t cache_bytes = 64 * wire::mib;
   /// References of persistent queues that are kept in memory.
   std::size_t reference_bytes = 48 * wire::mib;

@@ -34,6 +34,8 @@ struct Site {
   /// to have a publisher and two subscribers.
   Seats streams{30'000};
   Seats long_polls{10'000};
+  /// Requests that wait for their replies.
+  Seats asks{100'000};
   /// Publish streams that are not being read. gRPC fills a window of many megabytes for each.
   Seats held_back{8};
   /// Calls that exist, those that wait to be accepted included.
@@ -51,5 +53,6 @@ using AcceptStream = std::function<void(grpc::ServerContext*, FrameStream*, Tag*
 /// Each serves a method's calls until the server shuts down. The arguments must outlive them.
 void serve_unary(Site& site, const Codec& codec, const AcceptUnary& accept);
 void serve_streams(Site& site, const Codec& codec, const AcceptStream& accept);
+void serve_multiplex(Site& site, const Codec& codec, const AcceptStream& accept);
 
 }  // namespace weir::rpc

@@ -10,6 +10,14 @@
 
 namespace weir::rpc {
 
+/// A stream is not read while it has this much unanswered and unsent.
+inline constexpr std::size_t stream_backlog_bytes = 24 * wire::mib;
+
+[[nodiscard]] tl::unexpected<v1::Error> too_many_unread();
+
+/// Null for any command but `Ask`.
+[[nodiscard]] Result<Seats::Seat> seat_to_ask(Site& site, const core::Command& command);
+
 /// Hands a frame to gRPC without copying it.
 void add_slices(Encoded frame, std::vector<grpc::Slice>& slices);
 
@@ -63,24 +71,25 @@ class Call : public runtime::Caller {
   /// gRPC reports the end only of a call that it has started.
   void started() { begin(done_); }
 
-  /// Until a stream names its namespace it waits in the default one, so that it is told of a stop.
-  void wait_in_default() {
-    space_ = site_.directory.find(wire::default_namespace).value();
-    id_ = space_->attach(*this);
-  }
+  /// The same for a stream, which takes a seat. Until it names its namespace it waits in the
+  /// default one, so that it is told of a stop.
+  Result<> open_stream(Seats::Seat& seat);
 
   /// Takes the first frame to the namespace that it names. It ends with `run`.
   void enter();
 
   /// For a stream's frames after the first.
   Result<> submit_later(wire::Frame& frame);
+  /// Refuses a request that names another namespace than the call's.
+  Result<Request> decode_here(wire::Frame& frame, Codec::Decode decoder) const;
+  [[nodiscard]] runtime::Resident& space() const { return *space_; }
 
   Result<> tell(const core::Command& command) { return space_->submit(id_, command); }
 
-  /// Tells the core, once, that its consumer has gone.
+  /// Tells the core, once, that a caller whose command lingers has gone.
   void leave(bool abandoning) {
-    if (std::exchange(consuming_, false)) {
-      // A core that is not serving has no consumers.
+    if (std::exchange(lingering_, false)) {
+      // A core that is not serving has no callers.
       static_cast<void>(tell(core::Leave{abandoning}));
     }
   }
@@ -91,18 +100,13 @@ class Call : public runtime::Caller {
     }
   }
 
-  Result<Encoded> encode(core::Reply& reply) const {
-    if (auto* error = std::get_if<v1::Error>(&reply)) {
-      return tl::unexpected(std::move(*error));
-    }
-    return codec_.encode(reply);
-  }
+  Result<Encoded> encode(const Codec& codec, core::Reply& reply) const;
 
   /// Whether the namespace took the first frame, and that frame's size.
   virtual void on_entered(const Result<>& taken, std::size_t frame_bytes) = 0;
   virtual void on_done(bool cancelled) = 0;
-  /// Sees each of the client's commands before the namespace does.
-  virtual void on_command(core::Command& command) = 0;
+  /// Gives the namespace one of the client's requests.
+  virtual Result<> submit(Request& request);
 
   Site& site_;
   const Codec& codec_;
@@ -111,13 +115,11 @@ class Call : public runtime::Caller {
   Outflow::Account account_{site_.outflow, context_};
 
  private:
-  Result<> submit(core::Command& command);
-
   std::shared_ptr<runtime::Resident> space_;
   /// The loop that the call has moved to, if it has. Only the completion queue's thread uses it.
   runtime::Loop* away_ = nullptr;
   core::CallerId id_{};
-  bool consuming_ = false;
+  bool lingering_ = false;
   int outstanding_ = 0;
   Tag done_ = step([this](bool) {
     detach();

@@ -13,6 +13,8 @@ const Codec& codec_for(const std::string& method) {
       {"Settle", {decode_settle, encode_settle}},
       {"SettleBatch", {decode_settle_batch, encode_settle_batch}},
       {"Transact", {decode_transact, encode_publish_batch}},
+      {"Ask", {decode_ask, encode_ask}},
+      {"Multiplex", {decode_multiplex, nullptr, decode_multiplex}},
       {"Subscribe", {decode_subscribe_first, encode_subscribe, decode_subscribe_later}},
       {"CreateQueue", {decode_proto<v1::CreateQueueRequest>, encode_proto}},
       {"GetQueue", {decode_proto<v1::GetQueueRequest>, encode_proto}},
@@ -39,8 +41,31 @@ const Codec& codec_for(const std::string& method) {
       {"GetCircuit", {decode_proto<v1::GetCircuitRequest>, encode_proto}},
       {"ListCircuits", {decode_proto<v1::ListCircuitsRequest>, encode_proto}},
       {"ForceCircuit", {decode_proto<v1::ForceCircuitRequest>, encode_proto}},
+      {"CreateBucket", {decode_proto<v1::CreateBucketRequest>, encode_proto}},
+      {"GetBucket", {decode_proto<v1::GetBucketRequest>, encode_proto}},
+      {"ListBuckets", {decode_proto<v1::ListBucketsRequest>, encode_proto}},
+      {"DeleteBucket", {decode_proto<v1::DeleteBucketRequest>, encode_proto}},
+      {"ListEntries", {decode_proto<v1::ListEntriesRequest>, encode_proto}},
+      {"CreateSchedule", {decode_proto<v1::CreateScheduleRequest>, encode_proto}},
+      {"GetSchedule", {decode_proto<v1::GetScheduleRequest>, encode_proto}},
+      {"ListSchedules", {decode_proto<v1::ListSchedulesRequest>, encode_proto}},
+      {"UpdateSchedule", {decode_proto<v1::UpdateScheduleRequest>, encode_proto}},
+      {"DeleteSchedule", {decode_proto<v1::DeleteScheduleRequest>, encode_proto}},
+      {"GetEntry", {decode_proto<v1::GetEntryRequest>, encode_entry}},
+      {"WriteEntry", {decode_write_entry, encode_publish_batch}},
+      {"Watch", {decode_proto<v1::WatchRequest>, encode_watch, decode_watch_later}},
   };
   return codecs.at(method);
+}
+
+const Codec* multiplexed_codec(int field) {
+  using Fields = v1::MultiplexRequest::Call;
+  static const std::map<int, const Codec*> codecs{
+      {Fields::kTransactFieldNumber, &codec_for("Transact")},
+      {Fields::kAskFieldNumber, &codec_for("Ask")},
+      {Fields::kGetEntryFieldNumber, &codec_for("GetEntry")}};
+  const auto found = codecs.find(field);
+  return found == codecs.end() ? nullptr : found->second;
 }
 
 }  // namespace weir::rpc

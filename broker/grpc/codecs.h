@@ -17,7 +17,9 @@ struct Codec {
   Decode decode_later = nullptr;
 };
 
-/// For a method of `weir.v1.Broker` or `weir.v1.Admin`.
+/// For a method of a service that works within a namespace.
 [[nodiscard]] const Codec& codec_for(const std::string& method);
+/// For that field of a `v1::MultiplexRequest::Call`. Null if it is not a request.
+[[nodiscard]] const Codec* multiplexed_codec(int field);
 
 }  // namespace weir::rpc

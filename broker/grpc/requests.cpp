@@ -1,6 +1,7 @@
 #include "broker/grpc/requests.h"
 
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "proto/wire/fields.h"
@@ -22,6 +23,10 @@ static_assert(int{v1::SettleRequest::kSettlementFieldNumber} ==
               v1::SettleBatchRequest::kSettlementsFieldNumber);
 static_assert(int{v1::SettleRequest::kProducerFieldNumber} ==
               v1::SettleBatchRequest::kProducerFieldNumber);
+static_assert(int{v1::WriteEntryRequest::kWriteFieldNumber} ==
+              v1::TransactRequest::kWritesFieldNumber);
+static_assert(int{v1::WriteEntryRequest::kProducerFieldNumber} ==
+              v1::TransactRequest::kProducerFieldNumber);
 
 auto too_many(std::string_view items) {
   return refuse(v1::FRAME_TOO_LARGE, "the request has more than {} {}; split it",
@@ -42,12 +47,52 @@ void read_failure(wire::Reader reader, v1::Failure& failure) {
   }
 }
 
-/// `others` is how many items of another kind the request has so far.
-Result<> add_publication(wire::Reader reader, std::vector<core::Publication>& publications,
-                         std::size_t others) {
-  if (others + publications.size() >= wire::max_frame_items) {
-    return too_many("settlements and messages");
+Result<> read_duration(wire::Reader& reader, std::optional<core::Duration>& duration) {
+  google::protobuf::Duration proto;
+  return parse_small(take_bytes(reader), proto).map([&] { duration = wire::from_proto(proto); });
+}
+
+Result<> read_write(wire::Reader reader, core::Write& write) {
+  using Action = core::Write::Action;
+  const auto choose = [&](Action action) {
+    write.action = reader.get_bool() ? action : Action::none;
+    write.value = {};
+  };
+  Result<> parsed;
+  while (parsed && reader.next()) {
+    switch (reader.tag_and_type()) {
+      case bytes_field(v1::Write::kBucketFieldNumber):
+        write.bucket = take_bytes(reader);
+        break;
+      case bytes_field(v1::Write::kKeyFieldNumber):
+        write.key = take_bytes(reader);
+        break;
+      case bytes_field(v1::Write::kPutFieldNumber):
+        write.action = Action::put;
+        write.value = take_bytes(reader);
+        break;
+      case number_field(v1::Write::kEraseFieldNumber):
+        choose(Action::erase);
+        break;
+      case number_field(v1::Write::kCheckFieldNumber):
+        choose(Action::check);
+        break;
+      case number_field(v1::Write::kIfRevisionFieldNumber):
+        write.if_revision = reader.get_uint64();
+        break;
+      case bytes_field(v1::Write::kTtlFieldNumber):
+        parsed = read_duration(reader, write.ttl);
+        break;
+      default:
+        // It may be a condition.
+        parsed = refuse(v1::INVALID_REQUEST,
+                        "field {} of a write is unknown to this version of Weir", reader.tag());
+    }
   }
+  return parsed;
+}
+
+void add_publication(wire::Reader reader, std::vector<core::Publication>& publications) {
   core::Publication& publication = publications.emplace_back("", "");
   while (reader.next()) {
     if (reader.tag_and_type() == bytes_field(v1::Publication::kDestinationFieldNumber)) {
@@ -58,13 +103,9 @@ Result<> add_publication(wire::Reader reader, std::vector<core::Publication>& pu
       reader.skip();
     }
   }
-  return {};
 }
 
 Result<> add_settlement(wire::Reader reader, core::Settle& command) {
-  if (command.settlements.size() + command.publications.size() >= wire::max_frame_items) {
-    return too_many("settlements");
-  }
   core::Settlement& settlement = command.settlements.emplace_back();
   std::shared_ptr<v1::Settlement> made;
   const auto details = [&] {
@@ -72,7 +113,7 @@ Result<> add_settlement(wire::Reader reader, core::Settle& command) {
     return made.get();
   };
   Result<> parsed;
-  while (parsed && reader.next()) {
+  while (parsed && command.items() <= wire::max_frame_items && reader.next()) {
     switch (reader.tag_and_type()) {
       case bytes_field(v1::Settlement::kReceiptFieldNumber):
         settlement.receipt = take_bytes(reader);
@@ -91,14 +132,37 @@ Result<> add_settlement(wire::Reader reader, core::Settle& command) {
         break;
       case bytes_field(v1::Settlement::kPublishesFieldNumber):
         ++settlement.publications;
-        parsed =
-            add_publication(reader.get_message(), command.publications, command.settlements.size());
+        add_publication(reader.get_message(), command.publications);
+        break;
+      case bytes_field(v1::Settlement::kWritesFieldNumber):
+        ++settlement.writes;
+        parsed = read_write(reader.get_message(), command.writes.emplace_back());
+        break;
+      case bytes_field(v1::Settlement::kAcksFieldNumber):
+        ++settlement.acks;
+        command.acks.push_back(take_bytes(reader));
         break;
       default:
         reader.skip();
     }
   }
-  return parsed;
+  return command.items() <= wire::max_frame_items ? parsed
+                                                  : too_many("settlements, messages and writes");
+}
+
+Multiplexed read_call(wire::Reader reader) {
+  Multiplexed call;
+  while (reader.next()) {
+    if (reader.tag_and_type() == number_field(v1::MultiplexRequest::Call::kIdFieldNumber)) {
+      call.id = reader.get_uint64();
+    } else if (reader.wire_type() == protozero::pbf_wire_type::length_delimited) {
+      call.field = static_cast<int>(reader.tag());
+      call.request = take_bytes(reader);
+    } else {
+      reader.skip();
+    }
+  }
+  return call;
 }
 
 }  // namespace
@@ -169,13 +233,13 @@ Result<Request> decode_transact(wire::Frame& frame) {
         request.namespace_name = take_bytes(reader);
         break;
       case bytes_field(Fields::kAcksFieldNumber):
-        if (command.acks.size() + command.publications.size() >= wire::max_frame_items) {
-          return too_many("acks and messages");
-        }
         command.acks.push_back(take_bytes(reader));
         break;
       case bytes_field(Fields::kPublishesFieldNumber):
-        parsed = add_publication(reader.get_message(), command.publications, command.acks.size());
+        add_publication(reader.get_message(), command.publications);
+        break;
+      case bytes_field(Fields::kWritesFieldNumber):
+        parsed = read_write(reader.get_message(), command.writes.emplace_back());
         break;
       case bytes_field(Fields::kProducerFieldNumber):
         parsed = parse_small(take_bytes(reader), command.producer.emplace());
@@ -183,8 +247,76 @@ Result<Request> decode_transact(wire::Frame& frame) {
       default:
         reader.skip();
     }
+    if (command.acks.size() + command.publications.size() + command.writes.size() >
+        wire::max_frame_items) {
+      return too_many("acks, messages and writes");
+    }
   }
   return parsed.map([&] { return std::move(request); });
+}
+
+Result<Request> decode_write_entry(wire::Frame& frame) {
+  Result<Request> request = decode_transact(frame);
+  if (const auto* command = request ? &std::get<core::Transact>(request->command) : nullptr;
+      command != nullptr &&
+      (command->writes.size() != 1 || !command->acks.empty() || !command->publications.empty())) {
+    return refuse(v1::INVALID_REQUEST, "WriteEntry takes one write; use Transact for more");
+  }
+  return request;
+}
+
+Result<Request> decode_ask(wire::Frame& frame) {
+  using Fields = v1::AskRequest;
+  Request request;
+  auto& command = request.command.emplace<core::Ask>(core::Ask{"", ""});
+  Result<> parsed;
+  for (wire::RunReader reader(frame.runs()); parsed && reader.next();) {
+    switch (reader.tag_and_type()) {
+      case bytes_field(Fields::kNamespaceFieldNumber):
+        request.namespace_name = take_bytes(reader);
+        break;
+      case bytes_field(Fields::kDestinationFieldNumber):
+        command.destination = take_bytes(reader);
+        break;
+      case bytes_field(Fields::kMessageFieldNumber):
+        command.message = take_bytes(reader);
+        break;
+      case bytes_field(Fields::kProducerFieldNumber):
+        parsed = parse_small(take_bytes(reader), command.producer.emplace());
+        break;
+      case bytes_field(Fields::kTimeoutFieldNumber):
+        parsed = read_duration(reader, command.timeout);
+        break;
+      case number_field(Fields::kMaxRepliesFieldNumber):
+        command.max_replies = reader.get_uint32();
+        break;
+      default:
+        reader.skip();
+    }
+  }
+  return parsed.map([&] { return std::move(request); });
+}
+
+Result<Request> decode_multiplex(wire::Frame& frame) {
+  using Fields = v1::MultiplexRequest;
+  Request request;
+  for (wire::RunReader reader(frame.runs()); reader.next();) {
+    if (reader.tag_and_type() == bytes_field(Fields::kNamespaceFieldNumber)) {
+      request.namespace_name = take_bytes(reader);
+    } else if (reader.tag_and_type() != bytes_field(Fields::kCallsFieldNumber)) {
+      reader.skip();
+    } else if (request.calls.size() == wire::max_multiplexed_calls) {
+      return refuse(v1::FRAME_TOO_LARGE, "the request has more than {} calls; split it",
+                    wire::max_multiplexed_calls);
+    } else {
+      request.calls.push_back(read_call(reader.get_message()));
+    }
+  }
+  return request;
+}
+
+Result<Request> decode_watch_later(wire::Frame& /*frame*/) {
+  return refuse(v1::INVALID_REQUEST, "a watch takes one request; open another for the next");
 }
 
 Result<Request> decode_settle_batch(wire::Frame& frame) {

@@ -18,6 +18,10 @@ static_assert(int{v1::PublishBatchResponse::kResultsFieldNumber} ==
               v1::TransactResponse::kPublishedFieldNumber);
 static_assert(int{v1::SettleResult::kPublishedFieldNumber} ==
               v1::SettleResponse::kPublishedFieldNumber);
+static_assert(int{v1::TransactResponse::kRevisionFieldNumber} ==
+              v1::WriteEntryResponse::kRevisionFieldNumber);
+static_assert(int{v1::SettleResult::kRevisionFieldNumber} ==
+              v1::SettleResponse::kRevisionFieldNumber);
 
 std::string encode_sighting(const core::Sighting& sighting) {
   v1::Delivery fields;
@@ -50,7 +54,8 @@ class Envelope {
     const std::string_view id = ids_.of(delivery.chunk->id(delivery.slot));
     const core::Receipt& receipt = delivery.receipt;
     if (last_ != nullptr && last_->chunk == delivery.chunk && last_->history == delivery.history &&
-        last_->receipt.reference == receipt.reference && receipt.turn != 0) {
+        last_->receipt.reference == receipt.reference && receipt.turn != 0 &&
+        last_->receipt.turn == receipt.turn) {
       id.copy(bytes_.data() + wire::field_size(0), id.size());
       core::EncodedReceipt::set_entry(bytes_.data() + bytes_.size(), receipt);
     } else {
@@ -89,7 +94,8 @@ class Envelope {
   std::string bytes_;
 };
 
-Encoded encode_deliveries(const core::Delivered& delivered, int field) {
+Encoded encode_deliveries(const core::Delivered& delivered, int field,
+                          std::string_view before = {}) {
   // Below this, a copy costs less than a slice of its own.
   constexpr std::size_t least_loan_bytes = 16 * wire::kib;
   const auto is_lent = [](std::string_view message) { return message.size() >= least_loan_bytes; };
@@ -99,7 +105,8 @@ Encoded encode_deliveries(const core::Delivered& delivered, int field) {
     own_bytes -= is_lent(message) ? message.size() : 0;
   }
   Encoded frame;
-  frame.bytes.reserve(own_bytes);
+  frame.bytes.reserve(before.size() + own_bytes);
+  frame.bytes.append(before);
   Envelope envelope;
   auto chunk = delivered.chunks.begin();
   auto sighting = delivered.sightings.begin();
@@ -162,7 +169,8 @@ Result<Encoded> encode_publish_batch(const core::Reply& reply) {
   constexpr int results = v1::PublishBatchResponse::kResultsFieldNumber;
   std::string frame;
   IdText ids;
-  for (const auto& [count, first, duplicate] : std::get<core::Published>(reply).runs) {
+  const auto& [runs, revision] = std::get<core::Published>(reply);
+  for (const auto& [count, first, duplicate] : runs) {
     const std::string refusal =
         first ? "" : one_field(results, failed_item<v1::PublishResult>(first.error()));
     for (std::uint32_t i = 0; i < count; ++i) {
@@ -173,11 +181,14 @@ Result<Encoded> encode_publish_batch(const core::Reply& reply) {
       }
     }
   }
+  if (revision != 0) {
+    wire::Writer(frame).add_uint64(v1::TransactResponse::kRevisionFieldNumber, revision);
+  }
   return Encoded{std::move(frame)};
 }
 
 Result<Encoded> encode_settle(const core::Reply& reply) {
-  const auto& [count, refusals, publications] = std::get<core::Settled>(reply);
+  const auto& [count, refusals, publications, revisions] = std::get<core::Settled>(reply);
   if (!refusals.empty()) {
     return tl::unexpected(refusals.front().error);
   }
@@ -187,16 +198,20 @@ Result<Encoded> encode_settle(const core::Reply& reply) {
     put_accepted(frame.bytes, v1::SettleResponse::kPublishedFieldNumber, ids.of(accepted.id),
                  accepted.duplicate);
   }
+  for (const auto& [index, revision] : revisions) {
+    wire::Writer(frame.bytes).add_uint64(v1::SettleResponse::kRevisionFieldNumber, revision);
+  }
   return frame;
 }
 
 Result<Encoded> encode_settle_batch(const core::Reply& reply) {
   constexpr int results = v1::SettleBatchResponse::kResultsFieldNumber;
-  const auto& [count, refusals, publications] = std::get<core::Settled>(reply);
+  const auto& [count, refusals, publications, revisions] = std::get<core::Settled>(reply);
   std::string frame;
   wire::Writer writer(frame);
   auto refusal = refusals.begin();
   auto publication = publications.begin();
+  auto revision = revisions.begin();
   IdText ids;
   std::string result;
   for (std::uint32_t i = 0; i < count; ++i) {
@@ -207,6 +222,9 @@ Result<Encoded> encode_settle_batch(const core::Reply& reply) {
     for (; publication != publications.end() && publication->index == i; ++publication) {
       const auto& [id, duplicate] = publication->accepted;
       put_accepted(result, v1::SettleResult::kPublishedFieldNumber, ids.of(id), duplicate);
+    }
+    if (revision != revisions.end() && revision->first == i) {
+      wire::Writer(result).add_uint64(v1::SettleResult::kRevisionFieldNumber, revision++->second);
     }
     put_bytes(writer, results, result);
   }
@@ -228,7 +246,15 @@ Result<Encoded> encode_peek(const core::Reply& reply) {
 Result<Encoded> encode_subscribe(const core::Reply& reply) {
   using Fields = v1::SubscribeResponse;
   if (const auto* delivered = std::get_if<core::Delivered>(&reply)) {
-    return encode_deliveries(*delivered, Fields::kDeliveriesFieldNumber);
+    // These go first, so that a reader can take the deliveries in one go.
+    v1::SubscribeResponse batches;
+    for (const auto& [size, partial] : delivered->batches) {
+      v1::Batch& batch = *batches.add_batches();
+      batch.set_size(size);
+      batch.set_partial(partial);
+    }
+    return encode_deliveries(*delivered, Fields::kDeliveriesFieldNumber,
+                             batches.SerializeAsString());
   }
   if (std::holds_alternative<core::Settled>(reply)) {
     return Encoded{one_field(Fields::kSettledFieldNumber, encode_settle_batch(reply)->bytes)};
@@ -236,12 +262,63 @@ Result<Encoded> encode_subscribe(const core::Reply& reply) {
   v1::SubscribeResponse response;
   if (const auto* dropped = std::get_if<core::Dropped>(&reply)) {
     response.set_dropped(dropped->count);
+  } else if (const auto* demand = std::get_if<core::Demand>(&reply)) {
+    response.set_demand(demand->count);
   } else if (const auto* breaker = std::get_if<v1::Breaker>(&reply)) {
     *response.mutable_breaker() = *breaker;
   } else {
     *response.mutable_subscribed() = std::get<v1::Subscribed>(reply);
   }
   return Encoded{response.SerializeAsString()};
+}
+
+Result<Encoded> encode_ask(const core::Reply& reply) {
+  const auto& replied = std::get<core::Replied>(reply);
+  v1::AskResponse rest;
+  rest.mutable_repliers()->Add(replied.repliers.begin(), replied.repliers.end());
+  rest.set_reached(replied.reached);
+  rest.set_dropped(replied.dropped);
+  return encode_deliveries(replied.replies, v1::AskResponse::kRepliesFieldNumber,
+                           rest.SerializeAsString());
+}
+
+Result<Encoded> encode_entry(const core::Reply& reply) {
+  const auto& [entry, large_value] = std::get<core::Found>(reply);
+  Encoded frame{entry.SerializeAsString()};
+  if (wire::Writer writer(frame.bytes); large_value) {
+    put_bytes(writer, v1::Entry::kValueFieldNumber, *large_value);
+  }
+  return frame;
+}
+
+Result<Encoded> encode_watch(const core::Reply& reply) {
+  const auto* changed = std::get_if<core::Changed>(&reply);
+  if (changed == nullptr) {
+    return encode_proto(reply);
+  }
+  v1::WatchResponse response;
+  for (const v1::Change& change : *changed->changes) {
+    if (changed->has(change)) {
+      v1::Entry& entry = *(*response.add_changes() = change).mutable_entry();
+      entry.mutable_value()->resize(changed->keys_only ? 0 : entry.value().size());
+    }
+  }
+  return Encoded{response.SerializeAsString()};
+}
+
+void append_answer(Encoded& frame, std::uint64_t id, int field, Result<Encoded> response) {
+  using Answer = v1::MultiplexResponse::Answer;
+  Encoded body = response ? std::move(*response) : Encoded{response.error().SerializeAsString()};
+  std::string id_field;
+  wire::Writer(id_field).add_uint64(Answer::kIdFieldNumber, id);
+  wire::put_nested_heads(frame.bytes, v1::MultiplexResponse::kAnswersFieldNumber,
+                         response ? field : Answer::kErrorFieldNumber, body.size(),
+                         id_field.size());
+  for (Encoded::Loan& loan : body.loans) {
+    loan.at += frame.bytes.size();
+    frame.loans.push_back(std::move(loan));
+  }
+  frame.bytes.append(body.bytes).append(id_field);
 }
 
 Result<Encoded> encode_proto(const core::Reply& reply) {

@@ -34,6 +34,12 @@ struct Encoded {
 [[nodiscard]] Result<Encoded> encode_receive(const core::Reply& reply);
 [[nodiscard]] Result<Encoded> encode_peek(const core::Reply& reply);
 [[nodiscard]] Result<Encoded> encode_subscribe(const core::Reply& reply);
+[[nodiscard]] Result<Encoded> encode_ask(const core::Reply& reply);
+[[nodiscard]] Result<Encoded> encode_entry(const core::Reply& reply);
+[[nodiscard]] Result<Encoded> encode_watch(const core::Reply& reply);
 [[nodiscard]] Result<Encoded> encode_proto(const core::Reply& reply);
+
+/// Adds to a `v1::MultiplexResponse`. `field` is that of the call's request.
+void append_answer(Encoded& frame, std::uint64_t id, int field, Result<Encoded> response);
 
 }  // namespace weir::rpc

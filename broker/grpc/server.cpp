@@ -25,7 +25,9 @@
 #include "proto/wire/transport.h"
 #include "weir/v1/admin.grpc.pb.h"
 #include "weir/v1/broker.grpc.pb.h"
+#include "weir/v1/bucket.grpc.pb.h"
 #include "weir/v1/namespaces.grpc.pb.h"
+#include "weir/v1/schedule.grpc.pb.h"
 
 namespace weir::rpc {
 namespace {
@@ -60,6 +62,8 @@ class RawService : public Generated::AsyncService {
       const std::string& method = service->method(i)->name();
       if constexpr (std::is_same_v<Generated, v1::Namespaces>) {
         serve_directory(site, method, accept_unary(i, queue));
+      } else if (method == "Multiplex") {
+        serve_multiplex(site, codec_for(method), accept_stream(i, queue));
       } else if (service->method(i)->client_streaming()) {
         serve_streams(site, codec_for(method), accept_stream(i, queue));
       } else {
@@ -149,6 +153,8 @@ class Server::Parts {
 
   RawService<v1::Broker> broker;
   RawService<v1::Admin> admin;
+  RawService<v1::Buckets> buckets;
+  RawService<v1::Schedules> schedules;
   RawService<v1::Namespaces> namespaces;
   Health health{*store};
   Backups backups{*store};
@@ -191,6 +197,8 @@ int Server::listen(const std::string& address) {
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.RegisterService(&parts_->broker);
   builder.RegisterService(&parts_->admin);
+  builder.RegisterService(&parts_->buckets);
+  builder.RegisterService(&parts_->schedules);
   builder.RegisterService(&parts_->namespaces);
   builder.RegisterService(&parts_->health);
   builder.RegisterService(&parts_->backups);
@@ -220,6 +228,8 @@ tl::expected<void, std::string> Server::run(const std::function<void()>& on_read
     if (serving && !std::exchange(was_ready, true)) {
       parts.broker.serve(parts.site, parts.queue.get());
       parts.admin.serve(parts.site, parts.queue.get());
+      parts.buckets.serve(parts.site, parts.queue.get());
+      parts.schedules.serve(parts.site, parts.queue.get());
       parts.namespaces.serve(parts.site, parts.queue.get());
       on_ready();
     }

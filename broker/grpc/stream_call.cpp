@@ -42,7 +42,9 @@ class StreamCall final : public Call {
     proceed();
   }
 
-  void on_command(core::Command& command) override {
+  Result<> submit(Request& request) override {
+    core::Command& command = request.command;
+    watching_ = watching_ || std::holds_alternative<v1::WatchRequest>(command);
     if (auto* subscribe = std::get_if<core::Subscribe>(&command)) {
       subscribe->address = address_of(context_);
       prefetch_ = subscribe->prefetch.value_or(core::Terms().prefetch);
@@ -53,6 +55,7 @@ class StreamCall final : public Call {
       // One that is out of range goes on, to be refused.
       settle->prefetch = paused_ && *prefetch_ <= wire::max_prefetch ? 0 : *prefetch_;
     }
+    return Call::submit(request);
   }
 
   void on_submitted(const Result<>& taken, std::size_t frame_bytes) {
@@ -74,22 +77,30 @@ class StreamCall final : public Call {
   }
 
   void queue(core::Reply& reply) {
-    const bool pushed = std::holds_alternative<core::Delivered>(reply) ||
+    const bool changed = std::holds_alternative<core::Changed>(reply);
+    const bool pushed = changed || std::holds_alternative<core::Delivered>(reply) ||
                         std::holds_alternative<core::Dropped>(reply) ||
+                        std::holds_alternative<core::Demand>(reply) ||
                         std::holds_alternative<v1::Breaker>(reply);
+    if (changed && (backlog_bytes_ > stream_backlog_bytes || account_.crowds())) {
+      end(wire::make_error(v1::BROKER_BUSY,
+                           "the watch has fallen too far behind; watch again, and read afresh what "
+                           "you need"));
+    }
     if (pushed && ending_) {
       return;
     }
     if (std::holds_alternative<core::Settled>(reply) && unanswered_.front() == own_request) {
       unanswered_.pop_front();
-    } else if (Result<Encoded> frame = encode(reply)) {
+    } else if (Result<Encoded> frame = encode(codec_, reply)) {
       account_.add(*frame);
       if (!pushed) {
         backlog_bytes_ -= unanswered_.front();
         unanswered_.pop_front();
       }
       backlog_bytes_ += frame->size() + frame_overhead_bytes;
-      unsent_.push_back({std::move(*frame), std::holds_alternative<core::Settled>(reply) ||
+      unsent_.push_back({std::move(*frame), changed ||
+                                                std::holds_alternative<core::Settled>(reply) ||
                                                 std::holds_alternative<core::Dropped>(reply)});
     } else {
       unanswered_.clear();
@@ -139,9 +150,8 @@ class StreamCall final : public Call {
   /// Whether to read another. A stream that is ending drops them, or gRPC would keep them.
   bool pace_requests() {
     // A client that does not read its responses is not read from, which bounds both directions.
-    constexpr std::size_t backlog_limit_bytes = 24 * wire::mib;
-    const bool publishing = !prefetch_;
-    if (ending_ || (backlog_bytes_ < backlog_limit_bytes + prefetch_bytes_ &&
+    const bool publishing = !prefetch_ && !watching_;
+    if (ending_ || (backlog_bytes_ < stream_backlog_bytes + prefetch_bytes_ &&
                     !(publishing && account_.crowds()))) {
       held_back_.reset();
       return true;
@@ -190,6 +200,7 @@ class StreamCall final : public Call {
   FrameStream stream_{&context_};
   bool reading_ = false;
   bool read_all_ = false;
+  bool watching_ = false;
   /// How many frames the write in flight has.
   std::size_t writing_ = 0;
   bool ending_ = false;
@@ -214,17 +225,11 @@ class StreamCall final : public Call {
       return;
     }
     serve_streams(site_, codec_, accept_);
-    started();
-    seat_ = site_.streams.take();
-    if (seat_) {
-      wait_in_default();
+    if (const Result<> seated = open_stream(seat_)) {
       reading_ = true;
       stream_.Read(&incoming_, begin(first_read_));
     } else {
-      end(wire::make_error(v1::BROKER_BUSY,
-                           fmt::format("the broker has {} streams open, which is the limit; close "
-                                       "publishers and subscriptions that are not in use",
-                                       site_.streams.count())));
+      end(seated.error());
       proceed();
     }
   });
@@ -238,8 +243,9 @@ class StreamCall final : public Call {
   Tag read_ = step([this](bool ok) {
     reading_ = false;
     read_all_ = !ok;
-    ending_ = ending_ || !ok;
-    if (ending_ || over_) {
+    // A watcher has nothing more to say, and may close its side at once.
+    ending_ = ending_ || (!ok && !watching_);
+    if (ending_ || over_ || !ok) {
       incoming_.Clear();
     } else {
       wire::Frame frame = wire::take_frame(incoming_);

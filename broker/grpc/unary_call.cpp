@@ -19,8 +19,13 @@ class UnaryCall final : public Call {
     }
   }
 
-  void on_command(core::Command& command) override {
-    if (auto* receive = std::get_if<v1::ReceiveRequest>(&command)) {
+  Result<> submit(Request& request) override {
+    Result<Seats::Seat> seat = seat_to_ask(site_, request.command);
+    if (!seat) {
+      return wire::pass_on(seat);
+    }
+    seat_ = std::move(*seat);
+    if (auto* receive = std::get_if<v1::ReceiveRequest>(&request.command)) {
       seat_ = site_.long_polls.take();
       // With no room to wait, it may still have what is ready.
       hurried_ = !seat_ && (!receive->has_wait() || receive->wait().ByteSizeLong() != 0);
@@ -28,6 +33,7 @@ class UnaryCall final : public Call {
         receive->mutable_wait()->Clear();
       }
     }
+    return Call::submit(request);
   }
 
   /// Whether the answer to a receive or peek may go out.
@@ -39,9 +45,7 @@ class UnaryCall final : public Call {
                           site_.long_polls.count());
     }
     if (account_.crowds(delivered.wire_bytes)) {
-      return wire::refuse(v1::BROKER_BUSY,
-                          "the broker holds too many responses that clients have yet to read; try "
-                          "again soon, or ask for fewer messages");
+      return too_many_unread();
     }
     return {};
   }
@@ -54,7 +58,7 @@ class UnaryCall final : public Call {
         reply = admitted.error();
       }
     }
-    if (Result<Encoded> response = encode(reply)) {
+    if (Result<Encoded> response = encode(codec_, reply)) {
       account_.add(*response);
       std::vector<grpc::Slice> slices;
       add_slices(std::move(*response), slices);

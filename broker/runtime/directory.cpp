@@ -90,7 +90,7 @@ void Directory::create(const std::string& name, const Done& done) {
   } else if (found != entries_.end()) {
     found->second.waiting.emplace_back([this, name, done] { create(name, done); });
   } else if (entries_.size() >= max_namespaces) {
-    done(wire::refuse(v1::TOO_MANY_NAMESPACES,
+    done(wire::refuse(v1::TOO_MANY_NAMES,
                       "namespace {} cannot be created, since a broker has at most {}; delete one",
                       wire::quote(name), max_namespaces));
   } else {

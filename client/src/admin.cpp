@@ -4,7 +4,7 @@
 #include <thread>
 #include <utility>
 
-#include "client/src/call.h"
+#include "client/src/asking.h"
 #include "client/src/definitions.h"
 #include "client/src/errors.h"
 #include "client/src/fields.h"
@@ -23,18 +23,13 @@ namespace {
 
 using detail::Bytes;
 using detail::Clock;
+using detail::describe;
 using detail::Effect;
 using detail::garbled;
+using detail::list;
+using detail::named;
 using detail::parse;
 using detail::Session;
-
-template <typename Request>
-Result<Bytes> ask(Session& session, const std::string& method, Request request,
-                  Effect effect = Effect::repeatable) {
-  request.set_namespace_(session.namespace_name());
-  return call(session, "/weir.v1.Admin/" + method, request, Clock::now() + session.timeout(),
-              effect);
-}
 
 Result<Bytes> ask_namespaces(Session& session, const std::string& method,
                              const google::protobuf::Message& request,
@@ -61,49 +56,11 @@ Result<Bytes> ask_about(Session& session, const std::string& method, Request req
 }
 
 template <typename Request>
-Request named(std::string_view name) {
-  Request request;
-  request.set_name(std::string(name));
-  return request;
-}
-
-template <typename Request>
 Request about(std::string_view topic, const Binding& binding) {
   Request request;
   request.set_topic(std::string(topic));
   *request.mutable_binding() = detail::to_proto(binding);
   return request;
-}
-
-template <typename Info, typename Response>
-Result<Info> describe(const Result<Bytes>& answer) {
-  const auto response = parse<Response>(answer);
-  if (!response) {
-    return tl::unexpected(response.error());
-  }
-  return detail::from_proto(*response);
-}
-
-Result<> done(const Result<Bytes>& answer) {
-  return answer ? Result<>() : tl::unexpected(answer.error());
-}
-
-template <typename Info, typename Request, typename Response, typename Items>
-Result<std::vector<Info>> list(Session& session, const std::string& method, Items items) {
-  std::vector<Info> all;
-  Request request;
-  request.set_page_size(wire::max_page_size);
-  do {
-    const auto page = parse<Response>(ask(session, method, request));
-    if (!page) {
-      return tl::unexpected(page.error());
-    }
-    for (const auto& item : items(*page)) {
-      all.push_back(detail::from_proto(item));
-    }
-    request.set_page_token(page->next_page_token());
-  } while (!request.page_token().empty());
-  return all;
 }
 
 template <typename Request, typename Options>
@@ -132,7 +89,7 @@ Result<std::uint64_t> resume_groups(Session& session, std::string_view queue,
                                     v1::ResumeGroupRequest request) {
   request.set_queue(std::string(queue));
   const auto response =
-      parse<v1::ResumeGroupResponse>(ask(session, "ResumeGroup", std::move(request)));
+      parse<v1::ResumeGroupResponse>(ask(session, "Admin/ResumeGroup", std::move(request)));
   if (!response) {
     return tl::unexpected(response.error());
   }
@@ -144,33 +101,33 @@ Result<std::uint64_t> resume_groups(Session& session, std::string_view queue,
 Result<QueueInfo> Client::create_queue(std::string_view name, const QueueSettings& settings) {
   auto request = named<v1::CreateQueueRequest>(name);
   *request.mutable_settings() = detail::to_proto(settings);
-  return describe<QueueInfo, v1::Queue>(ask(*session_, "CreateQueue", std::move(request)));
+  return describe<QueueInfo, v1::Queue>(ask(*session_, "Admin/CreateQueue", std::move(request)));
 }
 
 Result<QueueInfo> Client::get_queue(std::string_view name) {
   return describe<QueueInfo, v1::Queue>(
-      ask(*session_, "GetQueue", named<v1::GetQueueRequest>(name)));
+      ask(*session_, "Admin/GetQueue", named<v1::GetQueueRequest>(name)));
 }
 
 Result<std::vector<QueueInfo>> Client::list_queues() {
   return list<QueueInfo, v1::ListQueuesRequest, v1::ListQueuesResponse>(
-      *session_, "ListQueues", [](const auto& page) -> const auto& { return page.queues(); });
+      *session_, "Admin/ListQueues", [](const auto& page) -> const auto& { return page.queues(); });
 }
 
 Result<QueueInfo> Client::update_queue(std::string_view name, const QueueSettings& settings) {
   auto request = named<v1::UpdateQueueRequest>(name);
   *request.mutable_settings() = detail::to_proto(settings);
-  return describe<QueueInfo, v1::Queue>(ask(*session_, "UpdateQueue", std::move(request)));
+  return describe<QueueInfo, v1::Queue>(ask(*session_, "Admin/UpdateQueue", std::move(request)));
 }
 
 Result<QueueInfo> Client::pause_queue(std::string_view name) {
   return describe<QueueInfo, v1::Queue>(
-      ask(*session_, "PauseQueue", named<v1::PauseQueueRequest>(name)));
+      ask(*session_, "Admin/PauseQueue", named<v1::PauseQueueRequest>(name)));
 }
 
 Result<QueueInfo> Client::resume_queue(std::string_view name) {
   return describe<QueueInfo, v1::Queue>(
-      ask(*session_, "ResumeQueue", named<v1::ResumeQueueRequest>(name)));
+      ask(*session_, "Admin/ResumeQueue", named<v1::ResumeQueueRequest>(name)));
 }
 
 Result<std::uint64_t> Client::resume_group(std::string_view queue, std::string_view message_group) {
@@ -186,24 +143,20 @@ Result<std::uint64_t> Client::resume_all_groups(std::string_view queue) {
 }
 
 Result<> Client::delete_queue(std::string_view name) {
-  return done(ask(*session_, "DeleteQueue", named<v1::DeleteQueueRequest>(name), Effect::removal));
+  return done(
+      ask(*session_, "Admin/DeleteQueue", named<v1::DeleteQueueRequest>(name), Effect::removal));
 }
 
 Result<PeekPage> Client::peek(std::string_view queue, const PeekOptions& options) {
   v1::PeekRequest request;
   request.set_page_size(options.page_size);
   request.set_page_token(options.page_token);
-  const auto answer = ask_about(*session_, "Peek", std::move(request), queue, options.filter);
+  const auto answer = ask_about(*session_, "Admin/Peek", std::move(request), queue, options.filter);
   if (!answer) {
     return tl::unexpected(answer.error());
   }
   try {
-    PeekPage page;
-    const auto parcel =
-        detail::read_parcel({answer->view}, answer->owner, v1::PeekResponse::kMessagesFieldNumber);
-    for (const detail::Held& held : parcel->messages) {
-      page.messages.emplace_back(std::shared_ptr<const detail::Held>(parcel, &held));
-    }
+    PeekPage page{detail::read_deliveries(*answer, v1::PeekResponse::kMessagesFieldNumber)};
     page.next_page_token =
         detail::find_field(answer->view, v1::PeekResponse::kNextPageTokenFieldNumber).value_or("");
     return page;
@@ -214,18 +167,18 @@ Result<PeekPage> Client::peek(std::string_view queue, const PeekOptions& options
 
 Result<MessageCounts> Client::count_messages(std::string_view queue, const Filter& filter) {
   return describe<MessageCounts, v1::CountMessagesResponse>(
-      ask_about(*session_, "CountMessages", v1::CountMessagesRequest(), queue, filter));
+      ask_about(*session_, "Admin/CountMessages", v1::CountMessagesRequest(), queue, filter));
 }
 
 Result<> Client::dead_letter_message(std::string_view queue, std::string_view id) {
   v1::DeadLetterMessageRequest request;
   request.set_queue(std::string(queue));
   request.set_id(std::string(id));
-  return done(ask(*session_, "DeadLetterMessage", std::move(request), Effect::removal));
+  return done(ask(*session_, "Admin/DeadLetterMessage", std::move(request), Effect::removal));
 }
 
 Result<Job> Client::purge(std::string_view queue, const PurgeOptions& options) {
-  return start_job(*session_, "Purge", v1::PurgeRequest(), queue, options);
+  return start_job(*session_, "Admin/Purge", v1::PurgeRequest(), queue, options);
 }
 
 Result<Job> Client::redrive(std::string_view queue, const RedriveOptions& options) {
@@ -233,16 +186,16 @@ Result<Job> Client::redrive(std::string_view queue, const RedriveOptions& option
   if (options.rate != Rate()) {
     *request.mutable_rate() = detail::to_proto(options.rate);
   }
-  return start_job(*session_, "Redrive", std::move(request), queue, options);
+  return start_job(*session_, "Admin/Redrive", std::move(request), queue, options);
 }
 
 Result<Job> Client::get_job(std::string_view id) {
-  return ask_job<v1::GetJobRequest>(*session_, "GetJob", id);
+  return ask_job<v1::GetJobRequest>(*session_, "Admin/GetJob", id);
 }
 
 Result<std::vector<Job>> Client::list_jobs() {
   const auto response =
-      parse<v1::ListJobsResponse>(ask(*session_, "ListJobs", v1::ListJobsRequest()));
+      parse<v1::ListJobsResponse>(ask(*session_, "Admin/ListJobs", v1::ListJobsRequest()));
   if (!response) {
     return tl::unexpected(response.error());
   }
@@ -254,7 +207,7 @@ Result<std::vector<Job>> Client::list_jobs() {
 }
 
 Result<Job> Client::cancel_job(std::string_view id) {
-  return ask_job<v1::CancelJobRequest>(*session_, "CancelJob", id);
+  return ask_job<v1::CancelJobRequest>(*session_, "Admin/CancelJob", id);
 }
 
 Result<TopicInfo> Client::create_topic(std::string_view name, const TopicSettings& settings) {
@@ -263,39 +216,42 @@ Result<TopicInfo> Client::create_topic(std::string_view name, const TopicSetting
   }
   auto request = named<v1::CreateTopicRequest>(name);
   *request.mutable_settings() = detail::to_proto(settings);
-  return describe<TopicInfo, v1::Topic>(ask(*session_, "CreateTopic", std::move(request)));
+  return describe<TopicInfo, v1::Topic>(ask(*session_, "Admin/CreateTopic", std::move(request)));
 }
 
 Result<TopicInfo> Client::get_topic(std::string_view name) {
   return describe<TopicInfo, v1::Topic>(
-      ask(*session_, "GetTopic", named<v1::GetTopicRequest>(name)));
+      ask(*session_, "Admin/GetTopic", named<v1::GetTopicRequest>(name)));
 }
 
 Result<std::vector<TopicInfo>> Client::list_topics() {
   return list<TopicInfo, v1::ListTopicsRequest, v1::ListTopicsResponse>(
-      *session_, "ListTopics", [](const auto& page) -> const auto& { return page.topics(); });
+      *session_, "Admin/ListTopics", [](const auto& page) -> const auto& { return page.topics(); });
 }
 
 Result<> Client::delete_topic(std::string_view name) {
-  return done(ask(*session_, "DeleteTopic", named<v1::DeleteTopicRequest>(name), Effect::removal));
+  return done(
+      ask(*session_, "Admin/DeleteTopic", named<v1::DeleteTopicRequest>(name), Effect::removal));
 }
 
 Result<> Client::bind(std::string_view topic, const Binding& binding) {
-  return done(ask(*session_, "Bind", about<v1::BindRequest>(topic, binding)));
+  return done(ask(*session_, "Admin/Bind", about<v1::BindRequest>(topic, binding)));
 }
 
 Result<> Client::unbind(std::string_view topic, const Binding& binding) {
-  return done(ask(*session_, "Unbind", about<v1::UnbindRequest>(topic, binding), Effect::removal));
+  return done(
+      ask(*session_, "Admin/Unbind", about<v1::UnbindRequest>(topic, binding), Effect::removal));
 }
 
 Result<BreakerInfo> Client::get_circuit(std::string_view name) {
   return describe<BreakerInfo, v1::Breaker>(
-      ask(*session_, "GetCircuit", named<v1::GetCircuitRequest>(name)));
+      ask(*session_, "Admin/GetCircuit", named<v1::GetCircuitRequest>(name)));
 }
 
 Result<std::vector<BreakerInfo>> Client::list_circuits() {
   return list<BreakerInfo, v1::ListCircuitsRequest, v1::ListCircuitsResponse>(
-      *session_, "ListCircuits", [](const auto& page) -> const auto& { return page.circuits(); });
+      *session_, "Admin/ListCircuits",
+      [](const auto& page) -> const auto& { return page.circuits(); });
 }
 
 Result<BreakerInfo> Client::force_circuit(std::string_view name, Force force) {
@@ -303,7 +259,8 @@ Result<BreakerInfo> Client::force_circuit(std::string_view name, Force force) {
   constexpr std::array forces{Request::OPEN, Request::CLOSED, Request::RESET};
   auto request = named<Request>(name);
   request.set_force(forces.at(static_cast<std::size_t>(force)));
-  return describe<BreakerInfo, v1::Breaker>(ask(*session_, "ForceCircuit", std::move(request)));
+  return describe<BreakerInfo, v1::Breaker>(
+      ask(*session_, "Admin/ForceCircuit", std::move(request)));
 }
 
 Result<> Client::create_namespace(std::string_view name) {

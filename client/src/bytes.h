@@ -29,6 +29,14 @@ inline constexpr std::size_t full_frame_bytes = std::size_t{512} << 10;
 struct Frame {
   std::string head;
   std::vector<Bytes> lent{};
+
+  [[nodiscard]] std::size_t size() const {
+    std::size_t bytes = head.size();
+    for (const Bytes& part : lent) {
+      bytes += part.view.size();
+    }
+    return bytes;
+  }
 };
 
 }  // namespace weir::detail

@@ -13,6 +13,7 @@
 #include "client/src/errors.h"
 #include "client/src/session.h"
 #include "proto/wire/text.h"
+#include "weir/v1/broker.pb.h"
 
 namespace weir::detail {
 namespace {
@@ -23,7 +24,9 @@ Result<> check_text(const std::string& field, const std::string& text) {
   if (wire::is_utf8(text)) {
     return {};
   }
-  const bool is_name = field != "routing_key" && field != "where" && field != "page_token";
+  const bool is_name = field != "routing_key" && field != "where" && field != "page_token" &&
+                       field != "key" && field != "prefix" && field != "cron" &&
+                       field != "time_zone";
   return fail(is_name ? v1::INVALID_NAME : v1::INVALID_SETTING,
               fmt::format("{} {} is not UTF-8", field, wire::quote(text)));
 }
@@ -55,13 +58,11 @@ Result<> check_text(const google::protobuf::Message& message) {
 /// is stuck behind a write to a frozen broker.
 class Attempt final : public StreamListener, public std::enable_shared_from_this<Attempt> {
  public:
-  /// Empty if the deadline came first.
-  std::optional<Result<Bytes>> run(Transport& transport, const std::string& method, Frame request,
-                                   Time deadline) {
+  Tried run(Transport& transport, const std::string& method, Frame request, Time deadline) {
     const auto stream = transport.open(method.c_str(), weak_from_this());
-    if (await_turn(1, deadline)) {
+    const bool sent = await_turn(1, deadline);
+    if (sent) {
       stream->write(std::move(request));
-      sent_ = true;
     }
     if (await_turn(2, deadline)) {
       stream->finish_writing();
@@ -70,10 +71,8 @@ class Attempt final : public StreamListener, public std::enable_shared_from_this
     if (!changed_.wait_until(lock, deadline, [&] { return result_.has_value(); })) {
       stream->cancel();
     }
-    return result_;
+    return {result_, sent};
   }
-
-  [[nodiscard]] bool sent() const { return sent_; }
 
  private:
   bool await_turn(int turn, Time deadline) {
@@ -102,10 +101,22 @@ class Attempt final : public StreamListener, public std::enable_shared_from_this
   std::mutex mutex_;
   std::condition_variable changed_;
   int turns_ = 0;
-  bool sent_ = false;
   Bytes response_;
   std::optional<Result<Bytes>> result_;
 };
+
+Tried try_once(Session& session, const Method& method, Frame request, Time deadline) {
+  using Call = v1::MultiplexRequest::Call;
+  static_assert(int{Call::kTransactFieldNumber} == static_cast<int>(Multiplexed::transact) &&
+                int{Call::kAskFieldNumber} == static_cast<int>(Multiplexed::ask) &&
+                int{Call::kGetEntryFieldNumber} == static_cast<int>(Multiplexed::get_entry));
+  if (const auto* path = std::get_if<std::string>(&method)) {
+    return std::make_shared<Attempt>()->run(session.transport(), *path, std::move(request),
+                                            deadline);
+  }
+  return session.switchboard().call(static_cast<int>(std::get<Multiplexed>(method)),
+                                    std::move(request), deadline);
+}
 
 }  // namespace
 
@@ -116,8 +127,8 @@ Result<std::string> serialize(const google::protobuf::Message& request) {
   return request.SerializeAsString();
 }
 
-Result<Bytes> call(Session& session, const std::string& method,
-                   const google::protobuf::Message& request, Time deadline, Effect effect) {
+Result<Bytes> call(Session& session, const Method& method, const google::protobuf::Message& request,
+                   Time deadline, Effect effect) {
   const auto encoded = serialize(request);
   if (!encoded) {
     return tl::unexpected(encoded.error());
@@ -128,25 +139,29 @@ Result<Bytes> call(Session& session, const std::string& method,
   return call(session, method, same, deadline, effect);
 }
 
-Result<Bytes> call(Session& session, const std::string& method, const Compose& compose,
-                   Time deadline, Effect effect) {
+Result<Bytes> call(Session& session, const Method& method, const Compose& compose, Time deadline,
+                   Effect effect) {
   Backoff backoff(first_reconnect_wait);
-  Error cause = no_answer();
+  Error cause;
   // When the first try that may have counted was sent.
   std::optional<Time> in_doubt_since;
   bool refused = false;
   bool strayed = false;
   do {
     const Time now = Clock::now();
-    const auto attempt = std::make_shared<Attempt>();
-    auto result =
-        attempt->run(session.transport(), method,
-                     compose(in_doubt_since ? std::optional(now - *in_doubt_since) : std::nullopt),
-                     refused && effect == Effect::once ? deadline + last_answer_grace : deadline);
+    const bool graced = effect == Effect::question || (refused && effect == Effect::once);
+    auto [result, sent] =
+        try_once(session, method,
+                 compose(in_doubt_since ? std::optional(now - *in_doubt_since) : std::nullopt),
+                 graced ? deadline + last_answer_grace : deadline);
     if (result && *result) {
-      return *result;
+      return *std::move(result);
     }
-    cause = result ? result->error() : cause;
+    if (result) {
+      cause = std::move(result->error());
+    } else if (cause.reason.empty()) {
+      cause = no_answer();
+    }
     if (effect == Effect::removal && in_doubt_since && cause.code == Code::not_found) {
       return Bytes{};
     }
@@ -156,13 +171,13 @@ Result<Bytes> call(Session& session, const std::string& method, const Compose& c
     refused = result && proves_not_stored(cause);
     if (refused) {
       in_doubt_since.reset();
-    } else if (attempt->sent()) {
+    } else if (sent) {
       in_doubt_since = in_doubt_since.value_or(now);
       strayed = strayed || may_leave_strays(cause);
     }
     std::this_thread::sleep_until(std::min(Clock::now() + backoff.next(), deadline));
   } while (Clock::now() < deadline);
-  if (effect == Effect::once && (in_doubt_since || strayed)) {
+  if (effect >= Effect::once && (in_doubt_since || strayed)) {
     return fail(v1::OUTCOME_UNKNOWN,
                 fmt::format("the request was sent and never answered, so it may or may not have "
                             "counted: {}",

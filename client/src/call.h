@@ -6,6 +6,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <variant>
 
 #include "client/src/bytes.h"
 #include "client/src/clock.h"
@@ -25,18 +26,25 @@ enum class Effect : std::uint8_t {
   removal,
   /// The broker knows a resend. With no answer by the deadline, its outcome is unknown.
   once,
+  /// The same, and the broker answers at the deadline if not before.
+  question,
 };
+
+/// The methods that go through the `Switchboard`, by their fields in a
+/// `v1::MultiplexRequest::Call`.
+enum class Multiplexed : std::uint8_t { transact = 2, ask, get_entry };
+/// Any other goes by its path.
+using Method = std::variant<std::string, Multiplexed>;
 
 /// Makes a unary call, again and again until it has a lasting answer or `deadline` passes. Blocks
 /// the calling thread.
-Result<Bytes> call(Session& session, const std::string& method,
-                   const google::protobuf::Message& request, Time deadline,
-                   Effect effect = Effect::repeatable);
+Result<Bytes> call(Session& session, const Method& method, const google::protobuf::Message& request,
+                   Time deadline, Effect effect = Effect::repeatable);
 
 /// Makes the request for one try. It is told how long ago the first that may have counted was sent.
 using Compose = std::function<Frame(std::optional<Clock::duration> first_sent_ago)>;
-Result<Bytes> call(Session& session, const std::string& method, const Compose& compose,
-                   Time deadline, Effect effect);
+Result<Bytes> call(Session& session, const Method& method, const Compose& compose, Time deadline,
+                   Effect effect);
 
 [[nodiscard]] tl::unexpected<Error> garbled();
 

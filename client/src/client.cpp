@@ -29,14 +29,25 @@ using detail::Inbox;
 
 /// Checks what the broker does not see.
 Result<> check(const SubscribeOptions& options, const Inbox::Callbacks& callbacks) {
-  for (const auto& [name, value] : {std::pair{"concurrency", options.concurrency},
+  for (const auto& [name, value] : {std::pair{"concurrency", options.concurrency.min},
+                                    std::pair{"concurrency", options.concurrency.max},
                                     std::pair{"prefetch", options.prefetch.value_or(1)}}) {
     if (value < 1 || value > wire::max_prefetch) {
       return fail(v1::INVALID_SETTING,
                   fmt::format("{} is {}; give 1 to {}", name, value, wire::max_prefetch));
     }
   }
-  if (options.ack_mode == AckMode::manual ? !callbacks.manual_handler : !callbacks.handler) {
+  if (options.concurrency.min > options.concurrency.max) {
+    return fail(v1::INVALID_SETTING, fmt::format("concurrency is {} to {}; give the lower first",
+                                                 options.concurrency.min, options.concurrency.max));
+  }
+  if (callbacks.batch_handler ? options.ack_mode != AckMode::automatic
+                              : options.batch != BatchSettings()) {
+    return fail(v1::INVALID_SETTING,
+                "batches need a handler that takes a Batch, and AckMode::automatic");
+  }
+  if (options.ack_mode == AckMode::manual ? !callbacks.manual_handler
+                                          : !callbacks.handler && !callbacks.batch_handler) {
     return fail(v1::INVALID_SETTING,
                 "the handler does not suit ack_mode; give one that takes a Lease with "
                 "AckMode::manual, and one that returns an Outcome otherwise");
@@ -56,8 +67,23 @@ std::string host_and_process() {
   return fmt::format("{}:{}", wire::cut_text(host.data(), HOST_NAME_MAX), ::getpid());
 }
 
+v1::BatchSettings batch_proto(const BatchSettings& settings) {
+  v1::BatchSettings proto;
+  if (settings.size) {
+    proto.set_size(*settings.size);
+  }
+  if (settings.bytes) {
+    proto.set_bytes(*settings.bytes);
+  }
+  if (settings.wait) {
+    *proto.mutable_wait() = detail::to_proto(*settings.wait);
+  }
+  proto.set_by_group(settings.by_group);
+  return proto;
+}
+
 Result<std::string> start_request(const detail::Session& session, std::string_view source,
-                                  const SubscribeOptions& options) {
+                                  const SubscribeOptions& options, bool batched) {
   v1::SubscribeRequest request;
   v1::SubscribeStart& start = *request.mutable_start();
   start.set_namespace_(session.namespace_name());
@@ -76,6 +102,10 @@ Result<std::string> start_request(const detail::Session& session, std::string_vi
     *start.mutable_breaker() = detail::to_proto(options.breaker);
   }
   *start.mutable_handler_timeout() = detail::to_proto(options.handler_timeout);
+  if (batched) {
+    *start.mutable_batch() = batch_proto(options.batch);
+  }
+  start.set_follow_demand(options.concurrency.min != options.concurrency.max);
   start.set_subscriber_id(detail::new_unique_id());
   start.set_name(options.name.empty() ? host_and_process() : options.name);
   return detail::serialize(request);
@@ -87,7 +117,7 @@ Result<Subscription> open_subscription(const std::shared_ptr<detail::Session>& s
   if (const auto checked = check(options, callbacks); !checked) {
     return tl::unexpected(checked.error());
   }
-  auto start = start_request(*session, source, options);
+  auto start = start_request(*session, source, options, callbacks.batch_handler != nullptr);
   if (!start) {
     return tl::unexpected(start.error());
   }
@@ -108,6 +138,11 @@ Client::Client(ClientOptions options)
     : session_(std::make_shared<detail::Session>(std::move(options))) {}
 
 Result<Published> Client::publish(std::string_view destination, const Message& message) {
+  // Each such address is used once, and so is not worth a stream.
+  if (destination.starts_with(wire::reply_prefix)) {
+    auto replied = transact({}, {{std::string(destination), message}});
+    return replied ? Result<Published>(replied->published.at(0)) : tl::unexpected(replied.error());
+  }
   return session_->outboxes().find(destination)->publish(message);
 }
 
@@ -124,6 +159,12 @@ Result<Subscription> Client::subscribe(std::string_view source, SubscribeOptions
                                        ManualHandler handler) {
   return open_subscription(session_, source, std::move(options),
                            {.manual_handler = std::move(handler)});
+}
+
+Result<Subscription> Client::subscribe(std::string_view source, SubscribeOptions options,
+                                       BatchHandler handler) {
+  return open_subscription(session_, source, std::move(options),
+                           {.batch_handler = std::move(handler)});
 }
 
 void disable_deadlock_detection() {

@@ -1,7 +1,11 @@
 #pragma once
 
+#include "weir/bucket.h"
 #include "weir/definitions.h"
+#include "weir/schedule.h"
 #include "weir/v1/admin.pb.h"
+#include "weir/v1/bucket.pb.h"
+#include "weir/v1/schedule.pb.h"
 
 /// Between the SDK's plain structs and the API's messages.
 namespace weir::detail {
@@ -13,5 +17,8 @@ namespace weir::detail {
 
 [[nodiscard]] QueueInfo from_proto(const v1::Queue& queue);
 [[nodiscard]] TopicInfo from_proto(const v1::Topic& topic);
+[[nodiscard]] BucketInfo from_proto(const v1::Bucket& bucket);
+[[nodiscard]] Entry from_proto(v1::Entry entry);
+[[nodiscard]] ScheduleInfo from_proto(const v1::Schedule& schedule);
 
 }  // namespace weir::detail

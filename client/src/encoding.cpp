@@ -146,15 +146,37 @@ void append_publication(std::string& request, int field, std::string_view destin
   encoding.append_to(request, v1::Publication::kMessageFieldNumber);
 }
 
+void append_write(std::string& request, int field, const WriteView& write) {
+  wire::Writer outer(request);
+  wire::Writer fields(outer, static_cast<protozero::pbf_tag_type>(field));
+  wire::put_bytes(fields, v1::Write::kBucketFieldNumber, write.bucket);
+  wire::put_bytes(fields, v1::Write::kKeyFieldNumber, write.key);
+  if (write.options.if_revision) {
+    fields.add_uint64(v1::Write::kIfRevisionFieldNumber, *write.options.if_revision);
+  }
+  if (write.options.ttl) {
+    wire::put_bytes(fields, v1::Write::kTtlFieldNumber,
+                    to_proto(*write.options.ttl).SerializeAsString());
+  }
+  if (write.action == Write::Action::put) {
+    wire::put_bytes(fields, v1::Write::kPutFieldNumber, write.value);
+  } else {
+    fields.add_bool(write.action == Write::Action::erase ? v1::Write::kEraseFieldNumber
+                                                         : v1::Write::kCheckFieldNumber,
+                    true);
+  }
+}
+
 Result<> check_transaction(std::size_t items, std::size_t encoded_bytes) {
   if (items <= wire::max_frame_items && encoded_bytes <= max_encoded_bytes) {
     return {};
   }
   return fail(
       v1::FRAME_TOO_LARGE,
-      fmt::format("the transaction has {} acks and messages in {} bytes, and the limits are "
-                  "{} and {}; split it",
-                  items, encoded_bytes, wire::max_frame_items, max_encoded_bytes));
+      fmt::format(
+          "the transaction has {} acks, messages and writes in {} bytes, and the limits are "
+          "{} and {}; split it",
+          items, encoded_bytes, wire::max_frame_items, max_encoded_bytes));
 }
 
 }  // namespace weir::detail

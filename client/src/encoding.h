@@ -6,6 +6,7 @@
 
 #include "weir/message.h"
 #include "weir/result.h"
+#include "weir/transaction.h"
 
 namespace weir::detail {
 
@@ -36,7 +37,18 @@ class Encoding {
 void append_publication(std::string& request, int field, std::string_view destination,
                         const Message& message);
 
-/// Whether any frame could carry a transaction of so many acks and messages.
+struct WriteView {
+  std::string_view bucket;
+  std::string_view key;
+  Write::Action action{};
+  std::string_view value;
+  PutOptions options;
+};
+
+/// Appends a `v1::Write`.
+void append_write(std::string& request, int field, const WriteView& write);
+
+/// Whether any frame could carry a transaction of so many acks, messages and writes.
 Result<> check_transaction(std::size_t items, std::size_t encoded_bytes);
 
 }  // namespace weir::detail

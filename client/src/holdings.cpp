@@ -1,5 +1,7 @@
 #include "client/src/holdings.h"
 
+#include <algorithm>
+#include <iterator>
 #include <utility>
 
 namespace weir::detail {
@@ -10,10 +12,11 @@ constexpr int renewals_per_lease = 3;
 
 }  // namespace
 
-void Holdings::add(const std::shared_ptr<Parcel>& parcel, Time now) {
+void Holdings::add(const std::shared_ptr<Parcel>& parcel, bool in_batches, Time now) {
+  auto& line = in_batches ? gathering_ : waiting_;
   for (Held& held : parcel->messages) {
     held.leased = true;
-    waiting_.emplace_back(parcel, &held);
+    line.emplace_back(parcel, &held);
   }
   parcel->leased = parcel->messages.size();
   parcel->renewed_at = now;
@@ -21,15 +24,28 @@ void Holdings::add(const std::shared_ptr<Parcel>& parcel, Time now) {
   leased_ += parcel->leased;
 }
 
+bool Holdings::end_batch(std::uint32_t size, bool partial) {
+  gathering_.front()->batch_size = size;
+  gathering_.front()->partial = partial;
+  ++waiting_batches_;
+  const bool whole = std::all_of(gathering_.begin(), gathering_.begin() + size,
+                                 [](const auto& held) { return held->leased; });
+  std::move(gathering_.begin(), gathering_.begin() + size, std::back_inserter(waiting_));
+  gathering_.erase(gathering_.begin(), gathering_.begin() + size);
+  return whole;
+}
+
 std::shared_ptr<Held> Holdings::take_first() {
   auto held = std::move(waiting_.front());
   waiting_.pop_front();
+  waiting_batches_ -= held->batch_size != 0 ? 1 : 0;
   return held;
 }
 
 std::shared_ptr<Held> Holdings::take_last() {
   auto held = std::move(waiting_.back());
   waiting_.pop_back();
+  waiting_batches_ -= held->batch_size != 0 ? 1 : 0;
   return held;
 }
 
@@ -43,8 +59,11 @@ void Holdings::end_lease(Held& held) {
   }
 }
 
-void Holdings::drop_unleased() {
-  std::erase_if(waiting_, [](const auto& held) { return !held->leased; });
+bool Holdings::drop_unleased() {
+  return std::erase_if(waiting_, [this](const auto& held) {
+           waiting_batches_ -= !held->leased && held->batch_size != 0 ? 1 : 0;
+           return !held->leased;
+         }) != 0;
 }
 
 void Holdings::end_all_leases() {
@@ -55,6 +74,8 @@ void Holdings::end_all_leases() {
   }
   parcels_.clear();
   waiting_.clear();
+  gathering_.clear();
+  waiting_batches_ = 0;
   leased_ = 0;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <list>
 #include <memory>
@@ -24,7 +25,11 @@ class Holdings {
 
   void set_lease(Clock::duration lease) { lease_ = lease; }
 
-  void add(const std::shared_ptr<Parcel>& parcel, Time now);
+  /// If they come `in_batches`, they do not join the line until theirs is whole.
+  void add(const std::shared_ptr<Parcel>& parcel, bool in_batches, Time now);
+  /// The next so many of those are a batch. Needs that many to be `gathering`. Returns whether all
+  /// are still leased.
+  bool end_batch(std::uint32_t size, bool partial);
 
   /// These need a message to be waiting. Its lease goes on being renewed.
   [[nodiscard]] std::shared_ptr<Held> take_first();
@@ -32,7 +37,8 @@ class Holdings {
 
   /// Stops renewing. For a message that may be waiting, `drop_unleased` must follow.
   void end_lease(Held& held);
-  void drop_unleased();
+  /// Returns whether there were any. A batch that it breaks must then be taken out.
+  bool drop_unleased();
   void end_all_leases();
 
   /// The leases are being taken over by a new stream, and start again.
@@ -42,11 +48,15 @@ class Holdings {
   [[nodiscard]] Time next_renewal() const;
 
   [[nodiscard]] std::size_t waiting() const { return waiting_.size(); }
+  [[nodiscard]] std::size_t waiting_batches() const { return waiting_batches_; }
+  [[nodiscard]] std::size_t gathering() const { return gathering_.size(); }
   [[nodiscard]] std::size_t leased() const { return leased_; }
 
  private:
   Clock::duration lease_{};
   std::deque<std::shared_ptr<Held>> waiting_;
+  std::size_t waiting_batches_ = 0;
+  std::deque<std::shared_ptr<Held>> gathering_;
   /// Those with a lease, the least recently renewed first.
   std::list<std::shared_ptr<Parcel>> parcels_;
   std::size_t leased_ = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <type_traits>
 #include <utility>
 
 #include "client/src/errors.h"
@@ -21,9 +22,10 @@ namespace {
 /// Handlers give a user's executor its thread back this often, so that its other work goes on.
 constexpr Duration executor_slice{1};
 
-Outcome handle(const Handler& handler, const Delivery& delivery) {
+template <typename Work>
+Outcome handle(const std::function<Outcome(Work&)>& handler, std::type_identity_t<Work&> work) {
   try {
-    return handler(delivery);
+    return handler(work);
   } catch (const std::exception& exception) {
     return nack("exception", exception.what());
   } catch (...) {
@@ -48,15 +50,15 @@ Inbox::Inbox(Session& session, std::string start, const SubscribeOptions& option
              Callbacks callbacks)
     : Link(session, "/weir.v1.Broker/Subscribe"),
       start_(std::move(start)),
-      concurrency_(options.concurrency),
       timeout_(session.timeout()),
       drain_timeout_(bounded(options.drain_timeout)),
       wait_for_broker_(options.wait_for_broker),
       immediate_(options.ack_mode == AckMode::immediate),
       callbacks_(std::make_shared<const Callbacks>(std::move(callbacks))),
-      handler_threads_(options.concurrency, options.executor),
+      handler_threads_(options.concurrency.min, options.executor),
       notice_thread_(1, options.executor),
-      intake_(options, new_unique_id(), timeout_) {}
+      intake_(options, new_unique_id(), timeout_, callbacks_->batch_handler != nullptr),
+      max_threads_(options.concurrency.min) {}
 
 std::shared_ptr<Inbox> Inbox::self() {
   return std::static_pointer_cast<Inbox>(shared_from_this());
@@ -90,6 +92,11 @@ void Inbox::stop() {
 bool Inbox::active() const {
   const Lock lock(mutex_);
   return !intake_.stopped();
+}
+
+std::uint32_t Inbox::concurrency() const {
+  const Lock lock(mutex_);
+  return intake_.concurrency();
 }
 
 Result<> Inbox::close() {
@@ -161,17 +168,20 @@ Result<> Inbox::close_by(Time deadline, bool from_user) {
   return result;
 }
 
-void Inbox::finish(Settlement settlement, Publishes&& publishes) {
-  if (publishes.count == 0) {
+void Inbox::finish(Settlement settlement, TransactionParts&& parts,
+                   std::vector<std::shared_ptr<Held>> others) {
+  if (parts.items() == 0) {
     intake_.finish(std::move(settlement));
   } else if (!immediate_) {
-    intake_.finish(Transaction{std::move(settlement), std::move(publishes), coarse_now()});
+    intake_.finish(
+        Transaction{std::move(settlement), std::move(parts), coarse_now(), std::move(others)});
   } else {
     // Each further message would be acked and its publishes lost.
     if (result_) {
       result_ = fail(v1::FEATURES_CONFLICT,
-                     "a handler used and_publish under AckMode::immediate, where the ack has gone "
-                     "ahead, so nothing was published; use another ack_mode");
+                     "a handler's outcome publishes or writes under AckMode::immediate, where the "
+                     "ack has gone "
+                     "ahead, so neither was done; use another ack_mode");
       report(result_.error());
     }
     intake_.stop();
@@ -193,16 +203,16 @@ void Inbox::take_back(Held& held, bool acked) {
 void Inbox::settle(std::shared_ptr<Held> held, Outcome&& outcome) {
   Settlement settlement = Settlement::of(std::move(held), outcome);
   Lock lock(mutex_);
-  finish(std::move(settlement), std::move(outcome.publishes));
+  finish(std::move(settlement), std::move(outcome.parts));
   advance_after_finish(lock);
 }
 
 Result<> Inbox::settle_and_wait(std::shared_ptr<Held> held, Outcome&& outcome) {
   Settlement settlement = Settlement::of(std::move(held), outcome);
   auto answer = settlement.await();
-  const Duration patience = outcome.publishes.count == 0 ? timeout_ : timeout_ + last_answer_grace;
+  const Duration patience = outcome.parts.items() == 0 ? timeout_ : timeout_ + last_answer_grace;
   Lock lock(mutex_);
-  finish(std::move(settlement), std::move(outcome.publishes));
+  finish(std::move(settlement), std::move(outcome.parts));
   advance(lock);
   if (answer.wait_for(patience) == std::future_status::ready) {
     return answer.get();
@@ -217,12 +227,16 @@ void Inbox::run_handlers() {
   auto callbacks = callbacks_;
   const bool on_executor = handler_threads_.has_executor();
   const Time yield_at = on_executor ? Clock::now() + executor_slice : never;
-  while (callbacks_ && intake_.runnable() > 0) {
+  while (callbacks_ && intake_.runnable() > 0 && runners_ <= intake_.concurrency()) {
     if (on_executor && Clock::now() >= yield_at) {
       handler_threads_.post([inbox = self()] { inbox->run_handlers(); });
       lock.unlock();
       changed_.notify_all();
       return;
+    }
+    if (callbacks->batch_handler) {
+      run_batch(lock, callbacks->batch_handler);
+      continue;
     }
     auto held = intake_.take(coarse_now() + coarse_clock_lag);
     lock.unlock();
@@ -239,7 +253,7 @@ void Inbox::run_handlers() {
     Settlement settlement = Settlement::of(std::move(held), outcome);
     lock.lock();
     intake_.returned(*settlement.held);
-    finish(std::move(settlement), std::move(outcome.publishes));
+    finish(std::move(settlement), std::move(outcome.parts));
     if (advance_after_finish(lock)) {
       lock.lock();
     }
@@ -247,6 +261,31 @@ void Inbox::run_handlers() {
   --runners_;
   lock.unlock();
   changed_.notify_all();
+}
+
+void Inbox::run_batch(Lock& lock, const BatchHandler& handler) {
+  auto messages = intake_.take_batch(coarse_now() + coarse_clock_lag);
+  lock.unlock();
+  Batch batch({messages.begin(), messages.end()}, messages.front()->partial);
+  Outcome outcome = handle(handler, batch);
+  lock.lock();
+  intake_.returned(*messages.front());
+  for (auto& [index, own] : batch.outcomes_) {
+    finish(Settlement::of(std::move(messages[index]), own), std::move(own.parts));
+  }
+  std::erase(messages, nullptr);
+  const bool together = outcome.action == Outcome::Action::ack && outcome.parts.items() != 0;
+  if (together && !messages.empty()) {
+    finish(Settlement::of(messages.front(), outcome), std::move(outcome.parts),
+           {messages.begin() + 1, messages.end()});
+  } else {
+    for (auto& held : messages) {
+      finish(Settlement::of(std::move(held), outcome), std::exchange(outcome.parts, {}));
+    }
+  }
+  if (advance_after_finish(lock)) {
+    lock.lock();
+  }
 }
 
 bool Inbox::advance_after_finish(Lock& lock) {
@@ -287,6 +326,14 @@ bool Inbox::on_frame(const Incoming& frame) {
   }
   if (response.deliveries) {
     intake_.deliver(response.deliveries, Clock::now());
+  }
+  for (const v1::Batch& batch : response.batches) {
+    if (!intake_.end_batch(batch.size(), batch.partial())) {
+      return false;
+    }
+  }
+  if (response.demand) {
+    intake_.set_demand(*response.demand);
   }
   advance(lock);
   return true;
@@ -369,8 +416,11 @@ void Inbox::advance(Lock& lock) {
     frame = take_frame(now);
     stream = take_turn();
   }
+  if (std::exchange(max_threads_, intake_.concurrency()) != intake_.concurrency()) {
+    handler_threads_.set_max_threads(max_threads_);
+  }
   const std::size_t wanted =
-      std::min<std::size_t>(concurrency_, intake_.busy_handlers() + intake_.runnable());
+      std::min<std::size_t>(max_threads_, intake_.busy_handlers() + intake_.runnable());
   const std::size_t new_runners = wanted > runners_ ? wanted - runners_ : 0;
   runners_ += new_runners;
   lock.unlock();

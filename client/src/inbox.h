@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "client/src/intake.h"
 #include "client/src/link.h"
@@ -17,10 +18,11 @@ namespace weir::detail {
 /// Drives an `Intake` over a Subscribe stream, and runs the user's code. Any thread may call.
 class Inbox final : public Link {
  public:
-  /// One of the two handlers is set.
+  /// One of the three handlers is set.
   struct Callbacks {
     Handler handler;
     ManualHandler manual_handler;
+    BatchHandler batch_handler;
     std::function<void(const Error&)> on_error;
     std::function<void(std::uint64_t)> on_dropped;
     std::function<void(const BreakerInfo&)> on_breaker;
@@ -34,6 +36,7 @@ class Inbox final : public Link {
   Result<> open();
   void stop();
   [[nodiscard]] bool active() const;
+  [[nodiscard]] std::uint32_t concurrency() const;
   /// Must come before the session ends.
   Result<> close();
   void close(std::function<void(const Result<>&)> done);
@@ -62,7 +65,10 @@ class Inbox final : public Link {
 
   // These need the lock.
 
-  void finish(Settlement settlement, Publishes&& publishes);
+  /// Releases `lock` meanwhile.
+  void run_batch(Lock& lock, const BatchHandler& handler);
+  void finish(Settlement settlement, TransactionParts&& parts,
+              std::vector<std::shared_ptr<Held>> others = {});
   /// Releases `lock` if it returns true.
   bool advance_after_finish(Lock& lock);
   [[nodiscard]] Frame take_frame(Time now);
@@ -76,7 +82,6 @@ class Inbox final : public Link {
   [[nodiscard]] std::shared_ptr<Inbox> self();
 
   const std::string start_;
-  const std::uint32_t concurrency_;
   const Duration timeout_;
   const Duration drain_timeout_;
   const bool wait_for_broker_;
@@ -95,8 +100,9 @@ class Inbox final : public Link {
   bool closing_in_background_ = false;
   /// What `on_breaker` was last told.
   BreakerState breaker_state_ = BreakerState::closed;
-  /// Tasks in `run_handlers`.
+  /// Tasks in `run_handlers`, and the threads that those may have.
   std::size_t runners_ = 0;
+  std::size_t max_threads_;
   std::condition_variable changed_;
   /// Why there is no stream, if that is known.
   std::optional<Error> outage_;

@@ -9,7 +9,9 @@
 #include "client/src/bytes.h"
 #include "client/src/encoding.h"
 #include "client/src/errors.h"
+#include "proto/wire/fields.h"
 #include "proto/wire/limits.h"
+#include "weir/v1/broker.pb.h"
 
 namespace weir::detail {
 namespace {
@@ -41,17 +43,27 @@ Outcome fallback_for(const Error& refusal) {
              : nack(refusal.reason, refusal.message);
 }
 
+std::uint32_t most_prefetch(std::uint32_t concurrency, std::uint32_t batch_size) {
+  return batch_size == 0 ? std::max(concurrency, max_self_sized_prefetch)
+                         : std::clamp(2 * concurrency, max_self_sized_prefetch / batch_size,
+                                      wire::max_prefetch);
+}
+
 }  // namespace
 
-Intake::Intake(const SubscribeOptions& options, std::string producer_id, Duration timeout)
+Intake::Intake(const SubscribeOptions& options, std::string producer_id, Duration timeout,
+               bool in_batches)
     : immediate_(options.ack_mode == AckMode::immediate),
       on_executor_(options.executor),
       max_unfinished_bytes_(options.prefetch_bytes.value_or(wire::default_prefetch_bytes)),
-      concurrency_(options.concurrency),
+      batch_size_(in_batches ? std::max(1U, options.batch.size.value_or(wire::default_batch_size))
+                             : 0),
+      fixed_prefetch_(options.prefetch),
+      scale_(options.concurrency),
       running_(bounded(options.handler_timeout)),
       transactions_(std::move(producer_id), timeout),
-      pace_(options.prefetch.value_or(options.concurrency),
-            options.prefetch.value_or(std::max(options.concurrency, max_self_sized_prefetch))) {}
+      pace_(options.prefetch.value_or(options.concurrency.min),
+            options.prefetch.value_or(most_prefetch(options.concurrency.max, batch_size_))) {}
 
 std::uint32_t Intake::open() {
   // A late ack or a reclaim counts only until its message is delivered again, so those go first.
@@ -63,7 +75,7 @@ std::uint32_t Intake::open() {
 bool Intake::wants_messages() const {
   // A whole circuit waits for its probe, so that must not wait here behind another job.
   const std::uint32_t unavailable = tripped() ? busy_handlers_ : stuck_handlers_;
-  return !stopped_ && !starting_over_ && !executor_in_doubt_ && unavailable < concurrency_;
+  return !stopped_ && !starting_over_ && !executor_in_doubt_ && unavailable < concurrency();
 }
 
 std::uint32_t Intake::wanted_prefetch() const {
@@ -73,6 +85,7 @@ std::uint32_t Intake::wanted_prefetch() const {
 void Intake::subscribed(Clock::duration lease, bool temporary, Time now) {
   subscribed_ = true;
   temporary_ = temporary;
+  scale_.set_demand(0);
   holdings_.set_lease(lease);
   holdings_.restart_leases(now);
 }
@@ -85,11 +98,24 @@ void Intake::set_breaker(std::optional<BreakerInfo> breaker) {
 }
 
 void Intake::deliver(const std::shared_ptr<Parcel>& parcel, Time now) {
-  holdings_.add(parcel, now);
+  holdings_.add(parcel, batch_size_ != 0, now);
   if (!wants_messages()) {
     give_back_beyond(0);
   }
   ack_ahead();
+}
+
+bool Intake::end_batch(std::uint32_t size, bool partial) {
+  if (size == 0 || size > holdings_.gathering()) {
+    return false;
+  }
+  if (!holdings_.end_batch(size, partial)) {
+    holdings_.drop_unleased();
+    start_over();
+  } else if (!wants_messages() || (breaker_ && breaker_->state == BreakerState::open)) {
+    give_back_beyond(0);
+  }
+  return true;
 }
 
 bool Intake::answer(const std::vector<Verdict>& verdicts, Time now) {
@@ -103,14 +129,11 @@ bool Intake::answer(const std::vector<Verdict>& verdicts, Time now) {
     if (settlement.purpose != Purpose::transaction) {
       conclude(std::move(settlement), verdict.error.get());
     } else if (auto transaction = transactions_.answer(verdict.error.get(), now)) {
-      conclude_transaction(std::move(transaction->ack), verdict.error.get());
+      conclude_transaction(*std::move(transaction), verdict.error.get());
     }
   }
-  if (const std::size_t waiting = holdings_.waiting(); refused) {
-    holdings_.drop_unleased();
-    if (holdings_.waiting() < waiting) {
-      start_over();
-    }
+  if (refused && holdings_.drop_unleased()) {
+    start_over();
   }
   // Until the broker has seen a lower prefetch, deliveries on their way here would overtake the
   // messages given back. A transaction frees its credit before it is answered.
@@ -156,13 +179,18 @@ void Intake::conclude(Settlement settlement, const Error* refusal) {
   note(explain(settlement, *refusal));
 }
 
-void Intake::conclude_transaction(Settlement ack, const Error* refusal) {
-  if (refusal != nullptr && ack.held->leased && !has_reason(*refusal, v1::LEASE_LOST)) {
-    settle(Settlement::of(ack.held, fallback_for(*refusal)));
-    urgent_ = true;
-  }
-  holdings_.end_lease(*ack.held);
-  conclude(std::move(ack), refusal);
+void Intake::conclude_transaction(Transaction transaction, const Error* refusal) {
+  // Of a batch, any one may be the lease that is lost.
+  const bool lost = refusal != nullptr && has_reason(*refusal, v1::LEASE_LOST);
+  const bool to_settle = refusal != nullptr && (!lost || !transaction.others.empty());
+  transaction.for_each_message([&](const std::shared_ptr<Held>& held) {
+    if (to_settle && held->leased) {
+      settle(Settlement::of(held, lost ? release() : fallback_for(*refusal)));
+      urgent_ = true;
+    }
+    holdings_.end_lease(*held);
+  });
+  conclude(std::move(transaction.ack), refusal);
 }
 
 void Intake::offer_transactions(Time now) {
@@ -200,6 +228,9 @@ void Intake::broken() {
   if (temporary_) {
     holdings_.end_all_leases();
   }
+  if (holdings_.gathering() != 0) {
+    holdings_.end_batch(holdings_.gathering(), true);
+  }
   // Released, these are not taken for what broke the stream.
   give_back_beyond(0);
   settlements_.rewind();
@@ -214,7 +245,7 @@ void Intake::broken() {
   }
   // A transaction may have to wait for room, or end in a nack.
   for (const Transaction& transaction : transactions_.all()) {
-    reclaim(*transaction.ack.held);
+    transaction.for_each_message([&](const auto& held) { reclaim(*held); });
   }
 }
 
@@ -246,7 +277,7 @@ bool Intake::has_frame() const {
   const std::size_t unsent = settlements_.unsent();
   const bool enough = urgent_ ||
                       (!settlements_.awaiting_answer() && (runnable() == 0 || gathered_)) ||
-                      2 * unsent >= told_prefetch_;
+                      2 * unsent >= std::size_t{told_prefetch_} * std::max(1U, batch_size_);
   return (unsent > 0 && enough) || wanted_prefetch() != told_prefetch_;
 }
 
@@ -266,7 +297,10 @@ std::size_t Intake::runnable() const {
   if (immediate_) {
     return acked_.size();
   }
-  return pauses_ == 0 && !transactions_.full() ? holdings_.waiting() : 0;
+  if (pauses_ != 0 || transactions_.full()) {
+    return 0;
+  }
+  return batch_size_ == 0 ? holdings_.waiting() : holdings_.waiting_batches();
 }
 
 std::shared_ptr<Held> Intake::take(Time now) {
@@ -284,6 +318,16 @@ std::shared_ptr<Held> Intake::take(Time now) {
   return held;
 }
 
+std::vector<std::shared_ptr<Held>> Intake::take_batch(Time now) {
+  std::vector batch{take(now)};
+  batch.reserve(batch.front()->batch_size);
+  while (batch.size() < batch.front()->batch_size) {
+    ++unfinished_;
+    running_.add(*batch.emplace_back(holdings_.take_first()), now);
+  }
+  return batch;
+}
+
 bool Intake::returned(Held& held) {
   held.in_handler = false;
   stuck_handlers_ -= held.timed_out ? 1 : 0;
@@ -292,7 +336,9 @@ bool Intake::returned(Held& held) {
 }
 
 void Intake::count_finished(const Held& held) {
-  pace_.count_finished();
+  if (batch_size_ == 0 || held.batch_size != 0) {
+    pace_.count_finished();
+  }
   running_.remove(held);
   --unfinished_;
 }
@@ -314,25 +360,35 @@ void Intake::finish(Settlement outcome) {
 
 void Intake::finish(Transaction transaction) {
   Settlement& outcome = transaction.ack;
-  Held& held = *outcome.held;
-  if (held.timed_out || ended_by_) {
+  if (outcome.held->timed_out || ended_by_) {
+    for (auto& held : transaction.others) {
+      finish(Settlement::of(std::move(held), release()));
+    }
     finish(std::move(outcome));
     return;
   }
   if (outcome.action != Outcome::Action::ack) {
     note(explain(outcome, make_error(v1::INVALID_REQUEST,
-                                     "only an ack can publish, so nothing was published")));
+                                     "only an ack can publish or write, so neither was done")));
     finish(std::move(outcome));
     return;
   }
-  count_finished(held);
-  const Publishes& publishes = transaction.publishes;
-  if (const auto fits = check_transaction(1 + publishes.count, publishes.encoded.size()); !fits) {
-    conclude_transaction(std::move(outcome), &fits.error());
+  TransactionParts& parts = transaction.parts;
+  wire::Writer fields(parts.encoded);
+  for (const auto& held : transaction.others) {
+    wire::put_bytes(fields, v1::Settlement::kAcksFieldNumber, held->received.receipt);
+  }
+  parts.acks = transaction.others.size();
+  const auto fits = check_transaction(1 + parts.items(), parts.encoded.size());
+  transaction.for_each_message([&](const auto& held) {
+    count_finished(*held);
+    // Its lease is renewed until the answer, since that may be to wait.
+    held->in_transaction = fits.has_value();
+  });
+  if (!fits) {
+    conclude_transaction(std::move(transaction), &fits.error());
     return;
   }
-  // Its lease is renewed until the answer, since that may be to wait.
-  held.in_transaction = true;
   urgent_ = urgent_ || outcome.awaited();
   const Time now = transaction.made_at;
   transactions_.add(std::move(transaction));
@@ -422,7 +478,10 @@ void Intake::start_over() {
 }
 
 void Intake::give_back_beyond(std::size_t kept) {
-  while (holdings_.leased() > kept && holdings_.waiting() > 0) {
+  // A batch goes whole, and is counted until its first message does.
+  while (holdings_.waiting() > 0 &&
+         (kept == 0 || (batch_size_ == 0 ? holdings_.leased()
+                                         : holdings_.waiting_batches() + busy_handlers_) > kept)) {
     give_back(holdings_.take_last());
   }
 }
@@ -468,7 +527,7 @@ void Intake::tick(Time now) {
   while (transactions_.overdue(now)) {
     Error cause = transactions_.obstacle();
     cause.message = "it is released, as its transaction waited in vain: " + cause.message;
-    conclude_transaction(transactions_.take_oldest().ack, &cause);
+    conclude_transaction(transactions_.take_oldest(), &cause);
   }
   offer_transactions(now);
   if (needs_tick()) {
@@ -476,6 +535,10 @@ void Intake::tick(Time now) {
   } else if (gather_until_ <= now) {
     gather_until_ = never;
     gathered_ = true;
+  }
+  scale_.tick(now);
+  if (!fixed_prefetch_) {
+    pace_.set_least(concurrency());
   }
   pace_.observe(now, unfinished_ + holdings_.waiting() > 0);
 }
@@ -486,7 +549,7 @@ bool Intake::needs_tick() const {
 
 Time Intake::next_due() const {
   return std::min({subscribed_ ? holdings_.next_renewal() : never, running_.next_due(),
-                   transactions_.next_due(), pace_.next_due(), gather_until_});
+                   transactions_.next_due(), pace_.next_due(), scale_.next_due(), gather_until_});
 }
 
 bool Intake::drained() const {

@@ -12,6 +12,7 @@
 #include "client/src/holdings.h"
 #include "client/src/pace.h"
 #include "client/src/running.h"
+#include "client/src/scale.h"
 #include "client/src/settlements.h"
 #include "client/src/transactions.h"
 #include "client/src/verdict.h"
@@ -24,7 +25,8 @@ namespace weir::detail {
 class Intake {
  public:
   /// `timeout` is how long a transaction waits out back-pressure.
-  Intake(const SubscribeOptions& options, std::string producer_id, Duration timeout);
+  Intake(const SubscribeOptions& options, std::string producer_id, Duration timeout,
+         bool in_batches = false);
 
   // From the stream.
 
@@ -36,6 +38,9 @@ class Intake {
   void set_breaker(std::optional<BreakerInfo> breaker);
   /// `parcel` is not empty.
   void deliver(const std::shared_ptr<Parcel>& parcel, Time now);
+  /// The next so many that were delivered are a batch. False if there are not so many.
+  [[nodiscard]] bool end_batch(std::uint32_t size, bool partial);
+  void set_demand(std::uint64_t demand) { scale_.set_demand(demand); }
   /// Takes the answer to the oldest unanswered frame. False if it cannot be that.
   [[nodiscard]] bool answer(const std::vector<Verdict>& verdicts, Time now);
   void broken();
@@ -49,14 +54,18 @@ class Intake {
 
   // From the handlers.
 
+  /// Messages or batches.
   [[nodiscard]] std::size_t runnable() const;
+  [[nodiscard]] std::uint32_t concurrency() const { return scale_.current(); }
   /// Needs `runnable`. Each message must be given back to `finish`, and to `returned` when its
   /// handler does, in either order.
   [[nodiscard]] std::shared_ptr<Held> take(Time now);
+  /// The same for a batch, of which only the first is given to `returned`.
+  [[nodiscard]] std::vector<std::shared_ptr<Held>> take_batch(Time now);
   /// Returns whether a tick must follow.
   bool returned(Held& held);
   void finish(Settlement outcome);
-  /// The same for an outcome with publishes. Not in immediate mode.
+  /// The same for an outcome that is a transaction. Not in immediate mode.
   void finish(Transaction transaction);
   /// The message is in a `Client::transact` from `lend` until `take_back`, which finishes it if
   /// that has `acked` it.
@@ -113,12 +122,15 @@ class Intake {
   void note(Error error);
   void conclude(Settlement settlement, const Error* refusal);
   void offer_transactions(Time now);
-  void conclude_transaction(Settlement ack, const Error* refusal);
+  void conclude_transaction(Transaction transaction, const Error* refusal);
 
   const bool immediate_;
   const bool on_executor_;
   const std::uint64_t max_unfinished_bytes_;
-  const std::uint32_t concurrency_;
+  /// Zero unless it takes batches.
+  const std::uint32_t batch_size_;
+  const bool fixed_prefetch_;
+  Scale scale_;
   Holdings holdings_;
   Running running_;
   Settlements settlements_;

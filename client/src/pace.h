@@ -16,6 +16,7 @@ class Pace {
   /// Equal bounds fix the prefetch.
   Pace(std::uint32_t least, std::uint32_t most) : least_(least), most_(most), prefetch_(least) {}
 
+  void set_least(std::uint32_t least) { least_ = least; }
   void count_finished() { ++this_window_; }
 
   /// Must be called whenever `holding` changes, and by `next_due`.

@@ -59,4 +59,14 @@ std::shared_ptr<Parcel> read_parcel(const std::vector<std::string_view>& runs,
   return parcel;
 }
 
+std::vector<Delivery> read_deliveries(const Bytes& response, int number) {
+  const auto parcel = read_parcel({response.view}, response.owner, number);
+  std::vector<Delivery> deliveries;
+  deliveries.reserve(parcel->messages.size());
+  for (const Held& held : parcel->messages) {
+    deliveries.emplace_back(std::shared_ptr<const Held>(parcel, &held));
+  }
+  return deliveries;
+}
+
 }  // namespace weir::detail

@@ -10,7 +10,9 @@
 #include <string_view>
 #include <vector>
 
+#include "client/src/bytes.h"
 #include "client/src/clock.h"
+#include "weir/message.h"
 
 namespace weir::detail {
 
@@ -38,6 +40,9 @@ struct Held {
   bool timed_out = false;
   /// A transaction may have acked it, so only that one's answer tells whether the lease is lost.
   bool in_transaction = false;
+  /// If it is the first of a batch: that one's size, and whether it is partial.
+  bool partial = false;
+  std::uint32_t batch_size = 0;
   /// These two are for `Running`.
   std::uint32_t running_index = 0;
   Time deadline;
@@ -67,5 +72,7 @@ struct Parcel : std::enable_shared_from_this<Parcel> {
 /// `protozero::exception` if they are malformed.
 [[nodiscard]] std::shared_ptr<Parcel> read_parcel(const std::vector<std::string_view>& runs,
                                                   std::shared_ptr<const void> frame, int number);
+/// The same for messages that nobody holds.
+[[nodiscard]] std::vector<Delivery> read_deliveries(const Bytes& response, int number);
 
 }  // namespace weir::detail

@@ -31,6 +31,12 @@ Response read_response(const Incoming& frame) {
       case wire::number_field(v1::SubscribeResponse::kDroppedFieldNumber):
         response.dropped = reader.get_uint64();
         break;
+      case wire::number_field(v1::SubscribeResponse::kDemandFieldNumber):
+        response.demand = reader.get_uint64();
+        break;
+      case wire::bytes_field(v1::SubscribeResponse::kBatchesFieldNumber):
+        read_proto(reader, response.batches.emplace_back());
+        break;
       case wire::bytes_field(v1::SubscribeResponse::kDeliveriesFieldNumber):
         response.deliveries =
             read_parcel(runs, frame, v1::SubscribeResponse::kDeliveriesFieldNumber);

@@ -19,6 +19,8 @@ struct Response {
   std::shared_ptr<Parcel> deliveries;
   std::vector<std::vector<Verdict>> settled;
   std::uint64_t dropped = 0;
+  std::vector<v1::Batch> batches;
+  std::optional<std::uint64_t> demand;
 };
 
 /// Throws `protozero::exception` if the frame is malformed.

@@ -5,6 +5,7 @@
 
 #include "client/src/outboxes.h"
 #include "client/src/producer.h"
+#include "client/src/switchboard.h"
 #include "client/src/transport.h"
 #include "client/src/turnstile.h"
 #include "client/src/workers.h"
@@ -20,6 +21,9 @@ class Session : public std::enable_shared_from_this<Session> {
       : namespace_name_(std::move(options.namespace_name)),
         timeout_(bounded(options.timeout)),
         transport_(options.servers.empty() ? ClientOptions{}.servers : options.servers) {}
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { switchboard_->close(); }
 
   [[nodiscard]] const std::string& namespace_name() const { return namespace_name_; }
   [[nodiscard]] Duration timeout() const { return timeout_; }
@@ -28,6 +32,7 @@ class Session : public std::enable_shared_from_this<Session> {
   [[nodiscard]] Workers& timer_thread() { return timer_thread_; }
   [[nodiscard]] Outboxes& outboxes() { return outboxes_; }
   [[nodiscard]] const std::shared_ptr<Turnstile>& turnstile() const { return turnstile_; }
+  [[nodiscard]] Switchboard& switchboard() { return *switchboard_; }
   [[nodiscard]] Producers& producers() { return producers_; }
 
  private:
@@ -38,6 +43,7 @@ class Session : public std::enable_shared_from_this<Session> {
   std::shared_ptr<Turnstile> turnstile_ = std::make_shared<Turnstile>();
   Outboxes outboxes_{*this};
   Producers producers_;
+  std::shared_ptr<Switchboard> switchboard_ = std::make_shared<Switchboard>(*this);
 };
 
 }  // namespace weir::detail

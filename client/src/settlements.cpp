@@ -103,13 +103,13 @@ std::string Settlements::take_frame(std::optional<std::uint32_t> prefetch,
       continue;
     }
     const Transaction& transaction = transactions.next_to_send();
-    if (!fits(1 + transaction.publishes.count, transaction.publishes.encoded.size())) {
+    if (!fits(1 + transaction.parts.items(), transaction.parts.encoded.size())) {
       break;
     }
     if (!numbering) {
       numbering = transactions.numbering(now);
     }
-    append(frame, transaction.ack, transaction.publishes.encoded);
+    append(frame, transaction.ack, transaction.parts.encoded);
     transactions.mark_sent(now);
   }
   if (numbering) {

@@ -39,11 +39,6 @@ Traffic traffic_of(const v1::Traffic& traffic) {
   return {meter_of(traffic.delivered()), meter_of(traffic.acked()), meter_of(traffic.failed())};
 }
 
-template <typename T>
-std::optional<T> present_if(bool present, T value) {
-  return present ? std::optional(std::move(value)) : std::nullopt;
-}
-
 }  // namespace
 
 v1::BreakerSettings to_proto(const BreakerSettings& settings) {
@@ -107,6 +102,7 @@ QueueStats from_proto(const v1::QueueStats& stats) {
       .dropped = meter_of(stats.dropped()),
       .duplicates = meter_of(stats.duplicates()),
       .held_groups = stats.held_groups(),
+      .demand = stats.demand(),
       .stall =
           present_if(stats.has_stall(),
                      Stall{absl::AsciiStrToLower(v1::Stall::Cause_Name(stats.stall().reason())),

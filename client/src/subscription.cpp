@@ -3,39 +3,10 @@
 #include <exception>
 #include <utility>
 
-#include "client/src/encoding.h"
 #include "client/src/errors.h"
 #include "client/src/inbox.h"
-#include "weir/v1/broker.pb.h"
 
 namespace weir {
-
-Outcome& Outcome::and_publish(std::string_view destination, const Message& message) & {
-  detail::append_publication(publishes.encoded, v1::Settlement::kPublishesFieldNumber, destination,
-                             message);
-  ++publishes.count;
-  return *this;
-}
-
-Outcome Outcome::and_publish(std::string_view destination, const Message& message) && {
-  return std::move(and_publish(destination, message));
-}
-
-Outcome ack() {
-  return {.action = Outcome::Action::ack};
-}
-
-Outcome nack(std::string error_type, std::string error_text, std::optional<Duration> delay) {
-  return {Outcome::Action::nack, {std::move(error_type), std::move(error_text)}, delay};
-}
-
-Outcome reject(std::string error_text, std::string error_type) {
-  return {Outcome::Action::reject, {std::move(error_type), std::move(error_text)}};
-}
-
-Outcome release() {
-  return {.action = Outcome::Action::release};
-}
 
 Lease::Lease(std::shared_ptr<detail::Inbox> inbox, std::shared_ptr<detail::Held> held)
     : inbox_(std::move(inbox)), held_(std::move(held)), delivery_(held_) {}
@@ -96,6 +67,10 @@ void Subscription::stop() {
 
 bool Subscription::active() const {
   return inbox_ && inbox_->active();
+}
+
+std::uint32_t Subscription::concurrency() const {
+  return inbox_ ? inbox_->concurrency() : 0;
 }
 
 Result<> Subscription::close() {

@@ -12,8 +12,8 @@ Transactions::Transactions(std::string producer_id, Duration timeout)
 
 void Transactions::add(Transaction transaction) {
   transaction.sequence = next_sequence_;
-  next_sequence_ += transaction.publishes.count;
-  bytes_ += transaction.publishes.encoded.size();
+  next_sequence_ += transaction.parts.numbers();
+  bytes_ += transaction.parts.encoded.size();
   line_.push_back(std::move(transaction));
 }
 
@@ -22,11 +22,11 @@ bool Transactions::offer(Time now) {
     return false;
   }
   const Transaction& next = line_[offered_];
-  if (offered_ != 0 && next.sequence + next.publishes.count > line_.front().sequence + max_count) {
+  if (offered_ != 0 && next.sequence + next.parts.numbers() > line_.front().sequence + max_count) {
     return false;
   }
   ++offered_;
-  unsent_bytes_ += next.publishes.encoded.size();
+  unsent_bytes_ += next.parts.encoded.size();
   return true;
 }
 
@@ -38,10 +38,10 @@ Numbering Transactions::numbering(Time now) const {
 
 void Transactions::mark_sent(Time now) {
   Transaction& sent = line_[sent_++];
-  unsent_bytes_ -= sent.publishes.encoded.size();
+  unsent_bytes_ -= sent.parts.encoded.size();
   if (sent.sequence >= in_doubt_below_) {
     sent.first_sent = now;
-    in_doubt_below_ = sent.sequence + sent.publishes.count;
+    in_doubt_below_ = sent.sequence + sent.parts.numbers();
   }
 }
 
@@ -78,7 +78,7 @@ void Transactions::rewind() {
 Transaction Transactions::take_oldest() {
   Transaction oldest = std::move(line_.front());
   line_.pop_front();
-  bytes_ -= oldest.publishes.encoded.size();
+  bytes_ -= oldest.parts.encoded.size();
   oldest.ack.resent = oldest.sequence < in_doubt_below_;
   if (line_.empty()) {
     obstacle_.reset();

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "client/src/producer.h"
 #include "client/src/settlements.h"
@@ -12,14 +15,22 @@
 
 namespace weir::detail {
 
-/// An ack with publishes.
+/// An ack with publishes or writes.
 struct Transaction {
   Settlement ack;
-  Publishes publishes;
+  TransactionParts parts;
   Time made_at;
+  /// The rest of its batch, which it acks too.
+  std::vector<std::shared_ptr<Held>> others{};
   // The rest belongs to `Transactions`.
   std::uint64_t sequence = 0;
   Time first_sent{};
+
+  template <typename Visit>
+  void for_each_message(Visit visit) const {
+    visit(ack.held);
+    std::ranges::for_each(others, visit);
+  }
 };
 
 /// One subscriber's transactions from `add` to a lasting answer: their numbers, what to send again,

@@ -1,5 +1,6 @@
 #include "client/src/workers.h"
 
+#include <algorithm>
 #include <asio/executor_work_guard.hpp>
 #include <asio/io_context.hpp>
 #include <asio/post.hpp>
@@ -25,7 +26,21 @@ struct Workers::Pool : std::enable_shared_from_this<Pool> {
   /// Needs `mutex`.
   void grow_to(std::size_t wanted) {
     if (threads.size() < std::min(wanted, max_threads)) {
-      threads.emplace_back([pool = shared_from_this()] { pool->context.run(); });
+      threads.emplace_back([pool = shared_from_this()] {
+        while (!retired && pool->context.run_one() != 0) {
+        }
+      });
+    }
+  }
+
+  /// Ends the calling thread, if there are too many.
+  void retire() {
+    const std::lock_guard lock(mutex);
+    if (threads.size() > max_threads) {
+      const auto own = std::ranges::find(threads, std::this_thread::get_id(), &std::thread::get_id);
+      own->detach();
+      threads.erase(own);
+      retired = true;
     }
   }
 
@@ -74,7 +89,9 @@ struct Workers::Pool : std::enable_shared_from_this<Pool> {
   /// The pool whose task this thread, one of the user's, is running.
   static inline thread_local const Pool* current = nullptr;
 
-  const std::size_t max_threads;
+  static inline thread_local bool retired = false;
+
+  std::size_t max_threads;
   const bool has_executor;
   /// Dropped by `stop`, since what it captured may not outlive the user's loop.
   std::shared_ptr<const Executor> executor;
@@ -107,6 +124,14 @@ void Workers::post(std::function<void()> task) {
   asio::post(pool_->context,
              [pool = pool_.get(), posted = std::move(task)]() mutable { pool->run(posted); });
   pool_->context.get_executor().on_work_finished();
+}
+
+void Workers::set_max_threads(std::size_t max_threads) {
+  const std::lock_guard lock(pool_->mutex);
+  pool_->max_threads = max_threads;
+  for (std::size_t count = pool_->threads.size(); count > max_threads; --count) {
+    asio::post(pool_->context, [pool = pool_.get()] { pool->retire(); });
+  }
 }
 
 bool Workers::is_current_thread() const {

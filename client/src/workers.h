@@ -24,6 +24,9 @@ class Workers {
   /// Does nothing once stopped.
   void post(std::function<void()> task);
 
+  /// Threads beyond that end as they become idle.
+  void set_max_threads(std::size_t max_threads);
+
   /// Whether the caller is one of the tasks.
   [[nodiscard]] bool is_current_thread() const;
   [[nodiscard]] bool has_executor() const;

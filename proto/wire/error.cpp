@@ -22,6 +22,7 @@ absl::StatusCode code_of(v1::Reason reason) {
     case v1::CIRCUIT_NOT_FOUND:
     case v1::MESSAGE_NOT_FOUND:
     case v1::JOB_NOT_FOUND:
+    case v1::ENTRY_NOT_FOUND:
       return absl::StatusCode::kNotFound;
     case v1::SETTINGS_DIFFER:
       return absl::StatusCode::kAlreadyExists;
@@ -31,8 +32,9 @@ absl::StatusCode code_of(v1::Reason reason) {
     case v1::REFUSED_EARLIER:
     case v1::CLOSED:
     case v1::FEATURES_CONFLICT:
-    case v1::TOO_MANY_NAMESPACES:
+    case v1::TOO_MANY_NAMES:
     case v1::BACKUP_FAILED:
+    case v1::CONDITION_FAILED:
       return absl::StatusCode::kFailedPrecondition;
     case v1::QUEUE_FULL:
     case v1::TRANSIENT_FULL:
@@ -46,6 +48,7 @@ absl::StatusCode code_of(v1::Reason reason) {
     case v1::SUBSCRIBER_REPLACED:
       return absl::StatusCode::kAborted;
     case v1::HANDLER_TIMED_OUT:
+    case v1::NO_REPLY:
       return absl::StatusCode::kDeadlineExceeded;
     case v1::STORAGE_UNAVAILABLE:
     case v1::SHUTTING_DOWN:

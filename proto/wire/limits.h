@@ -35,4 +35,13 @@ inline constexpr std::chrono::minutes default_handler_timeout{30};
 inline constexpr std::chrono::days max_handler_timeout{30};
 inline constexpr std::uint32_t max_page_size = 1000;
 
+inline constexpr std::uint32_t default_batch_size = 100;
+inline constexpr std::size_t max_key_bytes = kib;
+inline constexpr std::size_t max_value_bytes = mib;
+/// Unanswered on one Multiplex stream.
+inline constexpr std::size_t max_multiplexed_calls = 1000;
+/// Starts the `reply_to` of a request. No user can choose a name with a colon.
+inline constexpr std::string_view reply_prefix = "reply:";
+inline constexpr std::chrono::hours max_request_timeout{1};
+
 }  // namespace weir::wire

@@ -199,7 +199,7 @@ TEST_CASE_FIXTURE(Stage, "transact settles all its leases or none") {
   CHECK(queue("out").ready == 0);
 
   const Publication sum{"out", {.body = "sum", .dedup_id = "d"}};
-  const std::vector<Published> published = must(client.transact(leases, {sum, sum}));
+  const std::vector<Published> published = must(client.transact(leases, {sum, sum})).published;
   REQUIRE(published.size() == 2);
   CHECK(published[0].id == peek_all("out").at(0).id());
   CHECK(published[1].duplicate);

@@ -132,7 +132,7 @@ class Player {
       recorder_.invoke(operation);
       const auto result = client_.transact({}, publications);
       for (std::size_t index = 0; result && index < operation.puts.size(); ++index) {
-        confirm(operation.puts[index], result->at(index));
+        confirm(operation.puts[index], result->published.at(index));
       }
       end(operation, fate_of(result), transacting);
       std::this_thread::sleep_for(random() % 60 * 1ms);

@@ -308,7 +308,7 @@ TEST_CASE("a broker has at most 1,000 namespaces, and starts with that many") {
   broker.start();
   const Stubs stubs(broker);
   const auto refused = stubs.call(&Spaces::CreateNamespace, named("more"));
-  CHECK(refused.reason == "TOO_MANY_NAMESPACES");
+  CHECK(refused.reason == "TOO_MANY_NAMES");
   CHECK(refused.status.error_code() == grpc::FAILED_PRECONDITION);
   stubs.must(&Spaces::CreateNamespace, named("999"));
   stubs.must(&Spaces::DeleteNamespace, named("1"));

@@ -7,12 +7,16 @@
 #include <vector>
 
 #include "weir/breaker.h"
+#include "weir/bucket.h"
 #include "weir/definitions.h"
 #include "weir/jobs.h"
 #include "weir/message.h"
 #include "weir/publisher.h"
+#include "weir/request.h"
 #include "weir/result.h"
+#include "weir/schedule.h"
 #include "weir/subscription.h"
+#include "weir/transaction.h"
 
 namespace weir {
 
@@ -49,13 +53,28 @@ class Client {
   /// For `AckMode::manual`.
   Result<Subscription> subscribe(std::string_view source, SubscribeOptions options,
                                  ManualHandler handler);
+  /// For batches, as `options.batch` describes them.
+  Result<Subscription> subscribe(std::string_view source, SubscribeOptions options,
+                                 BatchHandler handler);
 
-  /// Acks the leases and publishes the messages, all or nothing and at most once, and gives a
-  /// confirm for each message. Together they may number 10,000. After a failure the leases are
-  /// still yours and nothing has changed, unless the reason is "OUTCOME_UNKNOWN". For a single
-  /// lease, `Outcome::and_publish` is far faster.
-  Result<std::vector<Published>> transact(std::span<Lease> acks,
-                                          const std::vector<Publication>& publishes);
+  /// Acks the leases, publishes the messages and makes the writes, all or nothing and at most once.
+  /// Together they may number 10,000. After a failure the leases are still yours and nothing has
+  /// changed, unless the reason is "OUTCOME_UNKNOWN". For a single lease, an `Outcome` is faster.
+  Result<Transacted> transact(std::span<Lease> acks, const std::vector<Publication>& publishes,
+                              const std::vector<Write>& writes = {});
+
+  /// Publishes the message once and returns the first reply, or fails with "NO_REPLY". The broker
+  /// sets its `reply_to` and `ttl`, and it takes no `dedup_id`, `delay` or `due_time`. A reply is
+  /// not stored, so one that comes while the connection is down is lost.
+  Result<Delivery> request(std::string_view destination, const Message& message,
+                           const RequestOptions& options = {});
+  /// The same for a topic: returns one reply from each queue that it reaches, or those that are in
+  /// by the timeout, which may be none.
+  Result<Gathered> gather(std::string_view destination, const Message& message,
+                          const GatherOptions& options = {});
+
+  /// For its entries. It asks the broker nothing.
+  [[nodiscard]] Bucket bucket(std::string_view name) const;
 
   /// Succeeds on an existing queue if the settings that are given agree with its own.
   Result<QueueInfo> create_queue(std::string_view name, const QueueSettings& settings = {});
@@ -90,6 +109,21 @@ class Client {
   Result<std::vector<Job>> list_jobs();
   /// Stops a job where it is. A purge with no filter cannot be stopped.
   Result<Job> cancel_job(std::string_view id);
+
+  /// These succeed on an existing one if the settings that are given agree with its own.
+  Result<BucketInfo> create_bucket(std::string_view name, const BucketSettings& settings = {});
+  Result<ScheduleInfo> create_schedule(std::string_view name, const ScheduleSettings& settings);
+
+  Result<BucketInfo> get_bucket(std::string_view name);
+  Result<std::vector<BucketInfo>> list_buckets();
+  /// Deletes its entries too, and ends its watches.
+  Result<> delete_bucket(std::string_view name);
+
+  Result<ScheduleInfo> get_schedule(std::string_view name);
+  Result<std::vector<ScheduleInfo>> list_schedules();
+  /// Changes the settings that are given, and keeps the rest. A new timing counts from now.
+  Result<ScheduleInfo> update_schedule(std::string_view name, const ScheduleSettings& settings);
+  Result<> delete_schedule(std::string_view name);
 
   /// Succeeds on an existing topic if the settings that are given agree with its own.
   Result<TopicInfo> create_topic(std::string_view name, const TopicSettings& settings = {});

@@ -25,7 +25,7 @@ struct Message {
   std::string content_type{};
   std::string reply_to{};
   std::string correlation_id{};
-  /// A queue leases one message of a group at a time, in order. Not with `priority`.
+  /// A queue leases one message or batch of a group at a time, in order. Not with `priority`.
   std::string message_group{};
   /// If this id was stored at the destination within its `dedup_window`, nothing is stored.
   std::string dedup_id{};
@@ -37,13 +37,6 @@ struct Message {
   std::optional<Timestamp> due_time{};
   /// How long it may stay in a queue after any delay. The queue's `ttl` holds if that is shorter.
   std::optional<Duration> ttl{};
-};
-
-/// One message of a transaction.
-struct Publication {
-  /// A queue or a topic.
-  std::string destination{};
-  Message message{};
 };
 
 /// The broker's confirm of a message.

@@ -27,8 +27,8 @@ struct Traffic {
 /// Why a queue has messages that are not being delivered.
 struct Stall {
   /// "no_consumers", "circuit_open", "out_of_credit", "consumers_silent", "reclaim_grace",
-  /// "suspect", "backing_off", "paused", "rate_limited", "groups_blocked", "group_limit", "purging"
-  /// or "handover".
+  /// "suspect", "backing_off", "paused", "rate_limited", "groups_blocked", "group_limit",
+  /// "purging", "handover", "awaiting_disk" or "batch_filling".
   std::string reason;
   /// For people.
   std::string message;
@@ -69,6 +69,9 @@ struct QueueStats {
   Meter duplicates;
   /// Groups that wait for a redrive or an operator.
   std::uint64_t held_groups = 0;
+  /// For autoscalers: how many messages workers could be working on now. Those that are leased, and
+  /// those that are ready unless more workers would get none of them.
+  std::uint64_t demand = 0;
   std::optional<Stall> stall;
   std::optional<StuckMessage> stuck;
   /// The first 1,000. Left out in a list.

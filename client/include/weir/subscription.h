@@ -9,9 +9,11 @@
 #include <string_view>
 #include <vector>
 
+#include "weir/batch.h"
 #include "weir/breaker.h"
 #include "weir/executor.h"
 #include "weir/message.h"
+#include "weir/outcome.h"
 #include "weir/result.h"
 
 namespace weir {
@@ -21,47 +23,7 @@ class Client;
 namespace detail {
 class Inbox;
 class Session;
-
-/// The messages of a transaction, as they will be sent.
-struct Publishes {
-  std::string encoded;
-  std::size_t count = 0;
-};
 }  // namespace detail
-
-/// What a handler decided. Make one with `ack`, `nack`, `reject` or `release`.
-struct [[nodiscard]] Outcome {
-  enum class Action : std::uint8_t { ack, nack, reject, release };
-
-  /// Makes an ack a transaction: the ack and all its messages, up to 9,999, take effect together
-  /// and once, or not at all. The subscription's `on_error` is told if they do not:
-  /// - While a destination is full, the lease is kept and the transaction waits, with later ones
-  ///   behind it. After the client's `timeout` with none stored, or at `close`, the message is
-  ///   released at no cost.
-  /// - If the broker refuses for good, the message is nacked, with the error's reason as its type.
-  /// - "LEASE_LOST" means that another consumer may have the message.
-  ///
-  /// Any other outcome publishes nothing, and under `AckMode::immediate` it ends the subscription.
-  Outcome& and_publish(std::string_view destination, const Message& message) &;
-  Outcome and_publish(std::string_view destination, const Message& message) &&;
-
-  Action action = Action::release;
-  Failure error{};
-  std::optional<Duration> delay{};
-  /// For the SDK's use.
-  detail::Publishes publishes{};
-};
-
-/// The work is done.
-Outcome ack();
-/// The work failed. Spends an attempt. The message returns after `delay` or the queue's backoff.
-/// A `delay` below zero counts as none, and one above ten years as ten years.
-Outcome nack(std::string error_type = {}, std::string error_text = {},
-             std::optional<Duration> delay = {});
-/// The work can never succeed. The message is dead-lettered now.
-Outcome reject(std::string error_text = {}, std::string error_type = {});
-/// The work was not tried. The message regains its place at no cost.
-Outcome release();
 
 /// A delivery that you settle yourself, from any thread. The SDK extends its lease until then,
 /// or until `handler_timeout`. Dropping it unsettled releases the message, or nacks it if an
@@ -105,12 +67,26 @@ enum class AckMode : std::uint8_t {
 using Handler = std::function<Outcome(const Delivery&)>;
 using ManualHandler = std::function<void(Lease)>;
 
+/// A number, as in `8`, or a range, as in `{2, 32}`. Within a range it follows this subscriber's
+/// share of its queue's demand: up at once, and down after two seconds.
+struct Concurrency {
+  // NOLINTNEXTLINE(google-explicit-constructor): a plain number is the usual way to give one.
+  constexpr Concurrency(std::uint32_t fixed = 1) : min(fixed), max(fixed) {}
+  constexpr Concurrency(std::uint32_t least, std::uint32_t most) : min(least), max(most) {}
+
+  std::uint32_t min;
+  std::uint32_t max;
+};
+
 struct SubscribeOptions {
-  /// How many unsettled messages to hold: 1 to 65,535. By default it starts at `concurrency` and
-  /// follows the handlers' pace, to about 100 ms of work and at most 1,000.
+  /// How many unsettled messages, or batches, to hold: 1 to 65,535. By default it starts at
+  /// `concurrency` and follows the handlers' pace, to about 100 ms of work and at most 1,000
+  /// messages or two batches for each handler.
   std::optional<std::uint32_t> prefetch{};
   /// How many handlers run at once, each on its own thread. With 1 they run in order.
-  std::uint32_t concurrency = 1;
+  Concurrency concurrency{};
+  /// For a `BatchHandler`.
+  BatchSettings batch{};
   AckMode ack_mode = AckMode::automatic;
   /// Takes the place of the queue's, as a whole. Default: the queue's.
   BreakerSettings breaker{};
@@ -160,6 +136,9 @@ class Subscription {
   /// Whether it still takes messages. False once stopped, or ended by an error such as the deletion
   /// of its queue, which `close` then returns.
   [[nodiscard]] bool active() const;
+
+  /// How many handlers may run at once just now.
+  [[nodiscard]] std::uint32_t concurrency() const;
 
   /// Stops, then waits up to `drain_timeout` for running handlers, unsettled leases and the
   /// broker's answers. Succeeds if all of them came. A handler that is still running then is left
