@@ -2,6 +2,7 @@
 
 #include <absl/strings/numbers.h>
 #include <fmt/core.h>
+#include <grpc/support/log.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
@@ -103,6 +104,8 @@ storage::Result<std::unique_ptr<storage::Backend>> open_store(const std::string&
 int serve(const cli::ServeFlags& flags) {
   spdlog::set_default_logger(spdlog::stderr_color_mt("weir"));
   spdlog::set_pattern("%Y-%m-%dT%H:%M:%S.%e%z %^%l%$ %v");
+  // gRPC's own lines are long, and say nothing that ours do not.
+  gpr_set_log_function([](gpr_log_func_args* line) { spdlog::debug("gRPC: {}", line->message); });
   allow_many_files();
   asio::io_context context;
   asio::signal_set signals(context, SIGTERM, SIGINT);

@@ -2,7 +2,6 @@
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <random>
@@ -10,6 +9,7 @@
 #include <vector>
 
 #include "broker/grpc/call.h"
+#include "broker/runtime/logger.h"
 #include "proto/wire/limits.h"
 
 namespace weir::rpc {
@@ -96,7 +96,7 @@ wire::Result<> Backups::read(const std::string& page_token, v1::ReadBackupRespon
   auto page = backup.snapshot->scan(space, table, cursor.from, backup_page_bytes);
   if (!page) {
     backups_.erase(found);
-    spdlog::error("a backup failed: {}", page.error().message);
+    runtime::logger().error("a backup failed: {}", page.error().message);
     return backup_failed(page.error().message);
   }
 

@@ -1,7 +1,6 @@
 #include "broker/grpc/listener.h"
 
 #include <netinet/tcp.h>
-#include <spdlog/spdlog.h>
 #include <sys/resource.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include <thread>
 #include <utility>
 
+#include "broker/runtime/logger.h"
 #include "proto/wire/transport.h"
 
 namespace weir::rpc {
@@ -91,7 +91,7 @@ class Listener::Sockets {
     constexpr std::chrono::seconds gap{10};
     if (const auto now = std::chrono::steady_clock::now(); quiet_until_ <= now) {
       quiet_until_ = now + gap;
-      spdlog::warn("new connections are turned away: {}", cause);
+      runtime::logger().warn("new connections are turned away: {}", cause);
     }
   }
 

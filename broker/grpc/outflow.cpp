@@ -1,7 +1,7 @@
 #include "broker/grpc/outflow.h"
 
 #include <grpc/grpc.h>
-#include <spdlog/spdlog.h>
+#include "broker/runtime/logger.h"
 
 namespace weir::rpc {
 namespace {
@@ -110,7 +110,7 @@ void Outflow::end_stalled() {
     }
   }
   if (ended != 0) {
-    spdlog::warn("ended {} calls whose clients were not reading, to free memory", ended);
+    runtime::logger().warn("ended {} calls whose clients were not reading, to free memory", ended);
   }
 }
 

@@ -1,12 +1,10 @@
 #include "broker/grpc/server.h"
 
-#include <grpc/support/log.h>
 #include <grpcpp/alarm.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <deque>
@@ -178,8 +176,6 @@ Server::Server(std::unique_ptr<storage::Backend> store, const core::Budgets& bud
 Server::~Server() = default;
 
 int Server::listen(const std::string& address) {
-  // gRPC's own lines are long, and say nothing that ours do not.
-  gpr_set_log_function([](gpr_log_func_args* line) { spdlog::debug("gRPC: {}", line->message); });
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
   Listener& listener = parts_->listener.emplace(address);
   if (listener.port() == 0) {

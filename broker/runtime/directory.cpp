@@ -1,11 +1,10 @@
 #include "broker/runtime/directory.h"
 
-#include <spdlog/spdlog.h>
-
 #include <algorithm>
 #include <utility>
 
 #include "broker/core/settings.h"
+#include "broker/runtime/logger.h"
 #include "proto/wire/text.h"
 
 namespace weir::runtime {
@@ -175,11 +174,11 @@ void Directory::note_state(const std::string& name, Namespace::State state) {
   const std::vector<Loop::Task> waiting = std::exchange(entry.waiting, {});
   if (created) {
     entry.phase = Phase::present;
-    spdlog::info("namespace {} is created", name);
+    logger().info("namespace {} is created", name);
     done({});
   } else if (deleted) {
     entries_.erase(name);
-    spdlog::info("namespace {} is deleted", name);
+    logger().info("namespace {} is deleted", name);
     done({});
   } else {
     done(tl::unexpected(shutting_down()));

@@ -1,12 +1,12 @@
 #include "broker/runtime/namespace.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <spdlog/spdlog.h>
 
 #include <algorithm>
 #include <iterator>
 #include <utility>
 
+#include "broker/runtime/logger.h"
 #include "proto/wire/text.h"
 
 namespace weir::runtime {
@@ -134,7 +134,7 @@ core::Time Namespace::run_core() {
     }
   }
   for (const std::string& line : effects.log) {
-    spdlog::info("{}{}", log_prefix_, line);
+    logger().info("{}{}", log_prefix_, line);
   }
   for (core::ReadRequest& request : effects.reads) {
     store_.read(owner_, std::move(request.read),
@@ -250,10 +250,10 @@ void Namespace::note_space(bool low) {
     core_->set_space_low(low);
   }
   if (low) {
-    spdlog::warn("{}the disk is nearly full, so publishes to persistent queues are refused",
-                 log_prefix_);
+    logger().warn("{}the disk is nearly full, so publishes to persistent queues are refused",
+                  log_prefix_);
   } else {
-    spdlog::info("{}the disk has room again", log_prefix_);
+    logger().info("{}the disk has room again", log_prefix_);
   }
 }
 
@@ -288,21 +288,22 @@ void Namespace::fail(const storage::Failure& failure) {
     return;
   }
   if (state_ == State::erasing) {
-    spdlog::error("storage failed, so namespace {} is not deleted yet: {}", name_, failure.message);
+    logger().error("storage failed, so namespace {} is not deleted yet: {}", name_,
+                   failure.message);
     try_at_ = now_.time + storage_retry_gap;
     return;
   }
   // The commit may or may not have happened, so only the store knows the truth now.
   if (core_) {
-    spdlog::error(
+    logger().error(
         "storage failed, so namespace {} is loaded again and loses its {} transient "
         "messages: {}",
         name_, core_->transient_messages(), failure.message);
     try_at_ = complain_at_ = now_.time;
   } else {
     if (complain_at_ <= now_.time) {
-      spdlog::error("namespace {} does not serve until its storage works again: {}", name_,
-                    failure.message);
+      logger().error("namespace {} does not serve until its storage works again: {}", name_,
+                     failure.message);
       complain_at_ = now_.time + complaint_gap;
     }
     // Each try may replay the log, so a slow one earns a long pause.
