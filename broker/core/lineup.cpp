@@ -72,7 +72,11 @@ std::uint64_t Lineup::waiting_bytes() const {
 }
 
 Time Lineup::waiting_since() const {
-  Time since = never;
+  const std::uint64_t frontier = backlog_.lane(LaneKind::ready).frontier().order;
+  const auto lowest = waiting_.lower_bound(first_position(0));
+  const bool all_known =
+      frontier == end_of_lane.order || (lowest != waiting_.end() && lowest->first < frontier);
+  Time since = all_known || waiting() == 0 ? never : backlog_.oldest_arrival();
   for (auto first = waiting_.begin(); first != waiting_.end();
        first = waiting_.lower_bound(((first->first >> priority_shift) + 1) << priority_shift)) {
     since = std::min(since, first->second->arrived);

@@ -46,7 +46,7 @@ class Lineup {
   /// Messages that are neither leased nor known to wait for their group.
   [[nodiscard]] std::uint64_t waiting() const;
   [[nodiscard]] std::uint64_t waiting_bytes() const;
-  /// When the oldest of those came, as far as memory knows. `never` if it knows none.
+  /// When the oldest of those came, or if that takes a read to tell, the backlog's oldest.
   [[nodiscard]] Time waiting_since() const;
   [[nodiscard]] std::uint64_t leased() const { return leased_; }
   /// Whether offering may come to something with no help but the store's.

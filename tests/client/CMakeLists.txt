@@ -2,7 +2,9 @@ weir_test(client
   SOURCES
     admin_test.cpp
     admission_test.cpp
+    batch_test.cpp
     breaker_test.cpp
+    bucket_test.cpp
     event_loop_test.cpp
     faults_test.cpp
     fixture.cpp
@@ -13,6 +15,9 @@ weir_test(client
     order_test.cpp
     pipeline_test.cpp
     publish_test.cpp
+    request_test.cpp
+    scale_test.cpp
+    schedule_test.cpp
     subscribe_test.cpp
     timing_test.cpp
     transactions_test.cpp

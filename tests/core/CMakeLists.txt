@@ -1,12 +1,18 @@
 weir_test(core
   SOURCES
+    ask_test.cpp
+    batch_test.cpp
     bound_test.cpp
     breaker_test.cpp
+    bucket_test.cpp
     clock_test.cpp
+    cron_test.cpp
     dedup_test.cpp
     definition_test.cpp
     delay_test.cpp
+    demand_test.cpp
     expiry_test.cpp
+    gathering_test.cpp
     group_test.cpp
     kill_test.cpp
     lease_test.cpp
@@ -24,6 +30,7 @@ weir_test(core
     repack_test.cpp
     retry_test.cpp
     rig.cpp
+    schedule_test.cpp
     search_test.cpp
     single_active_test.cpp
     stats_test.cpp

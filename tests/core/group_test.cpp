@@ -6,19 +6,6 @@
 
 namespace weir::test {
 
-namespace {
-
-/// Each in the group that its first letter names.
-Strings grouped(const Strings& bodies) {
-  Strings all;
-  for (const std::string& body : bodies) {
-    all.push_back(fmt::format("body: '{}' message_group: '{}'", body, body.front()));
-  }
-  return all;
-}
-
-}  // namespace
-
 TEST_CASE("a group has one message leased, in order, while others go in parallel") {
   Rig rig;
   rig.create_queue("jobs");

@@ -12,19 +12,6 @@
 namespace weir::test {
 namespace {
 
-void unpack(const core::Delivered& delivered, std::vector<Got>& into) {
-  for (const core::Delivery& delivery : delivered.deliveries) {
-    Got& got = into.emplace_back();
-    REQUIRE(got.message.ParseFromString(std::string(delivery.chunk->message(delivery.slot))));
-    got.id = delivery.chunk->id(delivery.slot);
-    got.receipt = core::EncodedReceipt(delivery.receipt).bytes();
-    got.history = delivery.history ? *delivery.history : stored::History();
-    if (!delivered.sightings.empty()) {
-      got.sighting = delivered.sightings.at(&delivery - delivered.deliveries.data());
-    }
-  }
-}
-
 std::vector<core::Accepted> all_accepted(const core::Reply& reply) {
   std::vector<core::Accepted> all;
   for (const auto& [count, first, duplicate] : std::get<core::Published>(reply).runs) {
@@ -68,6 +55,27 @@ Strings with(const std::string& fields, const Strings& bodies) {
   Strings all;
   for (const std::string& body : bodies) {
     all.push_back(fmt::format("body: '{}' {}", body, fields));
+  }
+  return all;
+}
+
+void unpack(const core::Delivered& delivered, std::vector<Got>& into) {
+  for (const core::Delivery& delivery : delivered.deliveries) {
+    Got& got = into.emplace_back();
+    REQUIRE(got.message.ParseFromString(std::string(delivery.chunk->message(delivery.slot))));
+    got.id = delivery.chunk->id(delivery.slot);
+    got.receipt = core::EncodedReceipt(delivery.receipt).bytes();
+    got.history = delivery.history ? *delivery.history : stored::History();
+    if (!delivered.sightings.empty()) {
+      got.sighting = delivered.sightings.at(&delivery - delivered.deliveries.data());
+    }
+  }
+}
+
+Strings grouped(const Strings& bodies) {
+  Strings all;
+  for (const std::string& body : bodies) {
+    all.push_back(fmt::format("body: '{}' message_group: '{}'", body, body.front()));
   }
   return all;
 }

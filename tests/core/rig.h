@@ -37,6 +37,10 @@ struct Got {
 /// Each as the body of a message in text format, which has `fields` too.
 [[nodiscard]] Strings with(const std::string& fields, const Strings& bodies);
 
+/// Each in the group that its first letter names.
+[[nodiscard]] Strings grouped(const Strings& bodies);
+void unpack(const core::Delivered& delivered, std::vector<Got>& into);
+
 /// So little memory that nearly everything is read back from the store, in small steps.
 inline constexpr core::Budgets cramped{.cache_bytes = 1000,
                                        .window_bytes = 2000,
@@ -81,6 +85,8 @@ class Rig {
   void pass(core::Duration time);
   /// Moves the wall clock alone.
   void step_wall(core::Duration step) { wall_step_ += step; }
+  /// Moves both clocks, as while the broker is down.
+  void skip(core::Duration time) { now_ += time; }
   [[nodiscard]] core::Now now() const { return {now_, now_ + wall_step_}; }
   /// As after a crash: what was not committed is lost. Then the default reclaim grace passes. The
   /// disk is held again if `commits_after` is given, once it has made so many.

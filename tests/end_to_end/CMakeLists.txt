@@ -1,5 +1,5 @@
 weir_test(end-to-end
-  SOURCES grpc_test.cpp namespaces_test.cpp serve_test.cpp
+  SOURCES grpc_test.cpp namespaces_test.cpp patterns_test.cpp serve_test.cpp
   LIBRARIES weir_services weir_test_support)
 weir_generate(weir-end-to-end-tests cpp ${WEIR_GRPC_PROTO_DIR} grpc/reflection/v1alpha/reflection)
 weir_generate(weir-end-to-end-tests grpc ${WEIR_GRPC_PROTO_DIR} grpc/reflection/v1alpha/reflection)
