@@ -18,6 +18,7 @@ add_library(weir_client
   src/outcome.cpp
   src/pace.cpp
   src/parcel.cpp
+  src/pending_writes.cpp
   src/pipeline.cpp
   src/producer.cpp
   src/publisher.cpp

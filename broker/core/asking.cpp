@@ -39,8 +39,8 @@ Result<std::string> as_request(std::string_view encoded, const std::string& addr
 
 }  // namespace
 
-Result<> ask(CallerId caller, const Ask& command, Context& context, Intake& intake,
-             Replies& replies) {
+Result<MessageId> ask(CallerId caller, const Ask& command, Context& context, Intake& intake,
+                      Replies& replies) {
   constexpr Duration default_timeout = std::chrono::seconds(30);
   Checks checks(v1::INVALID_REQUEST);
   const Duration timeout =
@@ -50,18 +50,19 @@ Result<> ask(CallerId caller, const Ask& command, Context& context, Intake& inta
       checks.number("max_replies", command.max_replies.value_or(UINT32_MAX), 1, UINT32_MAX);
   const Destination destination = checks.take(intake.destination(command.destination));
   if (!checks.verdict()) {
-    return checks.verdict();
+    return pass_on(checks.verdict());
   }
   const std::string address = address_for(caller, command, context.epoch);
   return as_request(command.message, address, timeout).and_then([&](const std::string& request) {
     return intake
         .publish({command.destination, {request}, command.producer, Publish::Kind::request})
         .and_then([](const Published& published) { return published.runs.front().first; })
-        .map([&](MessageId) {
+        .map([&](MessageId id) {
           const std::uint32_t reached = intake.reach({command.destination, request});
           replies.await(address,
                         {caller, std::string(command.destination), destination.topic != nullptr,
                          context.now.time + timeout, reached, std::min(reached, most)});
+          return id;
         });
   });
 }

@@ -8,7 +8,7 @@
 namespace weir::core {
 
 /// Publishes a request. If that succeeds, `replies` answers it.
-[[nodiscard]] Result<> ask(CallerId caller, const Ask& command, Context& context, Intake& intake,
-                           Replies& replies);
+[[nodiscard]] Result<MessageId> ask(CallerId caller, const Ask& command, Context& context,
+                                    Intake& intake, Replies& replies);
 
 }  // namespace weir::core

@@ -73,7 +73,10 @@ void Consumers::resume_batch(std::uint64_t& dropped) {
   const bool allowed = breaker == nullptr || breaker->closed() ||
                        (begun && breaker->is_probe(batcher_.turn())) ||
                        (!begun && breaker->wants_probe() && consumer.terms.gathers());
-  if (!allowed || on_standby(consumer) || (!begun && (on_hold() || !consumer.has_credit()))) {
+  // A group's batch stays open through a pause, or it would be taken for incomplete.
+  const bool paused = stopped_ && !consumer.terms.gathers();
+  if (!allowed || paused || on_standby(consumer) ||
+      (!begun && (on_hold() || !consumer.has_credit()))) {
     cut_batch_short();
   } else if (!on_hold()) {
     Delivered frame;

@@ -31,8 +31,8 @@ storage::Value Bucket::large_value(std::string_view key, const stored::Entry& en
   return value;
 }
 
-void Bucket::put(std::string_view key, std::string_view value, std::uint64_t revision,
-                 Time expires) {
+stored::Entry Bucket::put(std::string_view key, std::string_view value, std::uint64_t revision,
+                          Time expires) {
   if (const auto old = find(key)) {
     retire(key, *old);
   }
@@ -55,6 +55,7 @@ void Bucket::put(std::string_view key, std::string_view value, std::uint64_t rev
   saved_.set_entries(saved_.entries() + 1);
   saved_.set_bytes(saved_.bytes() + key.size() + value.size());
   saved_.set_revision(revision);
+  return entry;
 }
 
 bool Bucket::erase(std::string_view key, std::uint64_t revision) {

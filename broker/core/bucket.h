@@ -32,7 +32,8 @@ class Bucket {
   /// The same for the value of such an entry. Null if it is small, and so in the entry.
   [[nodiscard]] storage::Value large_value(std::string_view key, const stored::Entry& entry);
   /// Each needs the key's record to have been loaded. `erase` returns whether there was one.
-  void put(std::string_view key, std::string_view value, std::uint64_t revision, Time expires);
+  stored::Entry put(std::string_view key, std::string_view value, std::uint64_t revision,
+                    Time expires);
   bool erase(std::string_view key, std::uint64_t revision);
   /// Erases one of its records, whatever that is.
   void erase_record(std::string key) { write(std::move(key), nullptr); }

@@ -122,13 +122,7 @@ void Buckets::put(Bucket& bucket, const Write& write, std::uint64_t revision) {
     unschedule(bucket);
     timers_.emplace(expires, bucket.id());
   }
-  bucket.put(write.key, write.value, revision, expires);
-  stored::Entry entry;
-  entry.set_revision(revision);
-  entry.set_size(write.value.size());
-  if (expires != never) {
-    entry.set_expires(expires.time_since_epoch().count());
-  }
+  const stored::Entry entry = bucket.put(write.key, write.value, revision, expires);
   note(bucket, v1::Change::PUT, write.key, entry, write.value);
 }
 

@@ -107,8 +107,9 @@ struct Settle {
   std::vector<Write> writes;
   std::vector<std::string_view> acks;
 
+  /// Further acks have a limit of their own, so that the largest batch can still publish.
   [[nodiscard]] std::size_t items() const {
-    return settlements.size() + publications.size() + writes.size() + acks.size();
+    return settlements.size() + publications.size() + writes.size();
   }
 };
 

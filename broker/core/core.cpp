@@ -77,7 +77,11 @@ class Core::Parts {
   }
 
   void apply(CallerId caller, const Ask& command) {
-    answer_if_refused(caller, ask(caller, command, context, intake, replies));
+    if (Result<MessageId> id = ask(caller, command, context, intake, replies); !id) {
+      journal.answer(caller, told(std::move(id.error())));
+    } else if (outcome) {
+      *outcome = Published{{{1, *id}}};
+    }
   }
 
   void apply(CallerId caller, const v1::GetEntryRequest& request) {

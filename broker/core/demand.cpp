@@ -19,6 +19,10 @@ std::uint64_t on_offer(const Queue& queue) {
   return std::min(backlog.lineup().waiting() + gathered, consumers.allowance());
 }
 
+std::uint64_t divided_up(std::uint64_t amount, std::uint64_t parts) {
+  return (amount + parts - 1) / parts;
+}
+
 bool is_working(const Consumer& consumer) {
   return consumer.is_subscribed() && !consumer.peers->on_standby(consumer) &&
          (consumer.breaker == nullptr || consumer.breaker->closed());
@@ -74,8 +78,11 @@ Time DemandReports::report(Context& context, const Queue& queue) {
     const auto& batch = consumer.terms.batch;
     std::uint64_t demand = batch ? consumer.batches.size() : consumer.held;
     if (is_working(consumer)) {
-      const std::uint64_t round = workers * (batch ? batch->size : 1);
-      demand += (waiting + round - 1) / round;
+      std::uint64_t work = divided_up(waiting, batch ? batch->size : 1);
+      if (consumer.terms.gathers() && waiting != 0) {
+        work = std::max<std::uint64_t>(work, queue.backlog().groups().free_lines());
+      }
+      demand += divided_up(work, workers);
     }
     told_.emplace(id, demand);
     if (const auto told = earlier.find(id); demand != (told == earlier.end() ? 0 : told->second)) {

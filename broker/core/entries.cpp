@@ -11,6 +11,8 @@
 namespace weir::core {
 namespace {
 
+constexpr std::size_t usual_entry_bytes = 256;
+
 Result<> check_key(std::string_view key) {
   if (key.empty() || key.size() > wire::max_key_bytes || !wire::is_utf8(key)) {
     return refuse(v1::INVALID_REQUEST, "{} is not a key; use 1 to {} bytes of UTF-8",
@@ -90,7 +92,7 @@ Result<> Entries::list(CallerId caller, const v1::ListEntriesRequest& request) {
     };
     // No key has that byte, which is not UTF-8.
     storage::Range range{record(std::max(prefix, token + '\0')), record(prefix + '\xff'),
-                         context_.budgets.chunk_bytes};
+                         std::min(context_.budgets.chunk_bytes, size * usual_entry_bytes)};
     range.from = std::min(range.from, range.to);
     // The store has every write that has been answered.
     if (const ForEntries purpose{caller, bucket->id(), size}; bucket->persistent()) {

@@ -17,6 +17,7 @@ namespace weir::core {
 struct Applied {
   CallerId caller{};
   /// The answer that it gets, if that is decided at once. It may yet wait for a commit that fails.
+  /// For an `Ask`, that of its publish.
   std::shared_ptr<const Reply> outcome;
 };
 

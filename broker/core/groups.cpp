@@ -210,7 +210,7 @@ std::optional<Located> Groups::front(GroupId id, const Group& group) const {
 }
 
 void Groups::reconsider(GroupId id, Group& group) {
-  if (may_go(group) && !group.reading && !gathering_) {
+  if (may_go(group) && !gathering_) {
     if (const std::optional<Located> next = front(id, group)) {
       leave_line(group, *next);
       backlog_.lineup().change(*next, Entry::State::waiting);

@@ -82,10 +82,11 @@ class Groups {
 
   void set_gathering(bool gathering);
   [[nodiscard]] bool gathering() const { return gathering_; }
-  /// These two are of the free groups that have a line, while it is gathering. No message of the
+  /// These three are of the free groups that have a line, while it is gathering. No message of the
   /// oldest came before that time, which is exact if `first_in_line` knows the first.
   [[nodiscard]] std::pair<std::uint64_t, GroupId> longest_line() const;
   [[nodiscard]] std::pair<Time, GroupId> oldest_line() const;
+  [[nodiscard]] std::size_t free_lines() const { return by_age_.size(); }
   [[nodiscard]] std::uint64_t line_length(GroupId id) const;
   /// Whether it has a line, and is free but for the open batch.
   [[nodiscard]] bool may_add_to_batch(GroupId id) const;

@@ -1,5 +1,7 @@
 #include "broker/core/lineup.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include <algorithm>
 #include <ranges>
 #include <utility>
@@ -191,41 +193,36 @@ bool Lineup::offer(std::uint64_t most, absl::FunctionRef<bool(Located)> accept) 
 }
 
 std::optional<Located> Lineup::least_failed() const {
-  Reference* best = nullptr;
-  Entry* least = nullptr;
-  const auto rank = [](const Entry& entry) { return std::pair(entry.failures(), entry.position); };
   const std::uint64_t end = backlog_.lane(LaneKind::ready).frontier().order;
-  for (const auto& [position, reference] : waiting_) {
-    if (position >= end || (least != nullptr && rank(*least) <= std::pair(0U, position))) {
+  // References overlap, and only a group's first may go, so messages are met in order of position.
+  absl::btree_map<std::uint64_t, std::pair<Reference*, std::size_t>> begun;
+  absl::flat_hash_set<GroupId> groups_met;
+  std::optional<Located> least;
+  for (auto next = waiting_.begin(); !least || least->entry.failures() != 0;) {
+    if (next != waiting_.end() && (begun.empty() || next->first < begun.begin()->first)) {
+      begun.try_emplace(next->first, next->second, next->second->next);
+      ++next;
+    }
+    if (begun.empty() || begun.begin()->first >= end) {
       break;
     }
-    for (Entry& entry : reference->entries) {
-      if (entry.state == Entry::State::waiting && entry.position < end &&
-          (least == nullptr || rank(entry) < rank(*least)) &&
-          backlog_.groups().check(entry) == Groups::Verdict::go) {
-        best = reference;
-        least = &entry;
-      }
+    const auto [reference, index] = begun.extract(begun.begin()).mapped();
+    std::vector<Entry>& entries = reference->entries;
+    std::size_t after = index + 1;
+    while (after < entries.size() && entries[after].state != Entry::State::waiting) {
+      ++after;
+    }
+    if (after < entries.size()) {
+      begun.try_emplace(entries[after].position, reference, after);
+    }
+    Entry& entry = entries[index];
+    if ((entry.group == GroupId::none || groups_met.insert(entry.group).second) &&
+        (!least || entry.failures() < least->entry.failures()) &&
+        backlog_.groups().check(entry) == Groups::Verdict::go) {
+      least.emplace(Located{*reference, entry});
     }
   }
-  return least == nullptr ? std::nullopt : std::optional(first_of_group({*best, *least}));
-}
-
-Located Lineup::first_of_group(Located message) const {
-  Reference* holder = &message.reference;
-  Entry* first = &message.entry;
-  for (auto next = waiting_.begin();
-       first->group != GroupId::none && next != waiting_.end() && next->first < first->position;
-       ++next) {
-    for (Entry& entry : next->second->entries) {
-      if (entry.state == Entry::State::waiting && entry.group == first->group &&
-          entry.position < first->position) {
-        holder = next->second;
-        first = &entry;
-      }
-    }
-  }
-  return {*holder, *first};
+  return least;
 }
 
 bool Lineup::offer_least_failed(absl::FunctionRef<bool(Located)> accept) {

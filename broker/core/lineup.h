@@ -63,7 +63,6 @@ class Lineup {
   [[nodiscard]] Reference* deliverable();
   /// Whether its messages are committed. If not, the queue is woken when they are.
   [[nodiscard]] bool is_visible(const Reference& reference) const;
-  [[nodiscard]] Located first_of_group(Located message) const;
   void read_ahead();
 
   Context& context_;

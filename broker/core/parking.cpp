@@ -87,10 +87,10 @@ void Groups::unpark(GroupId id, Group& group) {
   }
   ++reads_;
   const auto order = static_cast<std::uint64_t>(id);
-  context_.journal.read(
-      backlog_.lane(LaneKind::parked)
-          .page({order, group.parked_from}, {order + 1, 0}, context_.budgets.page_bytes / 8),
-      ForGroup{backlog_.id(), id});
+  context_.journal.read(backlog_.lane(LaneKind::parked)
+                            .page({order, group.parked_from}, {order + 1, 0},
+                                  context_.budgets.page_bytes / (gathering_ ? 1 : 8)),
+                        ForGroup{backlog_.id(), id});
 }
 
 void Groups::loaded(const ForGroup& purpose, const storage::ReadResult& result) {
@@ -108,7 +108,9 @@ void Groups::loaded(const ForGroup& purpose, const storage::ReadResult& result) 
   const auto order = static_cast<std::uint64_t>(purpose.group);
   const Place end = std::min(Lane::place_after(result), Place{order + 1, 0});
   // If every group brought back its share, they would still leave the lines room.
-  const std::size_t share = context_.budgets.window_bytes / window_parts / 2 / groups_.size();
+  // Gathering brings back one group at a time.
+  const std::size_t share =
+      context_.budgets.window_bytes / window_parts / 2 / (gathering_ ? 1 : groups_.size());
   for (std::size_t memory = 0; group.parked != 0;) {
     const auto next = lane.in_memory().lower_bound({order, 0});
     group.parked_from = (next == lane.in_memory().end() ? end : std::min(end, next->first)).serial;

@@ -119,10 +119,8 @@ Result<> Transactions::apply(const Parts& parts) {
     ensure(queue.settle(receipts_[i], {.action = v1::ACK}, nullptr));
   }
   const std::uint64_t revision = parts.writes.empty() ? 0 : entries_.write(parts.writes);
-  const std::string_view replier =
-      leaving_.empty() ? std::string_view() : leaving_.front().queue->name();
   for (const Publication& publication : parts.publications) {
-    results_.push_back(intake_.take_rehearsed(publication, replier));
+    results_.push_back(intake_.take_rehearsed(publication, replier_));
   }
   if (revision != 0) {
     results_.push_back({{0, revision}});
@@ -134,6 +132,7 @@ Result<> Transactions::check_acks(std::span<const std::string_view> acks) {
   receipts_.clear();
   leaving_.clear();
   acked_.clear();
+  replier_ = {};
   for (const std::string_view bytes : acks) {
     const std::optional<Receipt> receipt = parse_receipt(bytes);
     if (!receipt) {
@@ -147,6 +146,9 @@ Result<> Transactions::check_acks(std::span<const std::string_view> acks) {
     receipts_.push_back(*receipt);
     leaving_.push_back({queue, message->entry.size});
     acked_.push_back(&message->entry);
+    if (message->entry.history && message->entry.history->request()) {
+      replier_ = queue->name();
+    }
   }
   std::ranges::sort(acked_);
   if (std::ranges::adjacent_find(acked_) != acked_.end()) {

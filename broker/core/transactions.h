@@ -70,6 +70,8 @@ class Transactions {
   std::vector<Receipt> receipts_;
   std::vector<Intake::Leaving> leaving_;
   std::vector<const Entry*> acked_;
+  /// The queue of a request that it acks, if any.
+  std::string_view replier_;
   /// One for each of its numbers. A revision is an id of epoch 0.
   std::vector<Accepted> results_;
 };

@@ -2,25 +2,22 @@
 #include <utility>
 #include <vector>
 
-#include "broker/grpc/call_base.h"
-#include "proto/wire/transport.h"
+#include "broker/grpc/duplex_call.h"
 
 namespace weir::rpc {
 namespace {
 
 /// A stream of independent calls. Each is a caller of its own, so none waits for another.
-class MultiplexCall final : public Call {
+class MultiplexCall final : public DuplexCall {
  public:
   MultiplexCall(Site& site, const Codec& codec, const AcceptStream& accept)
-      : Call(site, codec), accept_(accept) {
-    accept_(&context_, &stream_, begin(accepted_));
-  }
+      : DuplexCall(site, codec, accept, serve_multiplex) {}
 
  private:
   /// One of those calls. A namespace may still point to it after its reply, so it is only reused.
   struct Leg final : runtime::Caller {
     explicit Leg(MultiplexCall& stream) : owner(stream) {}
-    void on_reply(core::Reply reply) override { owner.finish(*this, std::move(reply)); }
+    void on_reply(core::Reply reply) override { owner.conclude(*this, std::move(reply)); }
     void flush() override { owner.proceed(); }
 
     MultiplexCall& owner;
@@ -74,7 +71,7 @@ class MultiplexCall final : public Call {
     return taken;
   }
 
-  void finish(Leg& leg, core::Reply reply) {
+  void conclude(Leg& leg, core::Reply reply) {
     close(leg);
     answer(leg.id, leg.field, encode(*multiplexed_codec(leg.field), reply));
   }
@@ -87,7 +84,8 @@ class MultiplexCall final : public Call {
   }
 
   void answer(std::uint64_t id, int field, Result<Encoded> response) {
-    if (response && gathered_.size() + response->size() > wire::mib) {
+    if (gathered_.size() + (response ? response->size() : response.error().ByteSizeLong()) >
+        wire::mib) {
       seal();
     }
     append_answer(gathered_, id, field, std::move(response));
@@ -101,27 +99,17 @@ class MultiplexCall final : public Call {
     }
   }
 
-  void on_entered(const Result<>& taken, std::size_t /*frame_bytes*/) override {
-    reading_ = false;
+  void on_submitted(const Result<>& taken, std::size_t /*frame_bytes*/) override {
     if (!taken) {
       end(taken.error());
     }
-    proceed();
   }
 
   /// The stream itself hears only that its namespace has stopped.
   void on_reply(core::Reply reply) override { end(std::get<v1::Error>(reply)); }
   void flush() override { proceed(); }
 
-  void end(const v1::Error& error) {
-    ending_ = true;
-    if (status_.ok()) {
-      status_ = status_of(context_, error);
-    }
-  }
-
-  /// Starts whichever of reading, writing and finishing can start.
-  void proceed() {
+  void proceed() override {
     if (over_) {
       return;
     }
@@ -137,12 +125,9 @@ class MultiplexCall final : public Call {
       stream_.Write(grpc::ByteBuffer(slices.data(), slices.size()), begin(written_));
     }
     if (ending_ && !writing_ && idle_.size() == legs_.size()) {
-      over_ = true;
-      detach();
-      stream_.Finish(status_, begin(finished_));
+      finish();
     } else if (!ending_ && !reading_ && unsent_bytes_ < stream_backlog_bytes) {
-      reading_ = true;
-      stream_.Read(&incoming_, begin(read_));
+      read();
     }
   }
 
@@ -157,58 +142,19 @@ class MultiplexCall final : public Call {
     }
   }
 
-  const AcceptStream& accept_;
-  FrameStream stream_{&context_};
-  Seats::Seat seat_;
-  bool reading_ = false;
   bool writing_ = false;
-  bool ending_ = false;
-  bool over_ = false;
-  grpc::Status status_;
   std::deque<Leg> legs_;
   std::vector<Leg*> idle_;
   Encoded gathered_;
   std::deque<Encoded> unsent_;
   std::size_t unsent_bytes_ = 0;
 
-  Tag accepted_ = step([this](bool ok) {
-    if (!ok) {
-      return;
-    }
-    serve_multiplex(site_, codec_, accept_);
-    if (const Result<> seated = open_stream(seat_); !seated) {
-      end(seated.error());
-      proceed();
-      return;
-    }
-    reading_ = true;
-    stream_.Read(&incoming_, begin(first_read_));
-  });
-  Tag first_read_ = [this](bool ok) {
-    if (ok && !ending_ && !over_) {
-      enter();
-    } else {
-      read_(false);
-    }
-  };
-  Tag read_ = step([this](bool ok) {
-    reading_ = false;
-    ending_ = ending_ || !ok;
-    if (!ending_ && !over_) {
-      wire::Frame frame = wire::take_frame(incoming_);
-      if (const Result<> taken = submit_later(frame); !taken) {
-        end(taken.error());
-      }
-    }
-    proceed();
-  });
   Tag written_ = step([this](bool ok) {
     writing_ = false;
     account_.sent(1);
     over_ = over_ || !ok;
     proceed();
   });
-  Tag finished_ = step([](bool) {});
 };
 
 }  // namespace

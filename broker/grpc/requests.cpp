@@ -1,5 +1,6 @@
 #include "broker/grpc/requests.h"
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <utility>
@@ -113,7 +114,10 @@ Result<> add_settlement(wire::Reader reader, core::Settle& command) {
     return made.get();
   };
   Result<> parsed;
-  while (parsed && command.items() <= wire::max_frame_items && reader.next()) {
+  const auto fits = [&] {
+    return std::max(command.items(), command.acks.size()) <= wire::max_frame_items;
+  };
+  while (parsed && fits() && reader.next()) {
     switch (reader.tag_and_type()) {
       case bytes_field(v1::Settlement::kReceiptFieldNumber):
         settlement.receipt = take_bytes(reader);
@@ -146,8 +150,7 @@ Result<> add_settlement(wire::Reader reader, core::Settle& command) {
         reader.skip();
     }
   }
-  return command.items() <= wire::max_frame_items ? parsed
-                                                  : too_many("settlements, messages and writes");
+  return fits() ? parsed : too_many("settlements, messages and writes, or further acks");
 }
 
 Multiplexed read_call(wire::Reader reader) {

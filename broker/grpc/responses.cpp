@@ -298,9 +298,21 @@ Result<Encoded> encode_watch(const core::Reply& reply) {
   }
   v1::WatchResponse response;
   for (const v1::Change& change : *changed->changes) {
-    if (changed->has(change)) {
-      v1::Entry& entry = *(*response.add_changes() = change).mutable_entry();
-      entry.mutable_value()->resize(changed->keys_only ? 0 : entry.value().size());
+    if (!changed->has(change)) {
+      continue;
+    }
+    v1::Change& told = *response.add_changes();
+    if (!changed->keys_only) {
+      told = change;
+      continue;
+    }
+    const v1::Entry& entry = change.entry();
+    told.set_kind(change.kind());
+    told.mutable_entry()->set_key(entry.key());
+    told.mutable_entry()->set_revision(entry.revision());
+    told.mutable_entry()->set_size(entry.size());
+    if (entry.has_expire_time()) {
+      *told.mutable_entry()->mutable_expire_time() = entry.expire_time();
     }
   }
   return Encoded{response.SerializeAsString()};

@@ -6,8 +6,7 @@
 #include <vector>
 
 #include "broker/core/consumer.h"
-#include "broker/grpc/call_base.h"
-#include "proto/wire/transport.h"
+#include "broker/grpc/duplex_call.h"
 
 namespace weir::rpc {
 namespace {
@@ -18,12 +17,10 @@ std::string address_of(const grpc::ServerContext& context) {
   return absl::StrReplaceAll(peer.substr(peer.find(':') + 1), {{"%5B", "["}, {"%5D", "]"}});
 }
 
-class StreamCall final : public Call {
+class StreamCall final : public DuplexCall {
  public:
   StreamCall(Site& site, const Codec& codec, const AcceptStream& accept)
-      : Call(site, codec), accept_(accept) {
-    accept_(&context_, &stream_, begin(accepted_));
-  }
+      : DuplexCall(site, codec, accept, serve_streams) {}
 
  private:
   struct Unsent {
@@ -36,11 +33,7 @@ class StreamCall final : public Call {
   /// Stands in `unanswered_` for a request that the client did not make.
   static constexpr std::size_t own_request = 0;
 
-  void on_entered(const Result<>& taken, std::size_t frame_bytes) override {
-    reading_ = false;
-    on_submitted(taken, frame_bytes);
-    proceed();
-  }
+  [[nodiscard]] bool ends_with_requests() const override { return !watching_; }
 
   Result<> submit(Request& request) override {
     core::Command& command = request.command;
@@ -58,7 +51,7 @@ class StreamCall final : public Call {
     return Call::submit(request);
   }
 
-  void on_submitted(const Result<>& taken, std::size_t frame_bytes) {
+  void on_submitted(const Result<>& taken, std::size_t frame_bytes) override {
     if (!taken) {
       end(taken.error());
       return;
@@ -108,17 +101,7 @@ class StreamCall final : public Call {
     }
   }
 
-  /// The stream ends with this error once what came before it is answered.
-  void end(const v1::Error& error) {
-    ending_ = true;
-    if (status_.ok()) {
-      status_ = status_of(context_, error);
-    }
-    leave(true);
-  }
-
-  /// Starts whichever of reading, writing and finishing can start.
-  void proceed() {
+  void proceed() override {
     if (over_) {
       return;
     }
@@ -128,12 +111,9 @@ class StreamCall final : public Call {
     pace_deliveries();
     const bool to_read = !reading_ && !read_all_ && pace_requests();
     if (writing_ == 0 && ending_ && unanswered_.empty()) {
-      over_ = true;
-      detach();
-      stream_.Finish(status_, begin(finished_));
+      finish();
     } else if (to_read) {
-      reading_ = true;
-      stream_.Read(&incoming_, begin(read_));
+      read();
     }
   }
 
@@ -196,23 +176,16 @@ class StreamCall final : public Call {
     leave(cancelled && !account_.swept());
   }
 
-  const AcceptStream& accept_;
-  FrameStream stream_{&context_};
-  bool reading_ = false;
-  bool read_all_ = false;
+  /// A watcher has nothing more to say, and may close its side at once.
   bool watching_ = false;
   /// How many frames the write in flight has.
   std::size_t writing_ = 0;
-  bool ending_ = false;
-  bool over_ = false;
-  grpc::Status status_;
   /// The size of each request that awaits its answer.
   std::deque<std::size_t> unanswered_;
   /// Encoded only when flushed, so that a large frame of deliveries holds up no earlier confirm.
   std::vector<core::Reply> replies_;
   std::deque<Unsent> unsent_;
   std::size_t backlog_bytes_ = 0;
-  Seats::Seat seat_;
   Seats::Seat held_back_;
   /// What a subscriber asked for. The core has zero instead while it is paused.
   std::optional<std::uint32_t> prefetch_;
@@ -220,45 +193,11 @@ class StreamCall final : public Call {
   /// A subscriber's, if it set it.
   std::uint64_t prefetch_bytes_ = 0;
 
-  Tag accepted_ = step([this](bool ok) {
-    if (!ok) {
-      return;
-    }
-    serve_streams(site_, codec_, accept_);
-    if (const Result<> seated = open_stream(seat_)) {
-      reading_ = true;
-      stream_.Read(&incoming_, begin(first_read_));
-    } else {
-      end(seated.error());
-      proceed();
-    }
-  });
-  Tag first_read_ = [this](bool ok) {
-    if (ok && !ending_ && !over_) {
-      enter();
-    } else {
-      read_(false);
-    }
-  };
-  Tag read_ = step([this](bool ok) {
-    reading_ = false;
-    read_all_ = !ok;
-    // A watcher has nothing more to say, and may close its side at once.
-    ending_ = ending_ || (!ok && !watching_);
-    if (ending_ || over_ || !ok) {
-      incoming_.Clear();
-    } else {
-      wire::Frame frame = wire::take_frame(incoming_);
-      on_submitted(submit_later(frame), frame.size());
-    }
-    proceed();
-  });
   Tag written_ = step([this](bool ok) {
     account_.sent(std::exchange(writing_, 0));
     over_ = over_ || !ok;
     proceed();
   });
-  Tag finished_ = step([](bool) {});
 };
 
 }  // namespace

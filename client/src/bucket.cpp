@@ -76,8 +76,12 @@ Result<std::optional<Entry>> Bucket::get(std::string_view key) const {
   v1::GetEntryRequest request;
   request.set_bucket(name_);
   request.mutable_key()->assign(key);
-  auto entry = detail::parse<v1::Entry>(call(*session_, detail::Multiplexed::get_entry, request,
-                                             detail::Clock::now() + session_->timeout()));
+  const detail::Time start = detail::Clock::now();
+  // A transaction that waits for a full queue must not fail the read.
+  session_->pending_writes()->await(detail::hash_of_key(name_, key),
+                                    start + session_->timeout() / 2);
+  auto entry = detail::parse<v1::Entry>(
+      call(*session_, detail::Multiplexed::get_entry, request, start + session_->timeout()));
   if (entry) {
     return detail::from_proto(*std::move(entry));
   }

@@ -88,6 +88,9 @@ class LocalCopies final : public Watcher::Sink {
   };
 
   void add(Copy copy) {
+    if (copy.bytes() > max_bytes_) {
+      return;
+    }
     bytes_ += copy.bytes();
     const auto added = by_use_.insert(by_use_.end(), std::move(copy));
     by_key_.emplace(added->key, added);

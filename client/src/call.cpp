@@ -105,17 +105,18 @@ class Attempt final : public StreamListener, public std::enable_shared_from_this
   std::optional<Result<Bytes>> result_;
 };
 
-Tried try_once(Session& session, const Method& method, Frame request, Time deadline) {
+Tried try_once(Session& session, const Method& method, const std::function<Frame()>& compose,
+               Time deadline, Duration grace) {
   using Call = v1::MultiplexRequest::Call;
   static_assert(int{Call::kTransactFieldNumber} == static_cast<int>(Multiplexed::transact) &&
                 int{Call::kAskFieldNumber} == static_cast<int>(Multiplexed::ask) &&
                 int{Call::kGetEntryFieldNumber} == static_cast<int>(Multiplexed::get_entry));
   if (const auto* path = std::get_if<std::string>(&method)) {
-    return std::make_shared<Attempt>()->run(session.transport(), *path, std::move(request),
-                                            deadline);
+    return std::make_shared<Attempt>()->run(session.transport(), *path, compose(),
+                                            deadline + grace);
   }
-  return session.switchboard().call(static_cast<int>(std::get<Multiplexed>(method)),
-                                    std::move(request), deadline);
+  return session.switchboard().call(static_cast<int>(std::get<Multiplexed>(method)), compose,
+                                    deadline, grace);
 }
 
 }  // namespace
@@ -150,10 +151,11 @@ Result<Bytes> call(Session& session, const Method& method, const Compose& compos
   do {
     const Time now = Clock::now();
     const bool graced = effect == Effect::question || (refused && effect == Effect::once);
+    const auto compose_now = [&] {
+      return compose(in_doubt_since ? std::optional(Clock::now() - *in_doubt_since) : std::nullopt);
+    };
     auto [result, sent] =
-        try_once(session, method,
-                 compose(in_doubt_since ? std::optional(now - *in_doubt_since) : std::nullopt),
-                 graced ? deadline + last_answer_grace : deadline);
+        try_once(session, method, compose_now, deadline, graced ? last_answer_grace : Duration());
     if (result && *result) {
       return *std::move(result);
     }
@@ -169,9 +171,10 @@ Result<Bytes> call(Session& session, const Method& method, const Compose& compos
       return tl::unexpected(cause);
     }
     refused = result && proves_not_stored(cause);
-    if (refused) {
+    // A busy broker has not looked at the request, and so tells nothing of earlier tries.
+    if (refused && !has_reason(cause, v1::BROKER_BUSY)) {
       in_doubt_since.reset();
-    } else if (sent) {
+    } else if (!refused && sent) {
       in_doubt_since = in_doubt_since.value_or(now);
       strayed = strayed || may_leave_strays(cause);
     }

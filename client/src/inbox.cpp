@@ -57,6 +57,7 @@ Inbox::Inbox(Session& session, std::string start, const SubscribeOptions& option
       callbacks_(std::make_shared<const Callbacks>(std::move(callbacks))),
       handler_threads_(options.concurrency.min, options.executor),
       notice_thread_(1, options.executor),
+      pending_writes_(session.pending_writes()),
       intake_(options, new_unique_id(), timeout_, callbacks_->batch_handler != nullptr),
       max_threads_(options.concurrency.min) {}
 
@@ -65,6 +66,13 @@ std::shared_ptr<Inbox> Inbox::self() {
 }
 
 Result<> Inbox::open() {
+  hurry_ = std::make_shared<const std::function<void()>>([weak = std::weak_ptr(self())] {
+    if (const auto inbox = weak.lock()) {
+      Lock lock(inbox->mutex_);
+      inbox->intake_.hurry();
+      inbox->advance(lock);
+    }
+  });
   Lock lock(mutex_);
   advance(lock);
   if (!wait_for_broker_) {
@@ -173,8 +181,10 @@ void Inbox::finish(Settlement settlement, TransactionParts&& parts,
   if (parts.items() == 0) {
     intake_.finish(std::move(settlement));
   } else if (!immediate_) {
-    intake_.finish(
-        Transaction{std::move(settlement), std::move(parts), coarse_now(), std::move(others)});
+    auto pending =
+        parts.keys.empty() ? nullptr : pending_writes_->add(std::move(parts.keys), hurry_);
+    intake_.finish(Transaction{std::move(settlement), std::move(parts), coarse_now(),
+                               std::move(others), std::move(pending)});
   } else {
     // Each further message would be acked and its publishes lost.
     if (result_) {
@@ -270,12 +280,21 @@ void Inbox::run_batch(Lock& lock, const BatchHandler& handler) {
   Outcome outcome = handle(handler, batch);
   lock.lock();
   intake_.returned(*messages.front());
+  const auto acks = [](const Outcome& each, bool with_parts) {
+    return each.action == Outcome::Action::ack && (each.parts.items() != 0) == with_parts;
+  };
+  const bool together = acks(outcome, true);
   for (auto& [index, own] : batch.outcomes_) {
-    finish(Settlement::of(std::move(messages[index]), own), std::move(own.parts));
+    if (!together || !acks(own, false)) {
+      finish(Settlement::of(std::move(messages[index]), own), std::move(own.parts));
+    }
   }
   std::erase(messages, nullptr);
-  const bool together = outcome.action == Outcome::Action::ack && outcome.parts.items() != 0;
-  if (together && !messages.empty()) {
+  if (together && messages.empty()) {
+    report(make_error(v1::INVALID_REQUEST,
+                      "every message of a batch had an outcome of its own, so none was left for "
+                      "the handler's, whose publishes and writes were not done"));
+  } else if (together) {
     finish(Settlement::of(messages.front(), outcome), std::move(outcome.parts),
            {messages.begin() + 1, messages.end()});
   } else {

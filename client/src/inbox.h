@@ -11,6 +11,7 @@
 
 #include "client/src/intake.h"
 #include "client/src/link.h"
+#include "client/src/pending_writes.h"
 #include "weir/subscription.h"
 
 namespace weir::detail {
@@ -93,6 +94,8 @@ class Inbox final : public Link {
   /// Runs the callbacks of stop tokens, which must not wait behind any other.
   Workers stop_thread_{1};
 
+  const std::shared_ptr<PendingWrites> pending_writes_;
+  PendingWrites::Hurry hurry_;
   Intake intake_;
   Stage stage_ = Stage::opening;
   bool accepted_ = false;

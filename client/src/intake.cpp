@@ -85,7 +85,7 @@ std::uint32_t Intake::wanted_prefetch() const {
 void Intake::subscribed(Clock::duration lease, bool temporary, Time now) {
   subscribed_ = true;
   temporary_ = temporary;
-  scale_.set_demand(0);
+  demand_ = 0;
   holdings_.set_lease(lease);
   holdings_.restart_leases(now);
 }
@@ -379,7 +379,7 @@ void Intake::finish(Transaction transaction) {
     wire::put_bytes(fields, v1::Settlement::kAcksFieldNumber, held->received.receipt);
   }
   parts.acks = transaction.others.size();
-  const auto fits = check_transaction(1 + parts.items(), parts.encoded.size());
+  const auto fits = check_transaction(1 + parts.messages + parts.writes, parts.encoded.size());
   transaction.for_each_message([&](const auto& held) {
     count_finished(*held);
     // Its lease is renewed until the answer, since that may be to wait.
@@ -536,6 +536,8 @@ void Intake::tick(Time now) {
     gather_until_ = never;
     gathered_ = true;
   }
+  // The broker counts only what is leased.
+  scale_.set_demand(demand_ + (immediate_ ? unfinished_ : stuck_handlers_));
   scale_.tick(now);
   if (!fixed_prefetch_) {
     pace_.set_least(concurrency());

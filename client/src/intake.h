@@ -40,7 +40,7 @@ class Intake {
   void deliver(const std::shared_ptr<Parcel>& parcel, Time now);
   /// The next so many that were delivered are a batch. False if there are not so many.
   [[nodiscard]] bool end_batch(std::uint32_t size, bool partial);
-  void set_demand(std::uint64_t demand) { scale_.set_demand(demand); }
+  void set_demand(std::uint64_t demand) { demand_ = demand; }
   /// Takes the answer to the oldest unanswered frame. False if it cannot be that.
   [[nodiscard]] bool answer(const std::vector<Verdict>& verdicts, Time now);
   void broken();
@@ -75,6 +75,8 @@ class Intake {
   /// until a task gets through it. This is true once for each such doubt.
   [[nodiscard]] bool take_doubt_of_executor() { return std::exchange(new_doubt_, false); }
   void executor_works() { executor_in_doubt_ = false; }
+  /// The unsent should not wait for others.
+  void hurry() { urgent_ = urgent_ || settlements_.unsent() != 0; }
   /// Takes no more messages, and gives back those that wait.
   void stop();
   /// Transactions that still wait out back-pressure at `time` are given up.
@@ -131,6 +133,7 @@ class Intake {
   const std::uint32_t batch_size_;
   const bool fixed_prefetch_;
   Scale scale_;
+  std::uint64_t demand_ = 0;
   Holdings holdings_;
   Running running_;
   Settlements settlements_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "client/src/encoding.h"
+#include "client/src/pending_writes.h"
 #include "weir/batch.h"
 #include "weir/v1/broker.pb.h"
 
@@ -13,6 +14,9 @@ namespace {
 Outcome& with_write(Outcome& outcome, const detail::WriteView& write) {
   detail::append_write(outcome.parts.encoded, v1::Settlement::kWritesFieldNumber, write);
   ++outcome.parts.writes;
+  if (write.action != Write::Action::check) {
+    outcome.parts.keys.push_back(detail::hash_of_key(write.bucket, write.key));
+  }
   return outcome;
 }
 

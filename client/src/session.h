@@ -4,6 +4,7 @@
 #include <string>
 
 #include "client/src/outboxes.h"
+#include "client/src/pending_writes.h"
 #include "client/src/producer.h"
 #include "client/src/switchboard.h"
 #include "client/src/transport.h"
@@ -33,6 +34,9 @@ class Session : public std::enable_shared_from_this<Session> {
   [[nodiscard]] Outboxes& outboxes() { return outboxes_; }
   [[nodiscard]] const std::shared_ptr<Turnstile>& turnstile() const { return turnstile_; }
   [[nodiscard]] Switchboard& switchboard() { return *switchboard_; }
+  [[nodiscard]] const std::shared_ptr<PendingWrites>& pending_writes() const {
+    return pending_writes_;
+  }
   [[nodiscard]] Producers& producers() { return producers_; }
 
  private:
@@ -43,6 +47,7 @@ class Session : public std::enable_shared_from_this<Session> {
   std::shared_ptr<Turnstile> turnstile_ = std::make_shared<Turnstile>();
   Outboxes outboxes_{*this};
   Producers producers_;
+  std::shared_ptr<PendingWrites> pending_writes_ = std::make_shared<PendingWrites>();
   std::shared_ptr<Switchboard> switchboard_ = std::make_shared<Switchboard>(*this);
 };
 

@@ -35,17 +35,22 @@ std::pair<std::uint64_t, Result<Bytes>> read_answer(wire::Reader reader, const I
 
 Switchboard::Switchboard(Session& session) : Link(session, "/weir.v1.Broker/Multiplex") {}
 
-Tried Switchboard::call(int field, Frame request, Time deadline) {
-  Waiting call{field, std::move(request)};
+Tried Switchboard::call(int field, const std::function<Frame()>& compose, Time deadline,
+                        Duration grace) {
+  Waiting call{field, &compose};
   std::future<Tried> answer = call.answer.get_future();
   Lock lock(mutex_);
   const std::uint64_t id = next_id_++;
   waiting_.emplace_hint(waiting_.end(), id, std::move(call));
   advance(lock);
-  if (answer.wait_until(deadline) == std::future_status::timeout) {
+  for (const bool last : {false, true}) {
+    if (answer.wait_until(last ? deadline + grace : deadline) == std::future_status::ready) {
+      break;
+    }
     lock.lock();
-    if (const auto unanswered = waiting_.extract(id)) {
-      return {std::nullopt, unanswered.mapped().sent};
+    if (const auto found = waiting_.find(id);
+        found != waiting_.end() && (last || !found->second.sent)) {
+      return {std::nullopt, waiting_.extract(found).mapped().sent};
     }
     lock.unlock();
   }
@@ -113,7 +118,8 @@ Frame Switchboard::take_frame() {
   for (auto next = waiting_.lower_bound(first_unsent_);
        next != waiting_.end() && count < wire::max_multiplexed_calls; ++next, ++count) {
     auto& [id, call] = *next;
-    const std::size_t bytes = call.request.size();
+    const Frame request = (*call.compose)();
+    const std::size_t bytes = request.size();
     if (count != 0 && frame.head.size() + bytes > full_frame_bytes) {
       break;
     }
@@ -121,8 +127,8 @@ Frame Switchboard::take_frame() {
     wire::Writer(id_field).add_uint64(Request::Call::kIdFieldNumber, id);
     wire::put_nested_heads(frame.head, Request::kCallsFieldNumber, call.field, bytes,
                            id_field.size());
-    frame.head.append(call.request.head);
-    for (const Bytes& part : call.request.lent) {
+    frame.head.append(request.head);
+    for (const Bytes& part : request.lent) {
       frame.head.append(part.view);
     }
     frame.head.append(id_field);

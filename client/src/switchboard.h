@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <future>
 #include <map>
 #include <optional>
@@ -24,15 +25,17 @@ class Switchboard final : public Link {
  public:
   explicit Switchboard(Session& session);
 
-  /// Blocks. `field` is that of the request in a `v1::MultiplexRequest::Call`.
-  [[nodiscard]] Tried call(int field, Frame request, Time deadline);
+  /// Blocks. `field` is that of the request in a `v1::MultiplexRequest::Call`. `compose` makes it
+  /// just before it is sent, on any thread. Once it is sent, it has `grace` beyond its deadline.
+  [[nodiscard]] Tried call(int field, const std::function<Frame()>& compose, Time deadline,
+                           Duration grace);
   /// Must come before the session ends.
   void close();
 
  private:
   struct Waiting {
     int field = 0;
-    Frame request;
+    const std::function<Frame()>* compose = nullptr;
     bool sent = false;
     std::promise<Tried> answer{};
   };

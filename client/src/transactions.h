@@ -22,6 +22,8 @@ struct Transaction {
   Time made_at;
   /// The rest of its batch, which it acks too.
   std::vector<std::shared_ptr<Held>> others{};
+  /// Keeps its keys among the `PendingWrites`.
+  std::shared_ptr<void> pending{};
   // The rest belongs to `Transactions`.
   std::uint64_t sequence = 0;
   Time first_sent{};

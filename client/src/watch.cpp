@@ -25,8 +25,12 @@ class Notices final : public detail::Watcher::Sink {
   }
 
   void on_changes(std::vector<Change> changes) override {
+    if (changes.empty()) {
+      return;
+    }
     constexpr std::size_t most_bytes = std::size_t{24} << 20;
-    if (user_->waiting_bytes > most_bytes) {
+    // What the user reads when told of the gap is newer than these.
+    if (user_->gap_waiting || user_->waiting_bytes > most_bytes) {
       tell_of_gap();
       return;
     }
@@ -78,12 +82,18 @@ class Notices final : public detail::Watcher::Sink {
 
   /// One that has yet to be told covers this gap too.
   void tell_of_gap() {
-    if (user_->options.on_gap && !user_->gap_waiting.exchange(true)) {
-      post([](User& user) {
-        user.gap_waiting = false;
-        user.options.on_gap();
-      });
+    if (user_->gap_waiting.exchange(true)) {
+      return;
     }
+    post([](User& user) {
+      user.gap_waiting = false;
+      if (user.options.on_gap) {
+        user.options.on_gap();
+      } else if (user.options.on_error) {
+        user.options.on_error(detail::make_error(
+            v1::OUTCOME_UNKNOWN, "the watch may have missed changes; read afresh what you need"));
+      }
+    });
   }
 
   detail::Workers thread_;

@@ -51,12 +51,35 @@ TEST_CASE_FIXTURE(Served, "each message may have its own outcome, and the rest a
   must(client.create_queue("out"));
   const auto worker = must(client.subscribe("q", {.batch = {.size = 4}}, [](Batch& batch) {
     batch.settle(0, reject("bad"));
+    batch.settle(1, ack());
+    batch.settle(3, ack());
     batch.settle(2, ack().and_publish("out", {.body = "own"}));
     return ack().and_publish("out", {.body = joined(batch)});
   }));
   REQUIRE(settles_at(0, 0));
   CHECK(bodies("q.dead") == Strings{"0"});
   CHECK(bodies("out") == Strings{"own", "0 1 2 3"});
+}
+
+TEST_CASE_FIXTURE(Served, "the largest batch can be acked with a publish") {
+  fill(10'000);
+  must(client.create_queue("out"));
+  const auto worker = must(client.subscribe("q", {.batch = {.size = 10'000}}, [](Batch& batch) {
+    return ack().and_publish("out", {.body = std::to_string(batch.size())});
+  }));
+  REQUIRE(settles_at(0, 0));
+  CHECK(bodies("out") == Strings{"10000"});
+}
+
+TEST_CASE_FIXTURE(Served, "a batch's publish that has no ack left to go with is reported") {
+  fill(1);
+  const Log errors;
+  const auto worker = must(
+      client.subscribe("q", {.batch = {.size = 1}, .on_error = errors.reasons()}, [](Batch& batch) {
+        batch.settle(0, reject());
+        return ack().and_publish("q", {});
+      }));
+  CHECK(errors.gets("INVALID_REQUEST"));
 }
 
 TEST_CASE_FIXTURE(Served, "a batch whose handler or transaction fails is nacked whole") {

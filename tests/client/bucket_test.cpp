@@ -83,6 +83,47 @@ TEST_CASE_FIXTURE(WithBucket, "a handler's writes go with its ack, and a failed 
   CHECK(value_of(bucket, "first") == "absent");
 }
 
+TEST_CASE_FIXTURE(WithBucket, "each handler reads what the one before it wrote with its ack") {
+  fill(200, {.max_attempts = 1});
+  const auto worker =
+      must(client.subscribe("q", {.prefetch = 200}, [reader = bucket](const Delivery&) {
+        const Entry count = reader.get("n").value().value_or(Entry{.value = "0"});
+        return ack().and_put("b", "n", std::to_string(std::stoi(count.value) + 1),
+                             {count.revision});
+      }));
+  REQUIRE(settles_at(0, 0));
+  CHECK(value_of(bucket, "n") == "200");
+}
+
+TEST_CASE_FIXTURE(WithBucket, "no change that is older than a gap is told after it") {
+  const Log log;
+  const Gate gate;
+  const Watch watch = must(
+      relayed.bucket("b").watch({.on_gap = [log] { log.add("gap"); }}, [=](const Change& change) {
+        log.add(change.entry.value);
+        gate.pass();
+      }));
+  must(bucket.put("k", "slow"));
+  REQUIRE(log.reaches(1));
+  const auto reconnects_after = [&](const std::string& missed) {
+    relay.partition();
+    REQUIRE(eventually([&] { return must(client.get_bucket("b")).watchers == 0; }));
+    must(bucket.put("k", missed));
+    relay.heal();
+    REQUIRE(is_watched());
+    REQUIRE(eventually([&] { return relayed.bucket("b").get("k").has_value(); }));
+  };
+  reconnects_after("missed");
+  must(bucket.put("k", "stale"));
+  reconnects_after("newest");
+  gate.open();
+  REQUIRE(log.gets("gap"));
+  REQUIRE(eventually([&] { return bucket.put("k", "end") && log.entries().back() == "end"; }));
+  const Strings told = log.entries();
+  CHECK(*std::find_if(told.rbegin(), told.rend(), [](auto& each) { return each != "end"; }) ==
+        "gap");
+}
+
 TEST_CASE_FIXTURE(WithBucket, "a watch tells of changes in order, of a gap, and of its end") {
   const Log log;
   const Watch watch = must(relayed.bucket("b").watch(
@@ -146,8 +187,11 @@ TEST_CASE_FIXTURE(WithBucket, "a call to a frozen broker ends at its deadline") 
   const Bucket hasty = connect(broker.address(), 300ms).bucket("b");
   REQUIRE(eventually([&] { return hasty.get("k").has_value(); }));
   broker.freeze();
+  const auto start = std::chrono::steady_clock::now();
   CHECK(reason_of(hasty.get("k")) == "BROKER_UNREACHABLE");
   CHECK(reason_of(hasty.put("k", "v")) == "OUTCOME_UNKNOWN");
+  // The connection would be given up for dead only later.
+  CHECK(std::chrono::steady_clock::now() - start < 10s);
   broker.thaw();
   CHECK(eventually([&] { return hasty.put("k", "w").has_value(); }));
 }

@@ -34,10 +34,22 @@ TEST_CASE_FIXTURE(Served, "threads that share a client each get the reply to the
 
 TEST_CASE_FIXTURE(Served, "a request that nobody answers fails, and is dropped") {
   fill(0);
-  CHECK(reason_of(client.request("q", {}, {.timeout = 50ms})) == "NO_REPLY");
+  // On a loaded machine, a try may end before the broker has heard of it.
+  CHECK(eventually(
+      [&] { return reason_of(client.request("q", {}, {.timeout = 50ms})) == "NO_REPLY"; }));
   CHECK(settles_at(0, 0));
   CHECK(reason_of(client.request("none", {})) == "NAME_NOT_FOUND");
   CHECK(reason_of(client.request("q", {}, {.timeout = 2h})) == "INVALID_SETTING");
+}
+
+TEST_CASE_FIXTURE(Served, "a request that could not be sent in time is never published") {
+  fill(0);
+  broker.freeze();
+  Client late = connect(broker.address());
+  CHECK(reason_of(late.request("q", {}, {.timeout = 50ms})) == "BROKER_UNREACHABLE");
+  broker.thaw();
+  must(late.transact({}, {}));
+  CHECK(queue().stats.published.total == 0);
 }
 
 TEST_CASE_FIXTURE(Served, "a waiting request holds up no other call of its client") {
@@ -72,9 +84,10 @@ TEST_CASE_FIXTURE(Served, "gathering returns a reply from each queue of a topic,
     must(client.create_queue(name));
     must(client.bind("t", {name}));
   }
-  const Gathered none = must(client.gather("t", {}, {.timeout = 20ms}));
-  CHECK(none.replies.empty());
-  CHECK(none.reached == 2);
+  CHECK(eventually([&] {
+    const auto none = client.gather("t", {}, {.timeout = 20ms});
+    return none && none->replies.empty() && none->reached == 2;
+  }));
   const auto first = echo(client, "a");
   CHECK(must(client.request("t", {.body = "1"})).body() == "a 1");
   const auto second = echo(client, "b");

@@ -61,6 +61,30 @@ TEST_CASE_FIXTURE(Served, "concurrency follows a backlog up, and its threads go 
   CHECK(started.reaches(51));
 }
 
+TEST_CASE_FIXTURE(Served, "a range grows past handlers that are busy and hold no lease") {
+  fill(1, {.backoff = 0ms});
+  SubscribeOptions options{.concurrency = {1, 8}};
+  SUBCASE("timed out") {
+    options.handler_timeout = 50ms;
+  }
+  SUBCASE("acked ahead") {
+    options.ack_mode = AckMode::immediate;
+  }
+  const Log started;
+  const Gate gate;
+  const auto worker = must(client.subscribe("q", options, [=](const Delivery& job) {
+    started.add(job.body());
+    gate.pass();
+    return ack();
+  }));
+  REQUIRE(started.reaches(1));
+  if (options.ack_mode == AckMode::immediate) {
+    must(client.publish("q", {}));
+  }
+  CHECK(eventually([&] { return started.size() >= 2; }, patience / 2));
+  gate.open();
+}
+
 TEST_CASE_FIXTURE(Served, "a range that runs backwards is refused") {
   CHECK(reason_of(client.subscribe("q", {.concurrency = {8, 2}}, Log().acker())) ==
         "INVALID_SETTING");

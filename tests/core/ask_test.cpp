@@ -136,6 +136,19 @@ TEST_CASE("a topic gathers one reply for each queue, or those that are in by the
   }
 }
 
+TEST_CASE("replies that come by way of one shared queue all count") {
+  Asking rig;
+  rig.create_topic_over({"a", "b"});
+  rig.create_queue("shared");
+  const CallerId asker = rig.start_ask("t");
+  for (const char* name : {"a", "b"}) {
+    const Got request = rig.take(name).at(0);
+    rig.transact({request}, {{"shared", "reply_to: '" + request.message.reply_to() + "'"}}).value();
+    rig.reply(rig.take("shared").at(0), name);
+  }
+  CHECK(rig.answer(asker) == Strings{":a", ":b", "of 2, less 0"});
+}
+
 TEST_CASE("gathering ends at max_replies, and counts the replies that a response cannot hold") {
   Asking rig;
   const Strings queues = numbers(1, 6);

@@ -71,7 +71,9 @@ TEST_CASE("a cold batch that is larger than the cache and a frame comes whole") 
   CHECK(bodies(second.held.at(0).messages) == numbers(401, 800));
 }
 
-TEST_CASE("a batch that waits for a read is ended by a purge, and one cut off frees the queue") {
+TEST_CASE(
+    "a batch that waits for a read is ended by a purge or a pause, and one cut off frees the "
+    "queue") {
   Rig rig(cramped);
   rig.create_queue("q");
   rig.publish("q", numbers(1, 100));
@@ -86,6 +88,10 @@ TEST_CASE("a batch that waits for a read is ended by a purge, and one cut off fr
     rig.send(proto<v1::PurgeRequest>("queue: 'q'"));
     CHECK(worker.next().size() == 1);
     CHECK(worker.held.at(0).partial);
+  }
+  SUBCASE("pause") {
+    rig.send(proto<v1::PauseQueueRequest>("name: 'q'"));
+    CHECK(worker.next().size() == 1);
   }
   SUBCASE("cut off") {
     rig.send(worker.id, core::Leave{true});

@@ -46,6 +46,22 @@ TEST_CASE("groups that are spread through an old backlog all come complete, in b
   CHECK(rig.peak_reference_bytes() < 100'000);
 }
 
+TEST_CASE("a parked group comes back for its batch in one commit, however many groups there are") {
+  Rig rig({.window_bytes = 400'000});
+  rig.create_queue("q");
+  Strings round;
+  for (const std::string& group : numbers(1, 200)) {
+    round.push_back("message_group: '" + group + "'");
+  }
+  for (int i = 0; i < 50; ++i) {
+    rig.put("q", round);
+  }
+  const std::size_t commits = rig.commits();
+  Batches worker(rig, 1, "size: 50 wait { seconds: 60 } by_group: true");
+  CHECK(worker.drain().size() == 200);
+  CHECK(rig.commits() - commits < 3 * 200);
+}
+
 TEST_CASE("a group that was parked while it gathered keeps its time across a restart") {
   Rig rig(cramped);
   rig.create_queue("q");

@@ -44,4 +44,18 @@ TEST_CASE("a receive that is to probe keeps its queue's head in memory") {
   CHECK(bodies(rig.got(receive)) == Strings{"2"});
 }
 
+TEST_CASE("a group is probed by how often its first message has failed, not those behind it") {
+  Rig rig;
+  rig.create_queue("jobs", "backoff {}");
+  rig.put("jobs", grouped({"a1", "a2"}));
+  rig.settle(rig.take("jobs").at(0), v1::NACK);
+  rig.publish("jobs", {"once"});
+  rig.settle_all(rig.take("jobs"), v1::NACK, "delay { seconds: 1 }");
+  rig.publish("jobs", {"opener"});
+  const CallerId worker = rig.subscribe("jobs", 1, "breaker { threshold: 1 }");
+  rig.settle(rig.got(worker).at(0), v1::NACK, "delay { seconds: 99 }");
+  rig.pass(30s);
+  CHECK(bodies(rig.got(worker)) == Strings{"once"});
+}
+
 }  // namespace weir::test

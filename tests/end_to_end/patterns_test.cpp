@@ -122,6 +122,27 @@ TEST_CASE("multiplexed calls fail alone, are bounded, and end with their broker"
   CHECK(stream->Finish().error_code() == grpc::UNAVAILABLE);
 }
 
+TEST_CASE("the refusals of a multiplexing client that reads late come in frames that it can take") {
+  const Broker broker;
+  const Stubs stubs(broker);
+  Context context;
+  const auto stream = stubs.broker->Multiplex(&context);
+  v1::MultiplexRequest calls;
+  for (std::size_t i = 0; i < wire::max_multiplexed_calls; ++i) {
+    calls.add_calls();
+  }
+  constexpr std::size_t frames = 300;
+  for (std::size_t i = 0; i < frames; ++i) {
+    REQUIRE(stream->Write(calls));
+  }
+  stream->WritesDone();
+  std::size_t answers = 0;
+  for (v1::MultiplexResponse response; stream->Read(&response);) {
+    answers += response.answers_size();
+  }
+  CHECK(answers == frames * wire::max_multiplexed_calls);
+}
+
 TEST_CASE("a stock subscriber is told where each batch ends") {
   const Broker broker;
   const Stubs stubs(broker);

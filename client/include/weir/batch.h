@@ -52,8 +52,9 @@ class Batch {
   /// With `by_group`: that of all its messages.
   [[nodiscard]] std::string_view message_group() const { return messages_.front().message_group(); }
 
-  /// Gives one of its messages an outcome of its own, which is sent when the handler ends. Throws
-  /// `std::out_of_range` if it has no such message.
+  /// Gives one of its messages an outcome of its own, which is sent when the handler ends. A plain
+  /// `ack` joins the handler's transaction, if it returns one. Throws `std::out_of_range` if it has
+  /// no such message.
   void settle(std::size_t index, Outcome outcome);
 
  private:
@@ -65,7 +66,8 @@ class Batch {
 };
 
 /// Its outcome is that of every message that has none of its own. So `ack().and_publish(...)` acks
-/// them all and publishes, as one transaction. If no message is left, it is not used.
+/// them all and publishes, as one transaction. With no message left to ack, it cannot, and
+/// `on_error` is told.
 using BatchHandler = std::function<Outcome(Batch&)>;
 
 }  // namespace weir

@@ -74,7 +74,7 @@ struct WatchOptions {
   /// Runs the callbacks, one at a time. Default: a thread of the watch's own.
   Executor executor{};
   /// Told that changes may have been missed, through a lost connection or by falling 24 MiB behind.
-  /// None is from then on, so read afresh what you need.
+  /// None is from then on, so read afresh what you need. Without it, `on_error` is told.
   std::function<void()> on_gap{};
   /// Told of a lost connection, and of what ends the watch, such as the deletion of its bucket.
   std::function<void(const Error&)> on_error{};
@@ -116,7 +116,8 @@ class Bucket {
 
   [[nodiscard]] const std::string& name() const { return name_; }
 
-  /// Empty if there is no such key. It shows every write that has been answered.
+  /// Empty if there is no such key. It shows every write that has been answered, and first waits
+  /// for those that this client's handlers have returned with their acks.
   Result<std::optional<Entry>> get(std::string_view key) const;
   /// Returns the new revision once it is stored. A failure means that nothing changed, unless the
   /// reason is "OUTCOME_UNKNOWN".

@@ -65,7 +65,7 @@ class Client {
 
   /// Publishes the message once and returns the first reply, or fails with "NO_REPLY". The broker
   /// sets its `reply_to` and `ttl`, and it takes no `dedup_id`, `delay` or `due_time`. A reply is
-  /// not stored, so one that comes while the connection is down is lost.
+  /// not stored, so a broken connection loses those that are in or come meanwhile.
   Result<Delivery> request(std::string_view destination, const Message& message,
                            const RequestOptions& options = {});
   /// The same for a topic: returns one reply from each queue that it reaches, or those that are in

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "weir/message.h"
 #include "weir/transaction.h"
@@ -18,6 +19,8 @@ struct TransactionParts {
   std::size_t messages = 0;
   std::size_t writes = 0;
   std::size_t acks = 0;
+  /// The hashes of the keys that it changes.
+  std::vector<std::size_t> keys;
 
   [[nodiscard]] std::size_t items() const { return messages + writes + acks; }
   /// How many of its producer's numbers it takes.
@@ -29,7 +32,7 @@ struct TransactionParts {
 
 /// What a handler decided. Make one with `ack`, `nack`, `reject` or `release`.
 ///
-/// Each `and_` call makes an ack a transaction: its acks, messages and writes, up to 10,000 in all,
+/// Each `and_` call makes an ack a transaction: the ack and its messages and writes, up to 9,999,
 /// take effect together and once, or not at all. The subscription's `on_error` is told if they do
 /// not:
 /// - While a destination is full, the lease is kept and the transaction waits, with later ones

@@ -11,7 +11,8 @@ namespace weir {
 
 struct RequestOptions {
   /// How long to wait for replies, after which the request is dropped unless a consumer holds it.
-  /// At most an hour. Default: the client's `timeout`.
+  /// At most an hour. Default: the client's `timeout`. If the broker itself is silent, the call
+  /// waits a second more and fails with "OUTCOME_UNKNOWN".
   std::optional<Duration> timeout{};
 };
 
