@@ -11,21 +11,13 @@
 namespace weir::cli {
 namespace {
 
-std::string deletion_of(const QueueInfo& queue) {
+std::string queue_deletion(const QueueInfo& queue) {
   return fmt::format("delete queue {} with its messages ({})", queue.name,
                      queue.ready + queue.leased + queue.delayed + queue.retrying);
 }
 
-std::string deletion_of(const TopicInfo& topic) {
+std::string topic_deletion(const TopicInfo& topic) {
   return fmt::format("delete topic {} with its bindings ({})", topic.name, topic.binding_count);
-}
-
-template <typename T>
-Result<> allow_deletion(const Result<T>& found, bool yes) {
-  if (!found) {
-    return fail(found.error());
-  }
-  return yes ? Result<>() : ask_before(deletion_of(*found));
 }
 
 Result<> allow_namespace_deletion(Client& client, const std::string& name) {
@@ -92,7 +84,8 @@ Result<> execute(Connection& connection, const QueueResumeGroup& command) {
 }
 
 Result<> execute(Connection& connection, const QueueDelete& command) {
-  const Result<> allowed = allow_deletion(connection.client.get_queue(command.name), command.yes);
+  const Result<> allowed =
+      allow_deletion(connection.client.get_queue(command.name), command.yes, queue_deletion);
   return allowed ? connection.client.delete_queue(command.name) : allowed;
 }
 
@@ -130,7 +123,8 @@ Result<> execute(Connection& connection, const TopicShow& command) {
 }
 
 Result<> execute(Connection& connection, const TopicDelete& command) {
-  const Result<> allowed = allow_deletion(connection.client.get_topic(command.name), command.yes);
+  const Result<> allowed =
+      allow_deletion(connection.client.get_topic(command.name), command.yes, topic_deletion);
   return allowed ? connection.client.delete_topic(command.name) : allowed;
 }
 

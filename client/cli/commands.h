@@ -139,6 +139,18 @@ struct Sub {
   std::optional<Duration> idle;
   std::optional<std::string> exec;
   SubscribeOptions options;
+  /// `weir reply`: what `exec` prints is the reply.
+  bool replies = false;
+
+  [[nodiscard]] bool in_batches() const { return options.batch != BatchSettings(); }
+};
+
+struct Request {
+  std::string destination;
+  std::optional<std::string> body;
+  /// All of the message but its body.
+  Message envelope;
+  GatherOptions options;
 };
 
 struct Peek {
@@ -152,6 +164,74 @@ struct Redrive {
   RedriveOptions options;
 };
 
+struct ScheduleDefine {
+  std::string name;
+  bool update = false;
+  /// All but the message.
+  ScheduleSettings settings;
+  std::optional<std::string> body;
+  Message envelope;
+  bool envelope_given = false;
+};
+
+struct ScheduleList {};
+
+struct ScheduleShow {
+  std::string name;
+};
+
+struct ScheduleDelete {
+  std::string name;
+  bool yes = false;
+};
+
+struct BucketCreate {
+  std::string name;
+  BucketSettings settings;
+};
+
+struct BucketList {};
+
+struct BucketShow {
+  std::string name;
+};
+
+struct BucketDelete {
+  std::string name;
+  bool yes = false;
+};
+
+struct BucketPut {
+  std::string bucket;
+  std::string key;
+  std::optional<std::string> value;
+  PutOptions options;
+  bool if_absent = false;
+};
+
+struct BucketGet {
+  std::string bucket;
+  std::string key;
+};
+
+struct BucketErase {
+  std::string bucket;
+  std::string key;
+  std::optional<std::uint64_t> if_revision;
+};
+
+struct BucketKeys {
+  std::string bucket;
+  std::string prefix;
+};
+
+struct BucketWatch {
+  std::string bucket;
+  std::string prefix;
+  bool keys_only = false;
+  std::optional<std::uint64_t> count;
+};
+
 struct Health {};
 
 using Command =
@@ -159,7 +239,9 @@ using Command =
                  QueueResume, QueueResumeGroup, QueueDeadLetter, QueuePurge, QueueDelete,
                  CircuitList, CircuitShow, CircuitForce, TopicCreate, TopicList, TopicShow,
                  TopicDelete, TopicBind, TopicUnbind, JobList, JobShow, JobCancel, NamespaceCreate,
-                 NamespaceList, NamespaceDelete, Pub, Sub, Peek, Redrive, Health>;
+                 NamespaceList, NamespaceDelete, Pub, Sub, Request, Peek, Redrive, ScheduleDefine,
+                 ScheduleList, ScheduleShow, ScheduleDelete, BucketCreate, BucketList, BucketShow,
+                 BucketDelete, BucketPut, BucketGet, BucketErase, BucketKeys, BucketWatch, Health>;
 
 Result<> execute(Connection& connection, const QueueCreate& command);
 Result<> execute(Connection& connection, const QueueUpdate& command);
@@ -191,6 +273,20 @@ Result<> execute(Connection& connection, const Pub& command);
 Result<> execute(Connection& connection, const Sub& command);
 Result<> execute(Connection& connection, const Peek& command);
 Result<> execute(Connection& connection, const Redrive& command);
+Result<> execute(Connection& connection, const Request& command);
+Result<> execute(Connection& connection, const ScheduleDefine& command);
+Result<> execute(Connection& connection, const ScheduleList& command);
+Result<> execute(Connection& connection, const ScheduleShow& command);
+Result<> execute(Connection& connection, const ScheduleDelete& command);
+Result<> execute(Connection& connection, const BucketCreate& command);
+Result<> execute(Connection& connection, const BucketList& command);
+Result<> execute(Connection& connection, const BucketShow& command);
+Result<> execute(Connection& connection, const BucketDelete& command);
+Result<> execute(Connection& connection, const BucketPut& command);
+Result<> execute(Connection& connection, const BucketGet& command);
+Result<> execute(Connection& connection, const BucketErase& command);
+Result<> execute(Connection& connection, const BucketKeys& command);
+Result<> execute(Connection& connection, const BucketWatch& command);
 Result<> execute(Connection& connection, const Health& command);
 
 }  // namespace weir::cli

@@ -28,8 +28,14 @@ bool withholds(const QueueInfo& queue) {
 
 }  // namespace
 
-Ending::Ending(Connection& connection, const Sub& command)
-    : connection_(connection), command_(command) {}
+Ending::Ending(Connection& connection, const Sub& command, bool is_topic)
+    : connection_(connection), command_(command), idle_(command.idle) {
+  // A listener's queue cannot be asked, and what waits there for its batch would go with it.
+  if (idle_ && is_topic && command.in_batches()) {
+    constexpr Duration default_batch_wait = std::chrono::seconds(1);
+    *idle_ += command.options.batch.wait.value_or(default_batch_wait);
+  }
+}
 
 Result<bool> Ending::reached(const Intake::Counts& counts, bool breaker_tripped) {
   const Clock::time_point now = Clock::now();
@@ -40,7 +46,7 @@ Result<bool> Ending::reached(const Intake::Counts& counts, bool breaker_tripped)
     return false;
   }
   const Clock::duration quiet = now - quiet_since_;
-  const bool idle = command_.idle && quiet >= *command_.idle;
+  const bool idle = idle_ && quiet >= *idle_;
   if (!command_.drain && !idle) {
     return false;
   }
@@ -60,7 +66,7 @@ Result<bool> Ending::reached(const Intake::Counts& counts, bool breaker_tripped)
   // Quiet says nothing while deliveries are still to come, or while this process resubscribes.
   const std::optional<QueueInfo>& info = *queue;
   const bool more_to_come =
-      info && info->ready > 0 && !blocked(*info) && !(command_.idle && withholds(*info));
+      info && info->ready > 0 && !blocked(*info) && !(idle_ && withholds(*info));
   if (absent_since_ || more_to_come || (info && info->subscribers == 0)) {
     absent_since_.reset();
     quiet_since_ = Clock::now();

@@ -12,7 +12,7 @@ namespace weir::cli {
 /// Decides when `sub --drain` or `sub --idle` has done its job.
 class Ending {
  public:
-  Ending(Connection& connection, const Sub& command);
+  Ending(Connection& connection, const Sub& command, bool is_topic);
 
   /// To be asked often. Fails once it has needed the broker for the whole timeout in vain, so an
   /// absent broker is never taken for an empty queue.
@@ -23,6 +23,7 @@ class Ending {
 
   Connection& connection_;
   const Sub& command_;
+  std::optional<Duration> idle_;
   std::uint64_t admitted_ = 0;
   Clock::time_point quiet_since_ = Clock::now();
   std::optional<Clock::time_point> absent_since_;

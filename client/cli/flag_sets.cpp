@@ -56,16 +56,48 @@ void add_limit_flags(const Syntax& verb, QueueSettings& settings) {
 
 }  // namespace
 
-void add_flags(const Syntax& verb, ClientFlags& flags) {
+void add_flags(const Syntax& verb, ClientFlags& flags, bool timed) {
   const Syntax section = verb.section("Client options");
   section.add("--server", flags.servers,
               Kind<std::vector<std::string>>{"HOST:PORT[,...]", parse_servers},
               "The broker. Default: WEIR_SERVER, or 127.0.0.1:7400");
   section.add("--namespace", flags.namespace_name, filled("NAME"),
               "Default: WEIR_NAMESPACE, or default");
-  section.add("--timeout", flags.timeout, duration(),
-              "How long to wait for the broker. Default: 3s to find it, then 30s");
+  if (timed) {
+    section.add("--timeout", flags.timeout, duration(),
+                "How long to wait for the broker. Default: 3s to find it, then 30s");
+  }
   section.add_switch("--json", flags.json, "Print a JSON object per line");
+}
+
+void add_flags(const Syntax& verb, BatchSettings& batch) {
+  const Syntax section = verb.section("Batches (any of these turns them on)");
+  section.add("--batch-size", batch.size, count(10'000), "The most messages in one. Default: 100");
+  section.add("--batch-bytes", batch.bytes, size(),
+              "The most bytes in one, up to 64MiB. Default: 8MiB");
+  section.add("--batch-wait", batch.wait, duration(),
+              "How long a message waits for its batch to fill. Default: 1s");
+  section.add_switch("--batch-by-group", batch.by_group,
+                     "Each has the messages of one message group");
+}
+
+void add_flags(const Syntax& verb, BucketSettings& settings) {
+  verb.add_switch("--transient", settings.transient, "Keep entries in memory only");
+  verb.add("--ttl", settings.ttl, or_unlimited(duration()),
+           "The TTL of an entry that has none of its own. Default: unlimited");
+}
+
+void add_flags(const Syntax& verb, ScheduleSettings& settings) {
+  verb.add("--destination", settings.destination, filled("NAME"),
+           "The queue or topic to publish to. A new schedule needs it");
+  const Flag cron = verb.add("--cron", settings.cron, filled("EXPRESSION"),
+                             "When it ticks, like '*/15 8-19 * * MON-FRI' or @daily");
+  const Flag zone = verb.add("--time-zone", settings.time_zone, filled("ZONE"),
+                             "That of --cron, like Europe/Berlin. Default: UTC");
+  verb.add("--interval", settings.interval, duration(),
+           "Instead of --cron: the time between ticks, at least 100ms")
+      .excludes(cron)
+      .excludes(zone);
 }
 
 void add_flags(const Syntax& verb, BreakerSettings& breaker) {
@@ -134,26 +166,32 @@ void add_flags(const Syntax& verb, Filter& filter) {
   section.add("--message-group", filter.message_group, filled("GROUP"), "Those of this group");
 }
 
-void add_flags(const Syntax& verb, Message& message) {
+void add_flags(const Syntax& verb, Message& message, Sent sent) {
   verb.add("-H,--header", message.headers,
            Kind<std::pair<std::string, std::string>>{"NAME=VALUE", parse_header}, "May be repeated")
       .repeated();
   verb.add("--routing-key", message.routing_key, text("KEY"), "What a topic's bindings match");
   verb.add("--content-type", message.content_type, text("TYPE"), "The body's media type");
-  verb.add("--reply-to", message.reply_to, text("NAME"), "Where the answer should go");
   verb.add("--correlation-id", message.correlation_id, text("ID"), "Ties an answer to a request");
   verb.add("--message-group", message.message_group, filled("GROUP"),
            "A group's messages are handled one at a time, in order");
-  verb.add("--dedup-id", message.dedup_id, filled("ID"),
-           "Store nothing if this id came lately. With --lines, line N has ID:N");
   verb.add("--priority", message.priority, Kind<std::uint64_t>{"N", parse_priority},
            "0 to 9; the highest goes first. Default: 0");
+  if (sent == Sent::as_request) {
+    return;
+  }
+  verb.add("--reply-to", message.reply_to, text("NAME"), "Where the answer should go");
+  verb.add("--ttl", message.ttl, duration(), "How long it may stay in a queue, after any delay");
   const Flag delay = verb.add("--delay", message.delay, duration(),
                               "How long it waits to be ready. Default: the queue's");
+  if (sent == Sent::by_schedule) {
+    return;
+  }
   verb.add("--due-time", message.due_time, Kind<Timestamp>{"TIME", parse_time},
            "When it will be ready, like 2030-01-31T09:00:00Z")
       .excludes(delay);
-  verb.add("--ttl", message.ttl, duration(), "How long it may stay in a queue, after any delay");
+  verb.add("--dedup-id", message.dedup_id, filled("ID"),
+           "Store nothing if this id came lately. With --lines, line N has ID:N");
 }
 
 }  // namespace weir::cli

@@ -6,13 +6,21 @@
 /// The flags that fill each of the SDK's structs, for whichever verbs take it.
 namespace weir::cli {
 
-void add_flags(const Syntax& verb, ClientFlags& flags);
+/// A verb that has a `--timeout` of its own is not `timed`.
+void add_flags(const Syntax& verb, ClientFlags& flags, bool timed = true);
+void add_flags(const Syntax& verb, BatchSettings& batch);
+void add_flags(const Syntax& verb, BucketSettings& settings);
+/// All but the message.
+void add_flags(const Syntax& verb, ScheduleSettings& settings);
 void add_flags(const Syntax& verb, BreakerSettings& breaker);
 void add_flags(const Syntax& verb, QueueSettings& settings);
 void add_flags(const Syntax& verb, TopicSettings& settings);
 void add_flags(const Syntax& verb, Filter& filter);
+
+/// Each kind takes the flags of those before it too.
+enum class Sent : std::uint8_t { as_request, by_schedule, by_pub };
 /// All but the body.
-void add_flags(const Syntax& verb, Message& message);
+void add_flags(const Syntax& verb, Message& message, Sent sent);
 
 /// For a binding or a topic's listener.
 template <typename Routed>

@@ -1,6 +1,7 @@
 #include "client/cli/flags.h"
 
 #include <cstdlib>
+#include <limits>
 #include <memory>
 #include <tuple>
 
@@ -31,7 +32,7 @@ class Verbs {
     Syntax verb = level_.add_verb(
         name, help, [command, &invocation = invocation_] { invocation.verb = *command; });
     if constexpr (!std::is_same_v<T, ServeFlags> && !std::is_same_v<T, CheckFlags>) {
-      add_flags(verb, invocation_.flags);
+      add_flags(verb, invocation_.flags, !std::is_same_v<T, Request>);
     }
     return {std::move(verb), *command};
   }
@@ -165,29 +166,101 @@ void add_namespace(const Verbs& verbs) {
   add_delete<NamespaceDelete>(verbs, "Delete a namespace with all that it holds");
 }
 
+void add_schedule_definition(const Verbs& verbs, bool update) {
+  auto [verb, define] =
+      verbs.add<ScheduleDefine>(update ? "update" : "create",
+                                update ? "Change the settings that are given, and keep the rest"
+                                       : "Create a schedule, unless it exists",
+                                "The schedule");
+  define.update = update;
+  verb.add("BODY", define.body, text(""),
+           update ? "A new message, which has only the flags given with it"
+                  : "What each tick publishes. Default: empty");
+  add_flags(verb, define.settings);
+  add_flags(verb.section("Message", &define.envelope_given), define.envelope, Sent::by_schedule);
+}
+
+void add_schedule(const Verbs& verbs) {
+  const std::string schedule = "The schedule";
+  add_schedule_definition(verbs, false);
+  add_schedule_definition(verbs, true);
+  verbs.add<ScheduleList>("list", "List schedules with their next ticks");
+  verbs.add<ScheduleShow>("show", "Show a schedule's settings, message and ticks", schedule);
+  for (const auto& [name, paused, help] :
+       {std::tuple("pause", true, "Stop a schedule's ticks, which are not made up for"),
+        std::tuple("resume", false, "End a pause")}) {
+    ScheduleDefine& define = verbs.add<ScheduleDefine>(name, help, schedule).second;
+    define.update = true;
+    define.settings.paused = paused;
+  }
+  add_delete<ScheduleDelete>(verbs, "Delete a schedule. What it has published stays");
+}
+
+/// For a verb that is followed by a BUCKET, and a KEY or else has a `--prefix`.
+template <typename T>
+std::pair<Syntax, T&> add_for_entries(const Verbs& verbs, const std::string& name,
+                                      const std::string& help) {
+  auto added = verbs.add<T>(name, help);
+  auto& [verb, command] = added;
+  verb.add_name("BUCKET", command.bucket, "The bucket");
+  if constexpr (requires(T fields) { fields.key; }) {
+    verb.add("KEY", command.key, filled(""), "Up to 1,024 bytes of text").required();
+  } else {
+    verb.add("--prefix", command.prefix, text("TEXT"), "Only keys that start with this");
+  }
+  return added;
+}
+
+void add_bucket(const Verbs& verbs) {
+  const std::string if_revision = "Change nothing, and exit 1, unless the key has this revision";
+  add_with_settings<BucketCreate>(verbs, "create", "Create a bucket, unless it exists",
+                                  "The bucket");
+  verbs.add<BucketList>("list", "List buckets with their sizes");
+  verbs.add<BucketShow>("show", "Show a bucket's settings and size", "The bucket");
+  add_delete<BucketDelete>(verbs, "Delete a bucket with its entries");
+
+  auto [put_verb, put] =
+      add_for_entries<BucketPut>(verbs, "put", "Store a value, and print its revision");
+  put_verb.add("VALUE", put.value, text(""), "Up to 1MiB. Default: standard input");
+  put_verb.add("--ttl", put.options.ttl, or_unlimited(duration()),
+               "How long it stays. Default: the bucket's");
+  const Flag if_absent = put_verb.add_switch("--if-absent", put.if_absent,
+                                             "Change nothing, and exit 1, if the key is there");
+  put_verb.add("--if-revision", put.options.if_revision, count(), if_revision).excludes(if_absent);
+
+  add_for_entries<BucketGet>(verbs, "get", "Print a key's value, or exit 3 if it has none");
+  auto [erase_verb, erase] =
+      add_for_entries<BucketErase>(verbs, "erase", "Remove a key, if it is there");
+  erase_verb.add("--if-revision", erase.if_revision, count(), if_revision);
+  add_for_entries<BucketKeys>(verbs, "keys", "List keys in order");
+  auto [watch_verb, watch] =
+      add_for_entries<BucketWatch>(verbs, "watch", "Print each change from now on");
+  watch_verb.add_switch("--keys-only", watch.keys_only, "Leave out the values");
+  watch_verb.add("--count", watch.count, count(), "End after this many");
+}
+
 void add_pub(const Verbs& verbs) {
   auto [verb, pub] = verbs.add<Pub>("pub", "Publish to a queue or topic");
   verb.add_name("NAME", pub.destination, "The queue or topic");
   const Flag body = verb.add("BODY", pub.body, text(""), "Default: standard input");
   verb.add_switch("--lines", pub.lines, "Publish each line of standard input").excludes(body);
-  add_flags(verb, pub.envelope);
+  add_flags(verb, pub.envelope, Sent::by_pub);
 }
 
-void add_sub(const Verbs& verbs) {
-  auto [verb, sub] = verbs.add<Sub>("sub", "Consume a queue, or listen to a topic");
-  verb.add_name("NAME", sub.source, "The queue or topic");
-  const Flag exactly = verb.add("--count", sub.count, count(), "Take exactly this many");
+/// What `sub` and `reply` share. Returns `--exec`.
+Flag add_consumer_flags(const Syntax& verb, Sub& sub, const std::string& exec_help) {
+  const Flag exactly = verb.add("--count", sub.count, count(), "Take exactly this many messages");
   verb.add_switch("--drain", sub.drain,
                   "End when nothing is ready. Leaves retries that are not due soon")
       .excludes(exactly);
   verb.add("--idle", sub.idle, duration(), "End after this long with nothing to do");
-  const Flag exec = verb.add("--exec", sub.exec, shell_command(),
-                             "Run this for each message, with the body on its standard input");
-  verb.add("--concurrency", sub.options.concurrency, count(1024),
-           "How many commands run at once. Default: 1")
+  const Flag exec = verb.add("--exec", sub.exec, shell_command(), exec_help);
+  verb.add("--concurrency", sub.options.concurrency,
+           Kind<Concurrency>{"N|MIN..MAX", parse_concurrency},
+           "How many commands run at once. A range follows the backlog. Default: 1")
       .needs(exec);
   verb.add("--prefetch", sub.options.prefetch, count(wire::max_prefetch),
-           "How many messages to hold. Default: follows the pace");
+           "How many messages, or batches, to hold. Default: follows the pace");
   verb.add("--lease", sub.options.lease, duration(),
            "How soon others get the messages if this freezes. Default: the queue's");
   verb.add("--handler-timeout", sub.options.handler_timeout, duration(),
@@ -196,6 +269,37 @@ void add_sub(const Verbs& verbs) {
   verb.add("--name", sub.options.name, text("NAME"), "What stats call it. Default: HOST:PID");
   add_routing_flags(verb, sub.options);
   add_flags(verb, sub.options.breaker);
+  return exec;
+}
+
+void add_sub(const Verbs& verbs) {
+  auto [verb, sub] = verbs.add<Sub>("sub", "Consume a queue, or listen to a topic");
+  verb.add_name("NAME", sub.source, "The queue or topic");
+  add_consumer_flags(verb, sub,
+                     "Run this for each message, with the body on its standard input; or for each "
+                     "batch, with a line for each message");
+  add_flags(verb, sub.options.batch);
+}
+
+void add_request(const Verbs& verbs) {
+  auto [verb, request] = verbs.add<Request>("request", "Publish a message and print its replies");
+  verb.add_name("NAME", request.destination,
+                "A queue, or a topic to gather a reply from each queue that it reaches");
+  verb.add("BODY", request.body, text(""), "Default: standard input");
+  verb.add("--timeout", request.options.timeout, duration(),
+           "How long to wait for replies, up to 1h. Default: 30s");
+  verb.add("--max-replies", request.options.max_replies,
+           count(std::numeric_limits<std::uint32_t>::max()),
+           "End as soon as so many are in. Default: one for each queue");
+  add_flags(verb, request.envelope, Sent::as_request);
+}
+
+void add_reply(const Verbs& verbs) {
+  auto [verb, reply] = verbs.add<Sub>("reply", "Answer each request with what a command prints");
+  reply.replies = true;
+  verb.add_name("QUEUE", reply.source, "The queue, or a topic to listen to");
+  add_consumer_flags(verb, reply, "Run this for each request, with the body on its standard input")
+      .required();
 }
 
 void add_peek(const Verbs& verbs) {
@@ -227,8 +331,13 @@ Result<Invocation> parse_flags(int argc, char** argv) {
   add_circuit(verbs.group("circuit", "List, show, open, close or reset shared circuit breakers"));
   add_job(verbs.group("job", "List, show or cancel purges and redrives"));
   add_namespace(verbs.group("namespace", "Create, list or delete namespaces"));
+  add_schedule(verbs.group("schedule", "Create, change, show, pause or delete timed publishes"));
+  add_bucket(
+      verbs.group("bucket", "Keep keys and values: create buckets, put, get, erase or watch"));
   add_pub(verbs);
   add_sub(verbs);
+  add_request(verbs);
+  add_reply(verbs);
   add_peek(verbs);
   add_redrive(verbs);
   verbs.add<Health>("health", "Exit 0 if the broker serves");

@@ -74,4 +74,18 @@ Result<> Input::refill() {
   return {};
 }
 
+Result<std::string> given_or_input(const std::optional<std::string>& given, std::size_t max_bytes,
+                                   const Error& if_too_long) {
+  if (given) {
+    return *given;
+  }
+  const std::atomic<bool> never = false;
+  std::string bytes;
+  const Result<Input::Found> found = Input(max_bytes, never).read_all(bytes);
+  if (!found || *found == Input::Found::too_long) {
+    return fail(found ? if_too_long : found.error());
+  }
+  return bytes;
+}
+
 }  // namespace weir::cli

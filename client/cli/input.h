@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -39,5 +40,9 @@ class Input {
   std::string_view unread_;
   bool ended_ = false;
 };
+
+/// `given`, or else all of standard input.
+Result<std::string> given_or_input(const std::optional<std::string>& given, std::size_t max_bytes,
+                                   const Error& if_too_long);
 
 }  // namespace weir::cli

@@ -1,5 +1,6 @@
 #include "client/cli/intake.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "client/cli/report.h"
@@ -10,12 +11,32 @@ Result<> Intake::open(Client& client, std::string_view source, SubscribeOptions 
                       ManualHandler handler) {
   options.ack_mode = AckMode::manual;
   ManualHandler admitting = [this, handler = std::move(handler)](Lease lease) {
-    if (admit()) {
+    if (admit(1).messages != 0) {
       handler(std::move(lease));
     }
   };
-  Result<Subscription> subscription =
-      client.subscribe(source, std::move(options), std::move(admitting));
+  return keep(client.subscribe(source, std::move(options), std::move(admitting)));
+}
+
+Result<> Intake::open(Client& client, std::string_view source, SubscribeOptions options,
+                      std::function<Handled(const Portion&)> handler) {
+  BatchHandler admitting = [this, handler = std::move(handler)](Batch& batch) {
+    const auto [count, number] = admit(batch.size());
+    if (count == 0) {
+      return release();
+    }
+    Handled handled =
+        handler({{batch.begin(), count}, number, batch.partial() || count < batch.size()});
+    for (std::size_t index = handled.count; index < batch.size(); ++index) {
+      batch.settle(index, release());
+    }
+    finish(count);
+    return std::move(handled.outcome);
+  };
+  return keep(client.subscribe(source, std::move(options), std::move(admitting)));
+}
+
+Result<> Intake::keep(Result<Subscription> subscription) {
   if (subscription) {
     subscription_.emplace(std::move(*subscription));
   }
@@ -23,18 +44,22 @@ Result<> Intake::open(Client& client, std::string_view source, SubscribeOptions 
   return subscription ? Result<>() : fail(subscription.error());
 }
 
-bool Intake::admit() {
+Intake::Admitted Intake::admit(std::size_t offered) {
   std::unique_lock lock(mutex_);
   if (!counts_.open) {
-    return false;
+    return {};
   }
-  ++counts_.unfinished;
-  if (++counts_.admitted == limit_) {
+  const Admitted admitted{
+      limit_ ? std::min<std::uint64_t>(offered, *limit_ - counts_.admitted) : offered,
+      ++admissions_};
+  counts_.unfinished += admitted.messages;
+  counts_.admitted += admitted.messages;
+  if (counts_.admitted == limit_) {
     counts_.open = false;
     lock.unlock();
     stop();
   }
-  return true;
+  return admitted;
 }
 
 void Intake::finish(std::uint64_t count) {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <latch>
 #include <mutex>
 #include <optional>
 #include <string_view>
 
+#include "client/cli/portion.h"
 #include "weir/client.h"
 
 namespace weir::cli {
@@ -27,6 +29,9 @@ class Intake {
   Result<> open(Client& client, std::string_view source, SubscribeOptions options,
                 ManualHandler handler);
   void finish(std::uint64_t count);
+  /// For batches, each of which is finished with when `handler` returns.
+  Result<> open(Client& client, std::string_view source, SubscribeOptions options,
+                std::function<Handled(const Portion&)> handler);
 
   /// Admits no more. `close` returns the first `cause` that is an error.
   void stop(const Result<>& cause = {});
@@ -36,11 +41,19 @@ class Intake {
   Result<> close();
 
  private:
-  bool admit();
+  struct Admitted {
+    std::size_t messages = 0;
+    /// Counts the times that any were admitted.
+    std::uint64_t number = 0;
+  };
+
+  Result<> keep(Result<Subscription> subscription);
+  Admitted admit(std::size_t offered);
 
   const std::optional<std::uint64_t> limit_;
   std::mutex mutex_;
   Counts counts_;
+  std::uint64_t admissions_ = 0;
   Result<> result_;
   /// A handler may start before `subscription_` is set.
   std::latch opened_{1};

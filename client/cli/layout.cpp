@@ -12,15 +12,6 @@ namespace {
 
 using Table = std::vector<std::vector<std::string>>;
 
-std::string cell(const Json& value) {
-  if (value.is_null()) {
-    return "-";
-  }
-  // Text with a line end in it must not pass for another row.
-  const auto* text = value.get_ptr<const std::string*>();
-  return text != nullptr && std::ranges::none_of(*text, absl::ascii_iscntrl) ? *text : dump(value);
-}
-
 std::string align(const Table& table) {
   std::vector<std::size_t> widths(table.front().size());
   for (const auto& row : table) {
@@ -55,6 +46,15 @@ void add_fields(Table& table, const std::string& prefix, const Json& object) {
 
 std::string dump(const Json& value) {
   return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string cell(const Json& value) {
+  if (value.is_null()) {
+    return "-";
+  }
+  // Text with a line end in it must not pass for another row.
+  const auto* text = value.get_ptr<const std::string*>();
+  return text != nullptr && std::ranges::none_of(*text, absl::ascii_iscntrl) ? *text : dump(value);
 }
 
 std::string json_line(const Json& value) {

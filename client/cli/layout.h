@@ -11,6 +11,8 @@ namespace weir::cli {
 using Json = nlohmann::ordered_json;
 
 [[nodiscard]] std::string dump(const Json& value);
+/// Text as it is, unless it has control characters, and anything else as JSON.
+[[nodiscard]] std::string cell(const Json& value);
 [[nodiscard]] std::string json_line(const Json& value);
 
 /// A row for each field, and for each item of a field that is a list. The fields of an inner object

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
+#include "weir/bucket.h"
 #include "weir/definitions.h"
 #include "weir/jobs.h"
 
@@ -27,6 +28,8 @@ template <>
 inline constexpr std::array names<Job::Kind>{"purge", "redrive"};
 template <>
 inline constexpr std::array names<Job::Status>{"running", "done", "cancelled"};
+template <>
+inline constexpr std::array names<Change::Kind>{"put", "erased", "expired"};
 
 template <typename Enum>
 [[nodiscard]] std::string_view name_of(Enum value) {

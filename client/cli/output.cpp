@@ -72,6 +72,19 @@ void append_line(std::string& text, std::string_view line) {
   text += '\n';
 }
 
+std::string verbatim(std::string_view bytes) {
+  if (!output_is_terminal()) {
+    return std::string(bytes);
+  }
+  std::string text;
+  append_line(text, without_line_end(bytes));
+  return text;
+}
+
+std::string_view without_line_end(std::string_view bytes) {
+  return bytes.substr(0, bytes.size() - (bytes.ends_with('\n') ? 1 : 0));
+}
+
 Written write_output(std::string_view text, const std::atomic<bool>& give_up) {
   constexpr int stall_milliseconds = 500;
   std::size_t written = 0;

@@ -20,6 +20,12 @@ namespace weir::cli {
 /// Adds `line` and its end to `text`. For a terminal, control characters in it are escaped.
 void append_line(std::string& text, std::string_view line);
 
+/// The bytes as they are, or for a terminal as `append_line` shows them.
+[[nodiscard]] std::string verbatim(std::string_view bytes);
+
+/// Without the one `\n` that it may end in, as the output of most commands does.
+[[nodiscard]] std::string_view without_line_end(std::string_view bytes);
+
 struct Written {
   std::size_t bytes = 0;
   Result<> result;

@@ -1,5 +1,6 @@
 #include "client/cli/printer.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "client/cli/output.h"
@@ -29,8 +30,15 @@ void Printer::run(const std::stop_token& stop) {
       }
       leases.swap(waiting_);
     }
-    for (std::span<Lease> rest = leases; !rest.empty() && !given_up_;) {
-      rest = rest.subspan(print_block(rest));
+    const auto append = [&](std::size_t index) {
+      append_message(block_, leases[index].delivery(), json_);
+    };
+    const Outcome done = ack();
+    for (std::size_t acked = 0; acked < leases.size() && !given_up_;) {
+      for (const std::size_t printed = print_block(acked, leases.size(), append); acked < printed;
+           ++acked) {
+        leases[acked].settle(done);
+      }
     }
     const std::size_t count = leases.size();
     leases.clear();
@@ -38,12 +46,28 @@ void Printer::run(const std::stop_token& stop) {
   }
 }
 
-std::size_t Printer::print_block(std::span<Lease> leases) {
+Handled Printer::print_batch(const Portion& batch) {
+  const auto append = [&](std::size_t index) {
+    if (json_) {
+      append_line(block_, format_in_batch(batch, index));
+    } else {
+      append_line(block_, batch.messages[index].body());
+    }
+  };
+  std::size_t printed = 0;
+  while (printed < batch.messages.size() && !given_up_) {
+    printed = print_block(printed, batch.messages.size(), append);
+  }
+  return {printed, ack()};
+}
+
+template <typename Append>
+std::size_t Printer::print_block(std::size_t first, std::size_t end, const Append& append) {
   const std::size_t block_bytes = output_block_bytes();
   block_.clear();
   line_ends_.clear();
-  for (const Lease& lease : leases) {
-    append_message(block_, lease.delivery(), json_);
+  for (std::size_t index = first; index < end; ++index) {
+    append(index);
     if (block_.size() > block_bytes && !line_ends_.empty()) {
       block_.resize(line_ends_.back());
       break;
@@ -59,12 +83,7 @@ std::size_t Printer::print_block(std::span<Lease> leases) {
     given_up_ = true;
     intake_.stop(written.result);
   }
-  const Outcome done = ack();
-  std::size_t acked = 0;
-  while (acked < line_ends_.size() && line_ends_[acked] <= written.bytes) {
-    leases[acked++].settle(done);
-  }
-  return acked;
+  return first + (std::ranges::upper_bound(line_ends_, written.bytes) - line_ends_.begin());
 }
 
 }  // namespace weir::cli

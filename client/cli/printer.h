@@ -3,7 +3,6 @@
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
-#include <span>
 #include <string>
 #include <thread>
 #include <vector>
@@ -20,14 +19,18 @@ class Printer {
   Printer(Intake& intake, bool json);
 
   void add(Lease lease);
+  /// Prints on the caller's thread. For one thread at a time, and never beside `add`.
+  Handled print_batch(const Portion& batch);
 
   /// From now on a reader that stalls is not waited for.
   void hurry() { hurried_ = true; }
 
  private:
   void run(const std::stop_token& stop);
-  /// Prints as many as fit in one write, and at least one. Returns how many it acked.
-  std::size_t print_block(std::span<Lease> leases);
+  /// Prints as many of the messages from `first` to `end` as fit in one write, and at least one.
+  /// `append` adds one to `block_`. Returns the first that is not written whole.
+  template <typename Append>
+  std::size_t print_block(std::size_t first, std::size_t end, const Append& append);
 
   Intake& intake_;
   const bool json_;
@@ -37,7 +40,7 @@ class Printer {
   std::condition_variable_any added_;
   std::vector<Lease> waiting_;
 
-  // Only the printer's own thread uses these.
+  // Only the thread that prints uses these.
   bool given_up_ = false;
   std::string block_;
   std::vector<std::size_t> line_ends_;

@@ -10,32 +10,17 @@
 #include "client/cli/refusals.h"
 #include "client/cli/render.h"
 #include "client/cli/report.h"
-#include "proto/wire/limits.h"
+#include "client/cli/sending.h"
 
 namespace weir::cli {
 namespace {
 
-Error too_large(const Pub& command, std::size_t max_bytes) {
-  return {Code::invalid_argument, too_large_reason,
-          fmt::format("the message is larger than the {} bytes that {} takes; {}", max_bytes,
-                      command.destination,
-                      max_bytes < wire::largest_message_bytes
-                          ? "split it, or use a queue with a larger --max-message-bytes"
-                          : "split it")};
-}
-
-Result<> publish_one(Connection& connection, const Pub& command, std::size_t max_bytes) {
-  Message message = command.envelope;
-  if (command.body) {
-    message.body = *command.body;
-  } else {
-    const std::atomic<bool> never = false;
-    const Result<Input::Found> found = Input(max_bytes, never).read_all(message.body);
-    if (!found || *found == Input::Found::too_long) {
-      return fail(found ? too_large(command, max_bytes) : found.error());
-    }
+Result<> publish_one(Connection& connection, const Pub& command, const Destination& destination) {
+  const Result<Message> message = complete(command.envelope, command.body, destination);
+  if (!message) {
+    return fail(message.error());
   }
-  const Result<Published> published = connection.client.publish(command.destination, message);
+  const Result<Published> published = connection.client.publish(command.destination, *message);
   if (!published) {
     return fail(published.error());
   }
@@ -106,7 +91,7 @@ class LineResults {
   Error stop_cause_;
 };
 
-Result<> publish_lines(Connection& connection, const Pub& command, std::size_t max_bytes) {
+Result<> publish_lines(Connection& connection, const Pub& command, const Destination& destination) {
   // If the reader of the confirms goes, what is in flight must still be accounted for.
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   LineResults results(connection.json);
@@ -116,7 +101,7 @@ Result<> publish_lines(Connection& connection, const Pub& command, std::size_t m
   // After this, `results` has heard of every line sent, and this thread may use it.
   const auto catch_up = [&] { static_cast<void>(publisher.flush()); };
 
-  Input input(max_bytes, results.stopped());
+  Input input(destination.max_bytes, results.stopped());
   Message message = command.envelope;
   for (std::uint64_t line = 1;; ++line) {
     const Result<Input::Found> found = input.read_line(message.body);
@@ -136,21 +121,19 @@ Result<> publish_lines(Connection& connection, const Pub& command, std::size_t m
     if (!found || *found == Input::Found::end) {
       return results.conclude();
     }
-    results.add(fail(too_large(command, max_bytes)));
+    results.add(fail(too_large(destination)));
   }
 }
 
 }  // namespace
 
 Result<> execute(Connection& connection, const Pub& command) {
-  const auto queue = find_queue_or_topic(connection.client, command.destination);
-  if (!queue) {
-    return fail(queue.error());
+  const Result<Destination> destination = find_destination(connection.client, command.destination);
+  if (!destination) {
+    return fail(destination.error());
   }
-  const std::size_t max_bytes = (*queue ? (*queue)->settings.max_message_bytes : std::nullopt)
-                                    .value_or(wire::largest_message_bytes);
-  return command.lines ? publish_lines(connection, command, max_bytes)
-                       : publish_one(connection, command, max_bytes);
+  return command.lines ? publish_lines(connection, command, *destination)
+                       : publish_one(connection, command, *destination);
 }
 
 }  // namespace weir::cli

@@ -1,15 +1,14 @@
 #include "client/cli/render.h"
 
-#include <absl/strings/escaping.h>
 #include <fmt/core.h>
 
 #include <cmath>
 
+#include "client/cli/json_fields.h"
 #include "client/cli/layout.h"
 #include "client/cli/names.h"
 #include "client/cli/output.h"
 #include "client/cli/values.h"
-#include "proto/wire/text.h"
 
 namespace weir::cli {
 namespace {
@@ -18,32 +17,9 @@ Json bound(std::uint64_t value) {
   return value == unlimited ? Json("unlimited") : Json(value);
 }
 
-Json describe(const std::optional<Duration>& duration) {
-  return duration ? Json(format_duration(*duration)) : Json();
-}
-
-template <typename T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-Json or_null(const std::string& text) {
-  return text.empty() ? Json() : Json(text);
-}
-
-Json describe(const std::optional<Timestamp>& time) {
-  return time ? Json(format_time(*time)) : Json();
-}
-
 template <typename Enum>
 Json choice(const std::optional<Enum>& value) {
   return value ? Json(name_of(*value)) : Json();
-}
-
-void add_unless_null(Json& object, const char* name, Json value) {
-  if (!value.is_null()) {
-    object[name] = std::move(value);
-  }
 }
 
 double rate(const Meter& meter) {
@@ -60,11 +36,11 @@ Json describe(const BreakerSettings& breaker) {
   }
   return {{"circuit", or_null(breaker.circuit)},
           {"threshold", or_null(breaker.threshold)},
-          {"window", describe(breaker.window)},
+          {"window", or_null(breaker.window)},
           {"error_types", breaker.error_types},
-          {"trip_timeout", describe(breaker.trip_timeout)},
+          {"trip_timeout", or_null(breaker.trip_timeout)},
           {"probes", or_null(breaker.probes)},
-          {"probe_timeout", describe(breaker.probe_timeout)}};
+          {"probe_timeout", or_null(breaker.probe_timeout)}};
 }
 
 Json describe(const BreakerInfo::Transition& transition) {
@@ -75,7 +51,7 @@ Json describe(const BreakerInfo::Transition& transition) {
 
 Json describe(const BreakerInfo& breaker) {
   Json object{{"circuit", nullptr},           {"state", to_string(breaker.state)},
-              {"forced", breaker.forced},     {"open_until", describe(breaker.open_until)},
+              {"forced", breaker.forced},     {"open_until", or_null(breaker.open_until)},
               {"failures", breaker.failures}, {"consumers", breaker.consumers},
               {"trips", breaker.trips}};
   object.update(describe(breaker.settings));
@@ -121,37 +97,33 @@ Json describe(const QueueStats& stats) {
 
 Json describe(const QueueInfo& queue) {
   const QueueSettings& settings = queue.settings;
-  Json object{{"name", queue.name},
-              {"ready", queue.ready},
-              {"leased", queue.leased},
-              {"delayed", queue.delayed},
-              {"retrying", queue.retrying},
-              {"bytes", queue.bytes},
-              {"subscribers", queue.subscribers},
+  Json object{{"name", queue.name},         {"ready", queue.ready},
+              {"leased", queue.leased},     {"delayed", queue.delayed},
+              {"retrying", queue.retrying}, {"demand", queue.stats.demand},
+              {"bytes", queue.bytes},       {"subscribers", queue.subscribers},
               {"paused", queue.paused}};
   object.update(describe(queue.stats));
-  object.update(
-      {{"temporary", queue.temporary},
-       {"transient", settings.transient.value_or(false)},
-       {"lease", describe(settings.lease)},
-       {"max_attempts", bound(settings.max_attempts.value_or(unlimited))},
-       {"backoff", describe(settings.backoff)},
-       {"max_backoff", describe(settings.max_backoff)},
-       {"dead_letter", settings.dead_letter.value_or("")},
-       {"max_message_bytes", settings.max_message_bytes.value_or(0)},
-       {"max_messages", bound(settings.max_messages.value_or(unlimited))},
-       {"max_bytes", bound(settings.max_bytes.value_or(unlimited))},
-       {"reclaim_grace", describe(settings.reclaim_grace)},
-       {"breaker", describe(settings.breaker)},
-       {"delay", describe(settings.delay)},
-       {"ttl", settings.ttl == Duration::zero() ? bound(unlimited) : describe(settings.ttl)},
-       {"on_expiry", choice(settings.on_expiry)},
-       {"when_full", choice(settings.when_full)},
-       {"single_active", settings.single_active.value_or(false)},
-       {"rate_limit", format_rate(settings.rate_limit.value_or(Rate()))},
-       {"dedup_window", describe(settings.dedup_window)},
-       {"dedup_by_content", settings.dedup_by_content.value_or(false)},
-       {"on_dead_letter", choice(settings.on_dead_letter)}});
+  object.update({{"temporary", queue.temporary},
+                 {"transient", settings.transient.value_or(false)},
+                 {"lease", or_null(settings.lease)},
+                 {"max_attempts", bound(settings.max_attempts.value_or(unlimited))},
+                 {"backoff", or_null(settings.backoff)},
+                 {"max_backoff", or_null(settings.max_backoff)},
+                 {"dead_letter", settings.dead_letter.value_or("")},
+                 {"max_message_bytes", settings.max_message_bytes.value_or(0)},
+                 {"max_messages", bound(settings.max_messages.value_or(unlimited))},
+                 {"max_bytes", bound(settings.max_bytes.value_or(unlimited))},
+                 {"reclaim_grace", or_null(settings.reclaim_grace)},
+                 {"breaker", describe(settings.breaker)},
+                 {"delay", or_null(settings.delay)},
+                 {"ttl", describe_ttl(settings.ttl)},
+                 {"on_expiry", choice(settings.on_expiry)},
+                 {"when_full", choice(settings.when_full)},
+                 {"single_active", settings.single_active.value_or(false)},
+                 {"rate_limit", format_rate(settings.rate_limit.value_or(Rate()))},
+                 {"dedup_window", or_null(settings.dedup_window)},
+                 {"dedup_by_content", settings.dedup_by_content.value_or(false)},
+                 {"on_dead_letter", choice(settings.on_dead_letter)}});
   return object;
 }
 
@@ -162,7 +134,7 @@ Json describe(const TopicInfo& topic) {
   } else {
     object["unrouted"] = choice(topic.settings.unrouted);
   }
-  object["dedup_window"] = describe(topic.settings.dedup_window);
+  object["dedup_window"] = or_null(topic.settings.dedup_window);
   object["dedup_by_content"] = topic.settings.dedup_by_content.value_or(false);
   object["listeners"] = topic.listeners;
   object["binding_count"] = topic.binding_count;
@@ -184,11 +156,7 @@ Json describe(const Binding& binding, bool json) {
 Json describe(const Delivery& delivery) {
   Json object = Json::object();
   object["id"] = delivery.id();
-  if (const std::string_view body = delivery.body(); wire::is_utf8(body)) {
-    object["body"] = body;
-  } else {
-    object["body_base64"] = absl::Base64Escape({body.data(), body.size()});
-  }
+  add_bytes(object, "body", delivery.body());
   object["headers"] = delivery.headers();
   object["routing_key"] = delivery.routing_key();
   object["message_group"] = delivery.message_group();
@@ -205,15 +173,15 @@ Json describe(const Delivery& delivery) {
   if (const std::uint32_t priority = delivery.priority(); priority != 0) {
     object["priority"] = priority;
   }
-  add_unless_null(object, "delay", describe(delivery.delay()));
-  add_unless_null(object, "due_time", describe(delivery.due_time()));
-  add_unless_null(object, "ttl", describe(delivery.ttl()));
+  add_unless_null(object, "delay", or_null(delivery.delay()));
+  add_unless_null(object, "due_time", or_null(delivery.due_time()));
+  add_unless_null(object, "ttl", or_null(delivery.ttl()));
   // So that a ready message looks the same to `peek` as to `sub`.
   if (const auto state = delivery.state(); state != State::ready) {
     add_unless_null(object, "state", choice(state));
   }
-  add_unless_null(object, "ready_time", describe(delivery.ready_time()));
-  add_unless_null(object, "expire_time", describe(delivery.expire_time()));
+  add_unless_null(object, "ready_time", or_null(delivery.ready_time()));
+  add_unless_null(object, "expire_time", or_null(delivery.expire_time()));
   if (const auto error = delivery.last_error()) {
     object["last_error"] = describe(*error);
   }
@@ -240,8 +208,8 @@ Json describe(const Filter& filter) {
   add_unless_null(object, "reason", or_null(filter.reason));
   add_unless_null(object, "error_type", or_null(filter.error_type));
   add_unless_null(object, "source", or_null(filter.source));
-  add_unless_null(object, "since", describe(filter.since));
-  add_unless_null(object, "before", describe(filter.before));
+  add_unless_null(object, "since", or_null(filter.since));
+  add_unless_null(object, "before", or_null(filter.before));
   add_unless_null(object, "where", filter.where.empty() ? Json() : Json(filter.where));
   add_unless_null(object, "message_group", or_null(filter.message_group));
   return object;
@@ -289,6 +257,19 @@ void append_message(std::string& text, const Delivery& delivery, bool json) {
   } else {
     append_line(text, delivery.body());
   }
+}
+
+std::string format_in_batch(const Portion& batch, std::size_t index) {
+  Json object = describe(batch.messages[index]);
+  object["batch"] = {
+      {"number", batch.number}, {"size", batch.messages.size()}, {"partial", batch.partial}};
+  return dump(object);
+}
+
+std::string render(const Gathered::Reply& reply) {
+  Json object = describe(reply.message);
+  object["queue"] = or_null(reply.queue);
+  return json_line(object);
 }
 
 std::string render(const QueueInfo& queue, bool json) {
@@ -344,6 +325,7 @@ std::string render(const std::vector<QueueInfo>& queues, bool json) {
                       "bytes",
                       "subscribers",
                       "transient",
+                      "demand",
                       "oldest",
                       {"published_per_second", "in/s"},
                       {"acked_per_second", "acked/s"},

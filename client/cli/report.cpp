@@ -71,6 +71,10 @@ void note(std::string_view text) {
   say(fmt::format("weir: {}\n", text));
 }
 
+void note_reconnecting(const Error& cause) {
+  note("reconnecting, since " + cause.message.substr(0, cause.message.find(';')));
+}
+
 Result<> ask_before(std::string_view action) {
   if (isatty(STDIN_FILENO) == 0) {
     return misuse(fmt::format("add --yes to {}", action));

@@ -33,6 +33,9 @@ using Failed = tl::unexpected<Error>;
 /// Writes one line. Any thread may call.
 void note(std::string_view text);
 
+/// Leaves out the advice that the error has for a caller that gives up.
+void note_reconnecting(const Error& cause);
+
 /// Asks on a terminal before `action`, such as "delete topic events". Elsewhere it fails.
 Result<> ask_before(std::string_view action);
 

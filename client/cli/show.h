@@ -18,4 +18,13 @@ Result<> show_changed(const Connection& connection, const Result<T>& changed) {
   return changed && !connection.json ? Result<>() : show(connection, changed);
 }
 
+/// Asks unless `yes`, in the words that `action` has for what was found.
+template <typename T, typename Action>
+Result<> allow_deletion(const Result<T>& found, bool yes, Action action) {
+  if (!found) {
+    return fail(found.error());
+  }
+  return yes ? Result<>() : ask_before(action(*found));
+}
+
 }  // namespace weir::cli

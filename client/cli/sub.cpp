@@ -51,7 +51,10 @@ SubscribeOptions options_for(const Connection& connection, const Sub& command,
   constexpr std::uint32_t file_prefetch = 10'000;
   SubscribeOptions options = command.options;
   if (!options.prefetch && !command.exec && output_is_file()) {
-    options.prefetch = file_prefetch;
+    options.prefetch =
+        command.in_batches()
+            ? std::max(2U, file_prefetch / options.batch.size.value_or(wire::default_batch_size))
+            : file_prefetch;
   }
   if (options.prefetch && command.count) {
     options.prefetch = std::min<std::uint64_t>(*options.prefetch, *command.count);
@@ -72,9 +75,11 @@ SubscribeOptions options_for(const Connection& connection, const Sub& command,
     } else if ((unreachable || error.reason == "LEASE_LOST") &&
                Clock::now() >= silent_until[error.reason]) {
       silent_until[error.reason] = Clock::now() + std::chrono::seconds(1);
-      note(error.code == Code::unavailable
-               ? "reconnecting, since " + error.message.substr(0, error.message.find(';'))
-               : error.message);
+      if (error.code == Code::unavailable) {
+        note_reconnecting(error);
+      } else {
+        note(error.message);
+      }
     }
   };
   options.on_dropped = [](std::uint64_t count) {
@@ -91,18 +96,78 @@ SubscribeOptions options_for(const Connection& connection, const Sub& command,
   return options;
 }
 
-void handle_by_command(Intake& intake, const std::string& command, Lease lease) {
-  const Result<Outcome> outcome = run_command(command, lease.delivery());
+void note_failure(const std::string& what, const Outcome& outcome) {
+  note(fmt::format("{}: {}, so it is {}", what, outcome.error.text,
+                   outcome.action == Outcome::Action::reject ? "dead-lettered" : "nacked"));
+}
+
+bool is_given_up(const Delivery& delivery) {
+  return delivery.stop_token().stop_requested();
+}
+
+void send_reply(Lease& lease, Outcome outcome) {
+  if (lease.delivery().reply_to().empty()) {
+    note(fmt::format("message {} has no reply_to, so it is acked with no reply",
+                     lease.delivery().id()));
+  }
+  if (const Result<> sent = lease.settle_and_wait(std::move(outcome)); !sent) {
+    note("a reply failed: " + sent.error().message);
+  }
+}
+
+void handle_by_command(Intake& intake, const Sub& command, Lease lease) {
+  const Delivery& delivery = lease.delivery();
+  Result<Outcome> outcome =
+      (command.replies ? run_for_reply : run_command)(*command.exec, delivery);
   if (!outcome) {
     intake.stop(fail(outcome.error()));
-  } else if (outcome->action != Outcome::Action::ack &&
-             !lease.delivery().stop_token().stop_requested()) {
-    note(fmt::format("message {}, attempt {}: {}, so it is {}", lease.delivery().id(),
-                     lease.delivery().attempt(), outcome->error.text,
-                     outcome->action == Outcome::Action::reject ? "dead-lettered" : "nacked"));
+    lease.settle(release());
+  } else if (outcome->action == Outcome::Action::ack && command.replies) {
+    send_reply(lease, std::move(*outcome));
+  } else {
+    if (outcome->action != Outcome::Action::ack && !is_given_up(delivery)) {
+      note_failure(fmt::format("message {}, attempt {}", delivery.id(), delivery.attempt()),
+                   *outcome);
+    }
+    lease.settle(std::move(*outcome));
   }
-  lease.settle(outcome.value_or(release()));
   intake.finish(1);
+}
+
+Handled handle_by_command(Intake& intake, const Sub& command, const Portion& batch, bool json) {
+  Result<Outcome> outcome =
+      run_for_batch(*command.exec, batch, command.options.batch.by_group, json);
+  if (!outcome) {
+    intake.stop(fail(outcome.error()));
+    return {};
+  }
+  if (outcome->action != Outcome::Action::ack) {
+    // The command was ended for one message's sake, which the others must not pay for.
+    if (std::ranges::any_of(batch.messages, is_given_up)) {
+      return {};
+    }
+    note_failure(fmt::format("the batch of {} from message {}", batch.messages.size(),
+                             batch.messages.front().id()),
+                 *outcome);
+  }
+  return {batch.messages.size(), std::move(*outcome)};
+}
+
+Result<> open_intake(Intake& intake, Printer& printer, Connection& connection, const Sub& command,
+                     const SubscribeOptions& options) {
+  if (command.in_batches()) {
+    return intake.open(connection.client, command.source, options, [&](const Portion& batch) {
+      return command.exec ? handle_by_command(intake, command, batch, connection.json)
+                          : printer.print_batch(batch);
+    });
+  }
+  return intake.open(connection.client, command.source, options, [&](Lease lease) {
+    if (command.exec) {
+      handle_by_command(intake, command, std::move(lease));
+    } else {
+      printer.add(std::move(lease));
+    }
+  });
 }
 
 }  // namespace
@@ -126,15 +191,8 @@ Result<> execute(Connection& connection, const Sub& command) {
   std::atomic<bool> tripped = false;
   Intake intake(command.count);
   Printer printer(intake, connection.json);
-  const auto handle = [&](Lease lease) {
-    if (command.exec) {
-      handle_by_command(intake, *command.exec, std::move(lease));
-    } else {
-      printer.add(std::move(lease));
-    }
-  };
   const SubscribeOptions options = options_for(connection, command, tripped);
-  if (Result<> opened = intake.open(connection.client, command.source, options, handle); !opened) {
+  if (Result<> opened = open_intake(intake, printer, connection, command, options); !opened) {
     return opened;
   }
   if (is_topic) {
@@ -145,7 +203,7 @@ Result<> execute(Connection& connection, const Sub& command) {
   }
 
   const Duration tick(command.count || command.drain ? 10 : 100);
-  Ending ending(connection, command);
+  Ending ending(connection, command, is_topic);
   Progress progress("received", !command.exec && output_is_file());
   for (auto counts = intake.counts(); counts.open || counts.unfinished > 0;
        counts = intake.counts()) {

@@ -70,9 +70,10 @@ Syntax Syntax::add_verb(const std::string& name, const std::string& help,
   return verb;
 }
 
-Syntax Syntax::section(std::string heading) const {
+Syntax Syntax::section(std::string heading, bool* given) const {
   Syntax same = *this;
   same.heading_ = std::move(heading);
+  same.given_ = given;
   return same;
 }
 
@@ -82,7 +83,11 @@ void Syntax::add_name(const std::string& name, std::string& target, const std::s
 
 Flag Syntax::add_value(const std::string& name, const std::string& kind, const std::string& help,
                        std::function<Result<>(std::string_view)> take) const {
-  const auto read = [name, take_one = std::move(take)](const CLI::results_t& values) {
+  const auto read = [name, given = given_,
+                     take_one = std::move(take)](const CLI::results_t& values) {
+    if (given != nullptr) {
+      *given = true;
+    }
     for (const std::string& value : values) {
       if (const Result<> taken = take_one(value); !taken) {
         throw CLI::ValidationError(name, taken.error().message);

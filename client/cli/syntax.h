@@ -52,8 +52,9 @@ class Syntax {
   /// `chosen` is called once the verb's flags are read.
   [[nodiscard]] Syntax add_verb(const std::string& name, const std::string& help,
                                 std::function<void()> chosen = {}) const;
-  /// The same level, whose further flags the help lists under `heading`.
-  [[nodiscard]] Syntax section(std::string heading) const;
+  /// The same level, whose further flags the help lists under `heading`. `given` is set if any of
+  /// those that take a value is.
+  [[nodiscard]] Syntax section(std::string heading, bool* given = nullptr) const;
 
   /// Adds a flag with a value, or a positional argument if `name` has no dashes.
   template <typename Target, typename T>
@@ -88,6 +89,7 @@ class Syntax {
 
   std::shared_ptr<CLI::App> app_;
   std::string heading_ = "Options";
+  bool* given_ = nullptr;
 };
 
 }  // namespace weir::cli

@@ -145,6 +145,18 @@ Result<std::uint64_t> parse_count(std::string_view text, std::uint64_t most) {
   return count;
 }
 
+Result<Concurrency> parse_concurrency(std::string_view text) {
+  constexpr std::uint64_t most = 1024;
+  const std::size_t dots = text.find("..");
+  const auto min = parse_count(text.substr(0, dots), most);
+  const auto max = dots == std::string_view::npos ? min : parse_count(text.substr(dots + 2), most);
+  if (!min || !max || *min > *max) {
+    return misuse(fmt::format("{} is not a number from 1 to {}, or a rising range like 2..32",
+                              wire::quote(text), most));
+  }
+  return Concurrency(static_cast<std::uint32_t>(*min), static_cast<std::uint32_t>(*max));
+}
+
 Result<std::pair<std::string, std::string>> parse_header(std::string_view text) {
   const std::size_t equals = text.find('=');
   if (equals == 0 || equals == std::string_view::npos) {

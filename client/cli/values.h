@@ -9,6 +9,7 @@
 #include "weir/jobs.h"
 #include "weir/message.h"
 #include "weir/result.h"
+#include "weir/subscription.h"
 
 /// The values that flags take. Each error says what to write instead.
 namespace weir::cli {
@@ -35,6 +36,9 @@ Result<std::uint64_t> parse_size(std::string_view text);
 
 /// From 1 to `most`.
 Result<std::uint64_t> parse_count(std::string_view text, std::uint64_t most);
+
+/// `N` or `MIN..MAX`.
+Result<Concurrency> parse_concurrency(std::string_view text);
 
 /// `NAME=VALUE`.
 Result<std::pair<std::string, std::string>> parse_header(std::string_view text);

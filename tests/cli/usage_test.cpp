@@ -61,6 +61,16 @@ TEST_CASE("a wrong command line exits 2 and says what to write, without needing 
       {"weir sub q --prefetch 65536", "the most is 65535"},
       {"weir sub q --concurrency 2", "--exec"},
       {"weir sub q --exec ''", "--exec"},
+      {"weir sub q --exec true --concurrency 4..2", "like 2..32"},
+      {"weir sub q --exec true --concurrency 0..2", "like 2..32"},
+      {"weir sub q --exec true --concurrency 2..", "like 2..32"},
+      {"weir sub q --batch-size 10001", "the most is 10000"},
+      {"weir request q body --delay 1s", "--delay"},
+      {"weir reply q", "--exec is required"},
+      {"weir schedule create s --cron @daily --interval 1s", "excludes"},
+      {"weir schedule create s --dedup-id once", "--dedup-id"},
+      {"weir bucket put b '' value", "empty"},
+      {"weir bucket put b k v --if-absent --if-revision 1", "excludes"},
       {"weir health --server localhost", "HOST:PORT"},
       {"WEIR_SERVER=localhost weir health", "WEIR_SERVER"},
       {"weir serve --max-transient-bytes lots", "not a size"},
@@ -101,10 +111,28 @@ TEST_CASE("client flags work before or after the verb, and beat the environment"
 
 TEST_CASE("a name that does not exist exits 3") {
   const Shell shell;
-  for (const std::string verb :
-       {"queue show absent", "queue delete absent", "topic show absent", "topic delete absent -y",
-        "topic bind absent absent", "pub absent body", "pub absent --lines", "sub absent",
-        "peek absent"}) {
+  for (const std::string verb : {"queue show absent",
+                                 "queue delete absent",
+                                 "topic show absent",
+                                 "topic delete absent -y",
+                                 "topic bind absent absent",
+                                 "pub absent body",
+                                 "pub absent --lines",
+                                 "sub absent",
+                                 "peek absent",
+                                 "request absent body",
+                                 "reply absent --exec cat",
+                                 "schedule show absent",
+                                 "schedule pause absent",
+                                 "schedule delete absent -y",
+                                 "schedule create s --destination absent --interval 1s",
+                                 "bucket show absent",
+                                 "bucket delete absent -y",
+                                 "bucket put absent k v",
+                                 "bucket get absent k",
+                                 "bucket erase absent k",
+                                 "bucket keys absent",
+                                 "bucket watch absent"}) {
     INFO(verb);
     const Finished finished = shell.run("weir " + verb);
     CHECK(finished.status == 3);
