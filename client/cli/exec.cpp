@@ -291,7 +291,7 @@ Result<Outcome> run_for_reply(const std::string& command, const Delivery& reques
     return fail(status.error());
   }
   if (reply.body.size() > wire::largest_message_bytes) {
-    return nack(too_large_reason, "the command printed more than the 64 MiB that a reply can hold");
+    return nack(too_large_reason, "the command printed more than any message can hold");
   }
   Result<Outcome> outcome = outcome_of(command, *status);
   if (!outcome || outcome->action != Outcome::Action::ack) {

@@ -276,8 +276,7 @@ void add_sub(const Verbs& verbs) {
   auto [verb, sub] = verbs.add<Sub>("sub", "Consume a queue, or listen to a topic");
   verb.add_name("NAME", sub.source, "The queue or topic");
   add_consumer_flags(verb, sub,
-                     "Run this for each message, with the body on its standard input; or for each "
-                     "batch, with a line for each message");
+                     "Run this for each message or batch, with the bodies on its standard input");
   add_flags(verb, sub.options.batch);
 }
 

@@ -37,7 +37,7 @@ void add_fields(Table& table, const std::string& prefix, const Json& object) {
       continue;
     }
     for (const Json& item : field.value()) {
-      table.push_back({prefix + field.key(), cell(item)});
+      table.push_back({cell(prefix + field.key()), cell(item)});
     }
   }
 }

@@ -97,11 +97,15 @@ Json describe(const QueueStats& stats) {
 
 Json describe(const QueueInfo& queue) {
   const QueueSettings& settings = queue.settings;
-  Json object{{"name", queue.name},         {"ready", queue.ready},
-              {"leased", queue.leased},     {"delayed", queue.delayed},
-              {"retrying", queue.retrying}, {"demand", queue.stats.demand},
-              {"bytes", queue.bytes},       {"subscribers", queue.subscribers},
-              {"paused", queue.paused}};
+  Json object{{"name", queue.name},
+              {"ready", queue.ready},
+              {"leased", queue.leased},
+              {"delayed", queue.delayed},
+              {"retrying", queue.retrying},
+              {"bytes", queue.bytes},
+              {"subscribers", queue.subscribers},
+              {"paused", queue.paused},
+              {"demand", queue.stats.demand}};
   object.update(describe(queue.stats));
   object.update({{"temporary", queue.temporary},
                  {"transient", settings.transient.value_or(false)},

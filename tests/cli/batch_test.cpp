@@ -1,3 +1,7 @@
+#include <fmt/core.h>
+
+#include <list>
+
 #include "tests/cli/shell.h"
 #include "tests/support/eventually.h"
 #include "weir/client.h"
@@ -74,30 +78,38 @@ TEST_CASE("a batch's command reads exact bytes even when sub is on a terminal") 
 
 TEST_CASE("drain and idle wait for a batch that is filling, and groups come apart") {
   const Shell shell;
-  // The wait is longer than a drain gives to stragglers.
-  CHECK(shell.ok(R"sh(show='echo $WEIR_BATCH_GROUP $WEIR_BATCH_PARTIAL $(cat)'
-    for end in --drain --idle=10ms; do for kind in --batch-by-group --prefetch=1; do
-      ( q=q$end$kind; q=${q//=/}; weir queue create $q
-        for body in a1 b1 a2; do weir pub $q $body --message-group ${body:0:1}; done
-        weir sub $q $end $kind --batch-size 2 --batch-wait 2s --exec "$show" > out$q ) &
-    done; done; wait; cat out*)sh") ==
-        "a false a1 a2\nb true b1\nfalse a1 b1\ntrue a2\n"
-        "a false a1 a2\nb true b1\nfalse a1 b1\ntrue a2\n");
+  Client client({.servers = {shell.broker.address()}});
+  std::list<Process> subs;
+  for (const char* flags : {"--drain", "--idle 10ms"}) {
+    for (const char* kind : {"--batch-by-group", ""}) {
+      const std::string queue = std::to_string(subs.size());
+      REQUIRE(client.create_queue(queue));
+      REQUIRE(client.transact({}, {{queue, {.body = "a1", .message_group = "a"}},
+                                   {queue, {.body = "b1", .message_group = "b"}},
+                                   {queue, {.body = "a2", .message_group = "a"}}}));
+      // The wait is longer than a drain gives to stragglers.
+      subs.emplace_back(
+          shell.aimed(fmt::format("weir sub {} {} {} --batch-size 2 --batch-wait 2s "
+                                  "--exec 'echo $WEIR_BATCH_GROUP $WEIR_BATCH_PARTIAL $(cat)'",
+                                  queue, flags, kind)));
+    }
+  }
+  for (auto sub = subs.begin(); sub != subs.end();) {
+    CHECK(sub++->wait().out == "a false a1 a2\nb true b1\n");
+    CHECK(sub++->wait().out == "false a1 b1\ntrue a2\n");
+  }
 }
 
 TEST_CASE("an idle listener waits for the batch of a message that came in time") {
   const Shell shell;
-  // The first message's command publishes the second, which so comes before the idle time begins.
-  Process sub(shell.aimed(R"sh(weir topic create t --unrouted drop
-    exec weir sub t --idle 10ms --batch-size 2 --batch-wait 1s \
-      --exec 'read body; echo $body; [ $body = second ] || weir pub t second')sh"));
-  REQUIRE(eventually([&] { return has(sub.err(), "listening"); }));
   Client client({.servers = {shell.broker.address()}});
-  REQUIRE(client.transact({}, {{"t", {.body = "first"}}, {"t", {.body = "filler"}}}));
-  const Finished finished = sub.wait();
-  // On a starved machine it may have ended before the first came.
-  CHECK(finished.out != "first\n");
-  CHECK(finished.status == 0);
+  // The first batch's command publishes the last message, before the idle time begins.
+  Process sub(shell.aimed(R"sh(weir topic create t
+    exec weir sub t --count 3 --idle 2s --batch-size 2 --batch-wait 2500ms \
+      --exec 'cat; $WEIR_BATCH_PARTIAL || weir pub t 3')sh"));
+  REQUIRE(eventually([&] { return has(sub.err(), "listening"); }));
+  REQUIRE(client.transact({}, {{"t", {.body = "1"}}, {"t", {.body = "2"}}}));
+  CHECK(sub.wait().out == numbers(1, 3));
 }
 
 TEST_CASE("output that fails within a batch loses none of it") {
