@@ -66,7 +66,7 @@ TEST_CASE("five million rows migrate once each in flat memory, while all three a
 
   // The target would hide a row that was published twice. The count does not.
   const Finished head = run(fmt::format("head -n {} '{}' | wc -c", backlog, source));
-  CHECK(crew.value_of("migration.progress", "offset") + "\n" == head.out);
+  CHECK(crew.value_of("migration.progress", source) + "\n" == head.out);
   CHECK(crew.size_of(queue) == backlog);
 
   REQUIRE(client.resume_queue(queue));

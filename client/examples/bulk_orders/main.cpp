@@ -32,7 +32,7 @@ void define(weir::Client& client) {
   must(client.bind(orders, {.queue = standard, .routing_key = "standard"}));
   must(client.bind(orders, {.queue = express, .routing_key = "express"}));
 
-  weir::QueueSettings patient{.max_attempts = weir::unlimited, .backoff = 100ms, .max_backoff = 5s};
+  weir::QueueSettings patient{.max_attempts = weir::unlimited, .backoff = 100ms, .max_backoff = 1s};
   must(client.create_queue(batches, patient));
   // Ticks do not pile up while the partner is down.
   patient.max_messages = 1;

@@ -16,7 +16,6 @@ using program::must;
 
 constexpr const char* queue = "migration.rows";
 constexpr const char* progress = "migration.progress";
-constexpr const char* offset_key = "offset";
 
 weir::Client connect() {
   weir::Client client = program::connect();
@@ -32,7 +31,7 @@ int read_rows(const char* path) {
   std::ifstream source(path);
   weir::Client client = connect();
   while (true) {
-    const weir::Entry offset = must(client.bucket(progress).get(offset_key))
+    const weir::Entry offset = must(client.bucket(progress).get(path))
                                    .value_or(weir::Entry{.value = "0", .revision = weir::absent});
     std::streamoff next = std::stoll(offset.value);
     source.seekg(next);
@@ -54,7 +53,7 @@ int read_rows(const char* path) {
     // The condition fails if a reader that was killed still had a page on its way.
     const auto sent = client.transact({}, page,
                                       {{.bucket = progress,
-                                        .key = offset_key,
+                                        .key = path,
                                         .value = std::to_string(next),
                                         .if_revision = offset.revision}});
     if (!sent && sent.error().reason != "CONDITION_FAILED" && sent.error().reason != "QUEUE_FULL") {

@@ -70,8 +70,8 @@ weir::Duration time_allowed(const weir::Delivery& start) {
 
 weir::Outcome coordinate(const weir::Bucket& bucket, const weir::Delivery& event) {
   const std::string_view trip = event.message_group();
-  if (trip.empty()) {
-    return weir::reject("the message has no group to name its trip");
+  if (trip.empty() || trip.size() > 1000) {
+    return weir::reject("a message's group must name its trip, in 1 to 1,000 bytes");
   }
   const auto stored = bucket.get(trip);
   if (!stored) {
