@@ -2,8 +2,8 @@ find_package(nlohmann_json CONFIG REQUIRED)
 
 # Everything that knows no particular broker.
 add_library(weir_bench_harness
-  body.cpp checker.cpp contest.cpp json.cpp machine.cpp markdown.cpp metric.cpp results.cpp
-  scratch.cpp server.cpp statistics.cpp turn.cpp watchdog.cpp)
+  body.cpp checker.cpp contest.cpp json.cpp key_user.cpp machine.cpp markdown.cpp metric.cpp
+  results.cpp scratch.cpp server.cpp statistics.cpp turn.cpp watchdog.cpp)
 target_include_directories(weir_bench_harness PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(weir_bench_harness
   PUBLIC fmt::fmt Threads::Threads PRIVATE nlohmann_json::nlohmann_json)

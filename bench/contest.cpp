@@ -85,8 +85,8 @@ bool is_share_of_plain(const Target& target) {
 
 Round play_round(const Workload& workload, const Plan& plan) {
   // The machine's speed drifts, so what a feature is compared with takes turns with it.
-  const Contestant control{std::string(plain_workload), plan.contestants.front().start};
-  const Workload plain{.name = control.name};
+  const Workload plain = workload.control();
+  const Contestant control{plain.name, plan.contestants.front().start};
   std::deque<Seat> seats;
   for (const Contestant& contestant : plan.contestants) {
     if (contestant.enters(workload)) {
@@ -117,6 +117,8 @@ Results run_contest(const Plan& plan) {
   for (Workload workload : plan.workloads) {
     if (workload.sending == Sending::paced) {
       set_pace(workload, results);
+    } else if (workload.keys != 0) {
+      workload.description += fmt::format(", over {} keys", workload.keys);
     }
     results.rounds.push_back(play_round(workload, plan));
   }

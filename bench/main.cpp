@@ -52,6 +52,7 @@ int run(int argc, char** argv) {
   double seconds = plan.turn_length.count();
   std::string scratch = plan.scratch;
   std::string json_path;
+  std::uint32_t keys = default_keys;
   bool listing = false;
 
   CLI::App app("Measures Weir beside other brokers, which it finds on PATH and runs on loopback.");
@@ -63,6 +64,9 @@ int run(int argc, char** argv) {
       ->capture_default_str();
   app.add_option("--seconds", seconds, "How long a turn sends, after warming up for a fifth of it")
       ->check(CLI::Range(0.01, 3600.0))
+      ->capture_default_str();
+  app.add_option("--keys", keys, "How many keys a bucket has")
+      ->check(CLI::Range(1000, 10'000'000))
       ->capture_default_str();
   app.add_option("--scratch", scratch, "A folder on the disk to measure")
       ->check(CLI::ExistingDirectory)
@@ -80,6 +84,9 @@ int run(int argc, char** argv) {
   }
   if (app.count("--workload") == 0) {
     std::erase_if(plan.workloads, std::mem_fn(&Workload::on_request));
+  }
+  for (Workload& workload : plan.workloads) {
+    workload.keys = workload.keys == 0 ? 0 : keys;
   }
   plan.turn_length = Seconds(seconds);
   plan.scratch = scratch;

@@ -151,7 +151,7 @@ std::string heading(const Results& results) {
   std::set<std::string> versions;
   for (const Round& round : results.rounds) {
     for (const Entry& entry : round.entries) {
-      if (!entry.version.empty() && entry.contestant != plain_workload) {
+      if (!entry.version.empty() && entry.contestant != round.workload.control().name) {
         versions.insert(entry.contestant + " " + entry.version);
       }
     }
@@ -159,7 +159,8 @@ std::string heading(const Results& results) {
   return fmt::format(
       "- Machine: {}\n- Brokers: {}\n"
       "- Turns: {} of {} s each. Figures are their medians, with range over median in brackets.\n"
-      "- CPU is per delivery. Ratios count only peers of Weir's own class.\n",
+      "- CPU is per delivery, and a bucket's read or write counts as one.\n"
+      "- Ratios count only peers of Weir's own class.\n",
       results.machine, fmt::join(versions, ", "), results.repeats, results.turn_length.count());
 }
 

@@ -73,7 +73,7 @@ std::optional<Standing> Round::standing(Metric metric, const Bound& bound) const
     } else if (bound.against == Against::rabbitmq) {
       other = find("rabbitmq");
     } else {
-      other = find(plain_workload);
+      other = find(workload.control().name);
     }
     const std::optional<double> divisor = figure_of(other, metric);
     if (!divisor) {

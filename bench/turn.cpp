@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "bench/body.h"
+#include "bench/key_user.h"
 #include "bench/machine.h"
 #include "bench/scratch.h"
 #include "bench/statistics.h"
@@ -25,11 +26,12 @@ constexpr int burst = 16;
 
 constexpr std::uint64_t least_lone_samples = 3;
 
-/// A producer and the messages that it has made.
+/// A producer and the messages that it has made, or the user of a bucket and its calls.
 struct alignas(64) Source {
   std::uint32_t number = 0;
   std::string body;
   std::unique_ptr<Producer> producer{};
+  std::optional<KeyUser> user{};
   std::atomic<std::uint64_t> count = 0;
   /// When it last looked, which is dear if there are many consumers.
   std::uint64_t delivered = 0;
@@ -61,8 +63,15 @@ class Turn {
 
   Measurement run(Seconds length) {
     server_.reset_peak_resident();
-    watchdog_.guard(
-        [&] { workload_.sending == Sending::backlog ? fill_and_drain() : flow(length); });
+    watchdog_.guard([&] {
+      if (workload_.keys != 0) {
+        use_keys(length);
+      } else if (workload_.sending == Sending::backlog) {
+        fill_and_drain();
+      } else {
+        flow(length);
+      }
+    });
     // Consumers that a failure left running must not race with the checker.
     consumers_.clear();
     verify();
@@ -111,6 +120,42 @@ class Turn {
     finish(read());
   }
 
+  /// Reading every key first warms any cache.
+  void use_keys(Seconds length) {
+    for (std::uint32_t number = 0; Source & source : sources_) {
+      source.user.emplace(workload_, number++, driver_.bucket());
+    }
+    for_own_keys(&KeyUser::write_own);
+    for_own_keys(&KeyUser::check_own);
+    step_for(length / 5);
+    const Reading start = read();
+    step_for(length);
+    finish(start);
+    if (workload_.sending == Sending::key_writes) {
+      for_own_keys(&KeyUser::check_own);
+    }
+  }
+
+  void for_own_keys(void (KeyUser::*call)(std::uint32_t)) {
+    on_threads([&](Source& source) {
+      for (std::uint32_t index = 0; index < source.user->own_keys(); ++index, ++source.count) {
+        watchdog_.check();
+        std::invoke(call, *source.user, index);
+      }
+    });
+  }
+
+  void step_for(Seconds length) {
+    const auto end = Clock::now() + length;
+    on_threads([&](Source& source) {
+      do {
+        watchdog_.check();
+        source.user->step();
+        ++source.count;
+      } while (Clock::now() < end);
+    });
+  }
+
   void connect_producers() {
     for (std::uint32_t number = 0; Source & source : sources_) {
       source.number = number++;
@@ -127,16 +172,20 @@ class Turn {
 
   /// Runs `send` on a thread for each source, and waits for every confirm.
   void produce(const std::function<void(Source&)>& send) {
+    on_threads([&](Source& source) {
+      send(source);
+      source.producer->flush();
+    });
+  }
+
+  void on_threads(const std::function<void(Source&)>& work) {
     std::vector<std::jthread> threads;
     threads.reserve(sources_.size());
     for (Source& source : sources_) {
       threads.emplace_back([&] {
         // By default the kernel may end a sleep 50 us late.
         prctl(PR_SET_TIMERSLACK, 1);
-        watchdog_.guard([&] {
-          send(source);
-          source.producer->flush();
-        });
+        watchdog_.guard([&] { work(source); });
       });
     }
     threads.clear();
@@ -251,7 +300,8 @@ class Turn {
   }
 
   [[nodiscard]] Reading read() const {
-    return {Clock::now(), checker_.delivered(), server_.cpu_time(), cpu_time(getpid())};
+    return {Clock::now(), workload_.keys != 0 ? sent() : checker_.delivered(), server_.cpu_time(),
+            cpu_time(getpid())};
   }
 
   Driver& driver_;

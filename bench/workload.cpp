@@ -63,6 +63,17 @@ void unreached_limits(WeirUse& use) {
   use.queue.rate_limit = Rate{.count = 10'000'000};
 }
 
+void batches_of_100(WeirUse& use) {
+  constexpr std::uint32_t size = 100;
+  // The default wait, for the last batch, would add an idle second to the end of the turn.
+  use.subscribe.batch = {.size = size, .wait = 10ms};
+  use.subscribe.prefetch = window / size;
+}
+
+void cache_of_every_key(WeirUse& use) {
+  use.cache = CacheOptions{.max_bytes = SIZE_MAX};
+}
+
 std::function<void(WeirUse&)> at_random(void (*change)(Message&, std::uint64_t)) {
   return [change](WeirUse& use) { use.vary = change; };
 }
@@ -109,6 +120,19 @@ Workload rota(std::string name, std::string description, std::uint32_t run_lengt
   workload.queues = 1000;
   workload.run_length = run_length;
   return workload;
+}
+
+Workload bucket(std::string name, const std::string& what, Sending sending,
+                std::function<void(WeirUse&)> change = {}) {
+  return {.name = std::move(name),
+          .description = what + ", 128 B, 64 threads that each wait",
+          .body_bytes = 128,
+          .sending = sending,
+          .producers = 64,
+          .queues = 0,
+          .keys = default_keys,
+          .feature = std::move(change),
+          .targets = {{Metric::rate}}};
 }
 
 Workload ten_million(const std::string& name, const std::string& what,
@@ -172,7 +196,7 @@ std::vector<Workload> all_workloads() {
        .sending = Sending::lone,
        .gap = 2s,
        .targets = latency_within(1, Metric::slowest_latency)},
-      {.name = "lone-transient",
+      {.name = std::string(lone_workload),
        .description = "Lone transient messages, 2 ms apart",
        .persistent = false,
        .sending = Sending::lone,
@@ -228,6 +252,18 @@ std::vector<Workload> all_workloads() {
       feature("dedup-content", "Dedup by content", dedup_by_content, 0.25),
       feature("own-delays", "A random due time on each, within 100 ms", at_random(own_delay), 0.25),
       rota("round-robin", "1,000 queues, round robin", 1, 0.1),
+      feature("batches", "Consumed in batches of 100, with ten in flight", batches_of_100, 1),
+      {.name = "request-reply",
+       .description = "Lone requests to a transient queue, 2 ms apart, timed to the reply",
+       .persistent = false,
+       .sending = Sending::lone,
+       .gap = 2ms,
+       .feature = [](WeirUse& use) { use.replied = true; },
+       .targets = {{Metric::median_latency, Bound{2.5, Against::plain_weir}}}},
+      bucket("bucket-reads", "Reads of a bucket", Sending::key_reads),
+      bucket("bucket-writes", "Synced writes to a bucket", Sending::key_writes),
+      bucket("cached-reads", "Reads through a cached reader that holds every key",
+             Sending::key_reads, cache_of_every_key),
       {.name = "cold-backlog",
        .description = "Draining a cold backlog of 500,000",
        .sending = Sending::backlog,

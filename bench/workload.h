@@ -17,8 +17,12 @@ namespace weir::bench {
 /// The most unconfirmed messages per producer, and unacknowledged ones per consumer.
 inline constexpr std::uint32_t window = 1000;
 
+inline constexpr std::uint32_t default_keys = 100'000;
+
 /// The workload whose rates others are compared with, or paced by.
 inline constexpr std::string_view plain_workload = "persistent-1k";
+/// The one whose latency others are compared with.
+inline constexpr std::string_view lone_workload = "lone-transient";
 
 enum class Sending : std::uint8_t {
   /// As fast as the window allows.
@@ -31,9 +35,12 @@ enum class Sending : std::uint8_t {
   paced,
   /// `backlog` messages with no consumer. The broker is then killed, restarted and drained.
   backlog,
+  /// No messages: each producer reads or writes one of a bucket's `keys`, and waits for the answer.
+  key_reads,
+  key_writes,
 };
 
-/// What Weir's figure is divided by.
+/// What Weir's figure is divided by. `plain_weir` is its own at the workload's `control`.
 enum class Against : std::uint8_t { best_peer, rabbitmq, plain_weir, nothing };
 
 /// The least, or where less is better the most, that the quotient should be.
@@ -83,6 +90,7 @@ struct Workload {
   std::uint64_t backlog = 0;
   /// How long after the fill began a backlog first falls due.
   Clock::duration delay{};
+  std::uint32_t keys = 0;
   /// It takes so long that it runs only when it is named.
   bool on_request = false;
   /// Turns on a feature of Weir's.
@@ -90,6 +98,14 @@ struct Workload {
   std::vector<Target> targets{};
 
   [[nodiscard]] bool weir_only() const { return feature || sending == Sending::backlog; }
+  /// The workload with no feature that this one is compared with.
+  [[nodiscard]] Workload control() const {
+    if (sending != Sending::lone) {
+      return {.name = std::string(plain_workload)};
+    }
+    return {
+        .name = std::string(lone_workload), .persistent = false, .sending = sending, .gap = gap};
+  }
   /// How many queues get each message.
   [[nodiscard]] std::uint32_t copies() const { return run_length == 0 ? queues : 1; }
   [[nodiscard]] Rota rota() const { return run_length == 0 ? Rota() : Rota{queues, run_length}; }

@@ -13,6 +13,10 @@ bool portable(const Workload& workload) {
   return !workload.weir_only();
 }
 
+bool portable_queues(const Workload& workload) {
+  return portable(workload) && workload.keys == 0;
+}
+
 bool syncs_batches(const Workload& workload) {
   return portable(workload) && workload.persistent &&
          (workload.sending == Sending::pipelined || workload.sending == Sending::paced);
@@ -32,8 +36,8 @@ std::unique_ptr<Driver> left_out(const Workload& /*workload*/,
 
 std::vector<Contestant> all_contestants() {
   return {{"weir", start_weir, any},
-          {"rabbitmq", WEIR_PEER(start_rabbitmq), portable},
-          {"nats", WEIR_PEER(start_nats), portable},
+          {"rabbitmq", WEIR_PEER(start_rabbitmq), portable_queues},
+          {"nats", WEIR_PEER(start_nats), portable_queues},
           {"valkey", WEIR_PEER(start_valkey), portable},
           {"valkey-multi", WEIR_PEER(start_valkey_multi), syncs_batches}};
 }

@@ -48,6 +48,16 @@ class Consumer {
   virtual void finish() = 0;
 };
 
+/// A bucket, for one thread. Each call waits for its answer.
+class KeyValues {
+ public:
+  virtual ~KeyValues() = default;
+
+  virtual void put(std::string_view key, std::string_view value) = 0;
+  /// Empty if there is no such key.
+  virtual std::string get(std::string_view key) = 0;
+};
+
 inline std::string queue_name(std::uint32_t queue) {
   return "queue-" + std::to_string(queue);
 }
@@ -71,6 +81,8 @@ class Driver {
   /// Consumer `number` reads queue `number % queues`, on its own connection unless there is a rota.
   virtual std::unique_ptr<Consumer> consumer(std::uint32_t number, Tally& tally,
                                              Watchdog& watchdog) = 0;
+  /// Null unless its contestant enters workloads with keys.
+  virtual std::unique_ptr<KeyValues> bucket() { return nullptr; }
 };
 
 /// Starts a broker in an empty folder. The workload must outlive the driver.

@@ -219,6 +219,24 @@ class ValkeyConsumer : public Consumer {
   Reader reader_;
 };
 
+class ValkeyKeys : public KeyValues {
+ public:
+  explicit ValkeyKeys(std::uint16_t port) : connection_(port) {}
+
+  void put(std::string_view key, std::string_view value) override {
+    connection_.append({"SET", key, value});
+    connection_.reply();
+  }
+
+  std::string get(std::string_view key) override {
+    connection_.append({"GET", key});
+    return std::string(text_of(connection_.reply().get()));
+  }
+
+ private:
+  Connection connection_;
+};
+
 class ValkeyDriver : public Driver {
  public:
   ValkeyDriver(const Workload& workload, const std::filesystem::path& folder, bool transactions)
@@ -250,6 +268,8 @@ class ValkeyDriver : public Driver {
                                      Watchdog& watchdog) override {
     return std::make_unique<ValkeyConsumer>(port_, workload_, number, marks_, tally, watchdog);
   }
+
+  std::unique_ptr<KeyValues> bucket() override { return std::make_unique<ValkeyKeys>(port_); }
 
  private:
   const Workload& workload_;

@@ -14,6 +14,7 @@ namespace {
 
 /// The topic or queue that comes before the others, if there is one.
 constexpr std::string_view entrance = "bench";
+constexpr std::string_view bucket_name = "bench";
 
 template <typename T>
 Result<T> checked(Result<T> result) {
@@ -30,8 +31,9 @@ void check(Result<T> result) {
 
 class WeirProducer : public Producer {
  public:
-  WeirProducer(Client client, const WeirUse& use, Rota rota)
-      : client_(std::move(client)), use_(use), rota_(rota) {}
+  /// With a tally for `replies`, it makes requests.
+  WeirProducer(Client client, const WeirUse& use, Rota rota, Tally* replies)
+      : client_(std::move(client)), use_(use), rota_(rota), replies_(replies) {}
 
   void send(std::string& body) override {
     while (publishers_.size() < rota_.queues) {
@@ -56,7 +58,11 @@ class WeirProducer : public Producer {
 
   void send_and_wait(std::string& body) override {
     use_.message.body.swap(body);
-    check(client_.publish(destination(0), use_.message));
+    if (replies_ != nullptr) {
+      replies_->take(checked(client_.request(destination(0), use_.message))->body());
+    } else {
+      check(client_.publish(destination(0), use_.message));
+    }
     use_.message.body.swap(body);
   }
 
@@ -68,6 +74,7 @@ class WeirProducer : public Producer {
   Client client_;
   WeirUse use_;
   Rota rota_;
+  Tally* replies_;
   std::uint64_t sent_ = 0;
   std::mt19937_64 random_{std::random_device()()};
   std::vector<Publisher> publishers_;
@@ -89,6 +96,25 @@ class WeirConsumer : public Consumer {
   std::vector<Subscription> subscriptions_;
 };
 
+class WeirKeys : public KeyValues {
+ public:
+  WeirKeys(Bucket bucket, std::optional<CachedReader> cache)
+      : bucket_(std::move(bucket)), cache_(std::move(cache)) {}
+
+  void put(std::string_view key, std::string_view value) override {
+    check(bucket_.put(key, value));
+  }
+
+  std::string get(std::string_view key) override {
+    std::optional<weir::Entry> entry = *checked(cache_ ? cache_->get(key) : bucket_.get(key));
+    return entry ? std::move(entry->value) : std::string();
+  }
+
+ private:
+  Bucket bucket_;
+  std::optional<CachedReader> cache_;
+};
+
 class WeirDriver : public Driver {
  public:
   WeirDriver(const Workload& workload, const std::filesystem::path& folder)
@@ -106,6 +132,9 @@ class WeirDriver : public Driver {
       workload.feature(use_);
     }
     declare();
+    if (use_.cache) {
+      cache_ = shared_.bucket(bucket_name).cached(*use_.cache);
+    }
   }
 
   Server& server() override { return server_; }
@@ -113,7 +142,8 @@ class WeirDriver : public Driver {
 
   std::unique_ptr<Producer> producer() override {
     return std::make_unique<WeirProducer>(
-        workload_.sending == Sending::one_by_one ? shared_ : connect(), use_, workload_.rota());
+        workload_.sending == Sending::one_by_one ? shared_ : connect(), use_, workload_.rota(),
+        replies_);
   }
 
   std::unique_ptr<Consumer> consumer(std::uint32_t number, Tally& tally,
@@ -121,13 +151,6 @@ class WeirDriver : public Driver {
     SubscribeOptions options = use_.subscribe;
     options.drain_timeout = patience;
     options.on_error = [&watchdog](const Error& error) { watchdog.give_up(error.message); };
-    const Handler handler = [&tally, divert = use_.divert](const Delivery& delivery) {
-      if (std::optional<Outcome> outcome = divert ? divert(delivery) : std::nullopt) {
-        return *std::move(outcome);
-      }
-      tally.take(delivery.body());
-      return ack();
-    };
     const std::string queue = queue_name(number % workload_.queues);
     auto consumer = std::make_unique<WeirConsumer>();
     if (use_.relayed) {
@@ -139,18 +162,50 @@ class WeirDriver : public Driver {
     }
     // One app reads all the queues of a rota.
     consumer->add(
-        (workload_.run_length != 0 ? shared_ : connect()).subscribe(queue, options, handler));
+        subscribe(workload_.run_length != 0 ? shared_ : connect(), queue, options, tally));
     return consumer;
   }
 
+  std::unique_ptr<KeyValues> bucket() override {
+    return std::make_unique<WeirKeys>(shared_.bucket(bucket_name), cache_);
+  }
+
  private:
+  Result<Subscription> subscribe(Client client, const std::string& queue,
+                                 const SubscribeOptions& options, Tally& tally) {
+    if (use_.replied) {
+      replies_ = &tally;
+      return client.subscribe(queue, options, [](const Delivery& request) {
+        return ack().and_reply(request, {.body = std::string(request.body())});
+      });
+    }
+    if (options.batch.size) {
+      return client.subscribe(queue, options, [&tally](const Batch& batch) {
+        for (const Delivery& delivery : batch) {
+          tally.take(delivery.body());
+        }
+        return ack();
+      });
+    }
+    return client.subscribe(
+        queue, options, [&tally, divert = use_.divert](const Delivery& delivery) {
+          if (std::optional<Outcome> outcome = divert ? divert(delivery) : std::nullopt) {
+            return *std::move(outcome);
+          }
+          tally.take(delivery.body());
+          return ack();
+        });
+  }
+
   [[nodiscard]] Client connect() const {
     return Client({.servers = {address_}, .timeout = patience});
   }
 
   void declare() const {
     Client client = connect();
-    if (use_.binding) {
+    if (workload_.keys != 0) {
+      check(client.create_bucket(bucket_name));
+    } else if (use_.binding) {
       check(client.create_topic(entrance));
     } else if (use_.relayed) {
       check(client.create_queue(entrance, use_.queue));
@@ -169,6 +224,9 @@ class WeirDriver : public Driver {
   std::string address_ = fmt::format("127.0.0.1:{}", free_port());
   Server server_;
   Client shared_ = connect();
+  std::optional<CachedReader> cache_;
+  /// That of the turn's responder, which connects before its requester.
+  Tally* replies_ = nullptr;
 };
 
 }  // namespace

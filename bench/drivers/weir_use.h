@@ -19,7 +19,12 @@ struct WeirUse {
   std::function<void(Message&, std::uint64_t)> vary{};
   /// Whether messages first go to another queue, whose consumer acks and publishes each.
   bool relayed = false;
+  /// Whether each message is a request, whose body is checked when it comes back as the reply.
+  bool replied = false;
+  /// If set, a bucket's readers share a cached reader.
+  std::optional<CacheOptions> cache{};
   PublisherOptions publisher{.max_unconfirmed_messages = window};
+  /// With a `batch.size`, the handler takes batches.
   SubscribeOptions subscribe{.prefetch = window};
   /// May settle a delivery in the handler's place, so long as it comes again. Each consumer has its
   /// own copy.

@@ -6,6 +6,7 @@
 
 #include "tests/support/eventually.h"
 #include "tests/support/process.h"
+#include "tests/support/says.h"
 
 namespace weir::test {
 namespace {
@@ -52,6 +53,27 @@ TEST_CASE("the workloads that relay, spread, delay or repeat messages deliver ea
                                       "--only weir --repeat 2 --seconds 0.05 --workload "
                                       "ack-publish,queues-in-runs,own-delays,dedup-content"));
   CHECK_MESSAGE(finished.status == 0, finished.out);
+}
+
+TEST_CASE("batches and requests deliver each once, and are compared with their plain kin") {
+  const Scratch scratch;
+  const Finished finished =
+      run(bench(scratch, "--only weir --repeat 2 --seconds 0.05 --workload batches,request-reply"));
+  INFO(finished.out);
+  CHECK(finished.status == 0);
+  CHECK(says(finished.out, "x persistent-1k "));
+  CHECK(says(finished.out, "x lone-transient "));
+}
+
+TEST_CASE("a bucket's reads, writes and cached reads give the values that were written") {
+  const Scratch scratch;
+  const Finished finished =
+      run(bench(scratch,
+                "--only weir --repeat 2 --seconds 0.05 --keys 1000 --workload "
+                "bucket-reads,bucket-writes,cached-reads"));
+  INFO(finished.out);
+  CHECK(finished.status == 0);
+  CHECK(says(finished.out, "| bucket-writes | deliveries "));
 }
 
 TEST_CASE("a peer that cannot be run is listed with the reason") {
