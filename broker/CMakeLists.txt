@@ -2,6 +2,7 @@ add_subdirectory(core)
 add_subdirectory(audit)
 add_subdirectory(runtime)
 add_subdirectory(grpc)
+add_subdirectory(embedded)
 
 add_executable(weir backup.cpp check.cpp main.cpp serve.cpp)
 weir_unity(weir)

@@ -17,6 +17,6 @@ function(weir_test name)
 endfunction()
 
 foreach(folder support proto storage core runtime simulation crash client cli end_to_end bench
-    examples folder fuzz overload)
+    embedded examples folder fuzz overload)
   add_subdirectory(${folder})
 endforeach()
