@@ -33,6 +33,7 @@ TEST_CASE_FIXTURE(Damaged, "a backup opens with all that its broker had, and new
   Client client = client_of(restored.address());
   CHECK(client.publish("audit", {}).value().id > later);
   CHECK(client.publish("events", {.dedup_id = "third 0 0"}).value().duplicate);
+  check_buckets_and_schedules(client);
 }
 
 TEST_CASE("a backup of a busy broker has each message once, as of one moment") {
@@ -78,6 +79,27 @@ TEST_CASE("a message of the largest size is backed up") {
   const Scratch copy;
   REQUIRE(broker.run(backup_to(copy.path())).status == 0);
   CHECK(says(Damaged::check(copy.path()).out, "queue large: 2 messages"));
+}
+
+TEST_CASE("a backup has a value of the largest size, and its entries expire and schedules tick") {
+  using namespace std::chrono_literals;
+  const Broker broker;
+  Client client = client_of(broker.address());
+  const std::string value(std::size_t{1} << 20, 'x');
+  REQUIRE(client.create_queue("ticks"));
+  REQUIRE(client.create_schedule("often", {.destination = "ticks", .interval = 100ms}));
+  REQUIRE(client.create_bucket("files"));
+  REQUIRE(client.bucket("files").put("largest", value));
+  REQUIRE(client.bucket("files").put("brief", value, {.ttl = 500ms}));
+  const Scratch copy;
+  REQUIRE(broker.run(backup_to(copy.path())).status == 0);
+
+  const Broker restored({}, copy.path());
+  client = client_of(restored.address());
+  const auto ticks = [&] { return client.get_schedule("often").value().ticks; };
+  CHECK(eventually([&, before = ticks()] { return ticks() > before; }));
+  CHECK(eventually([&] { return client.get_bucket("files").value().entries == 1; }));
+  CHECK((client.bucket("files").get("largest").value().value().value == value));
 }
 
 TEST_CASE("a backup that is cut short is never taken for a data folder") {

@@ -8,18 +8,19 @@ namespace {
 
 std::size_t count_of(const Contents& contents) {
   std::size_t count = 0;
-  for (const auto& [queue, messages] : contents) {
+  for (const auto& [queue, messages] : queues_of(contents)) {
     count += messages.size();
   }
   return count;
 }
 
-TEST_CASE_FIXTURE(Damaged, "check counts the messages of a sound folder") {
+TEST_CASE_FIXTURE(Damaged, "check counts the messages and keys of a sound folder") {
   const Finished checked = check(data);
   INFO(checked.out, checked.err);
   CHECK(checked.status == 0);
   CHECK(says(checked.out, "namespace shop\n  queue carts: 1 message\n"));
   CHECK(says(checked.out, "  queue audit: 300 messages\n"));
+  CHECK(says(checked.out, "  bucket prices: 12 keys\n"));
   CHECK(says(checked.out, fmt::format("is sound, with {} messages", count_of(original.contents))));
 }
 
@@ -31,6 +32,23 @@ TEST_CASE_FIXTURE(Damaged, "salvaging a sound folder loses nothing, dedup ids in
   Client client = client_of(broker.address());
   CHECK(client.publish("events", {.dedup_id = "first 0 0"}).value().duplicate);
   CHECK(client.get_circuit("gateway").value().state == BreakerState::open);
+  check_buckets_and_schedules(client);
+}
+
+TEST_CASE_FIXTURE(Damaged, "a value that is lost is reported, and costs no other key") {
+  const std::string text = "second large expiring value";
+  const std::string name = files(".sst", text).front();
+  flip(name, original.files.at(name).find(text));
+  const Finished checked = check(data);
+  CHECK(checked.status == 1);
+  CHECK(says(checked.out, name));
+
+  const Salvaged salvaged = salvage();
+  CHECK_MESSAGE(says(salvaged.report, "bucket prices: 11 keys; 1 missing\n"), salvaged.report);
+  Contents expected = original.contents;
+  std::erase_if(expected.at("default bucket prices"),
+                [&](const Kept& entry) { return entry.body.starts_with(text); });
+  CHECK((salvaged.contents == expected));
 }
 
 TEST_CASE_FIXTURE(Damaged, "a damaged payload costs only its own messages, which are named") {
@@ -105,7 +123,8 @@ TEST_CASE_FIXTURE(Damaged, "with every table of records gone, the messages are s
   }
   const Salvaged salvaged = salvage();
   INFO(salvaged.report);
-  CHECK(std::ranges::includes(bodies_of(salvaged.contents), bodies_of(original.contents)));
+  CHECK(
+      std::ranges::includes(bodies_of(salvaged.contents), bodies_of(queues_of(original.contents))));
   CHECK(says(salvaged.report, "that no queue lists"));
   CHECK(says(salvaged.report, "whose name and settings are gone"));
 }

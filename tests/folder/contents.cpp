@@ -3,6 +3,7 @@
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <atomic>
 #include <optional>
 
@@ -33,6 +34,48 @@ bool read_queue(Client& client, const std::string& queue, State state,
   return true;
 }
 
+bool read_bucket(const Bucket& bucket, std::vector<Kept>& entries) {
+  ListOptions options;
+  do {
+    const auto page = bucket.list(options);
+    if (!page) {
+      return false;
+    }
+    for (const Entry& listed : page->entries) {
+      const auto entry = bucket.get(listed.key);
+      if (!entry) {
+        return false;
+      }
+      entries.push_back({listed.key, entry->value().value,
+                         fmt::format("{} {}", listed.revision, listed.expire_time.has_value())});
+    }
+    options.page_token = page->next_page_token;
+  } while (!options.page_token.empty());
+  return true;
+}
+
+bool read_buckets_and_schedules(Client& client, const std::string& space, Contents& contents) {
+  const auto buckets = client.list_buckets();
+  const auto schedules = client.list_schedules();
+  if (!buckets || !schedules) {
+    return false;
+  }
+  const auto count = [](const std::optional<Timestamp>& time) {
+    return time.value_or(Timestamp()).time_since_epoch().count();
+  };
+  for (const auto& [name, settings, next, last, ticks, error] : *schedules) {
+    contents[space + " schedules"].push_back(
+        {name, settings.message.value_or(Message()).body,
+         fmt::format("{} {} {} {} {} {} {} {}", settings.destination.value(),
+                     settings.cron.value_or(""), settings.time_zone.value_or(""),
+                     settings.interval.value_or(0ms).count(), settings.paused.value(), count(next),
+                     count(last), ticks)});
+  }
+  return std::ranges::all_of(*buckets, [&](const BucketInfo& bucket) {
+    return read_bucket(client.bucket(bucket.name), contents[space + " bucket " + bucket.name]);
+  });
+}
+
 /// Gives up soon, since the broker may have stopped.
 std::optional<Contents> try_to_read(const std::string& address, Duration timeout) {
   const auto spaces = Client({.servers = {address}, .timeout = timeout}).list_namespaces();
@@ -40,7 +83,7 @@ std::optional<Contents> try_to_read(const std::string& address, Duration timeout
   for (const std::string& space : spaces.value_or(std::vector<std::string>())) {
     Client client({.servers = {address}, .namespace_name = space, .timeout = timeout});
     const auto queues = client.list_queues();
-    if (!queues) {
+    if (!queues || !read_buckets_and_schedules(client, space, contents)) {
       return std::nullopt;
     }
     for (const QueueInfo& queue : *queues) {
@@ -69,6 +112,27 @@ void publish_some(Client& client, const std::string& round) {
   REQUIRE(client.publish("orders", {.body = round + " urgent", .priority = 5, .ttl = 24h}));
 }
 
+void put_some(Client& client, const std::string& round) {
+  const Bucket prices = client.bucket("prices");
+  const auto large = [&](const char* name) { return round + name + std::string(40'000, '.'); };
+  REQUIRE(prices.put(round + " small", round + " small value"));
+  REQUIRE(prices.put(round + " expiring", round + " expiring value", {.ttl = 24h}));
+  REQUIRE(prices.put(round + " large", large(" large value")));
+  REQUIRE(prices.put(round + " large expiring", large(" large expiring value"), {.ttl = 24h}));
+}
+
+/// One has ticked and is paused, and the other waits for years.
+void add_schedules(Client& client) {
+  REQUIRE(client.create_queue("ticks", {.transient = true}));
+  REQUIRE(client.create_schedule("leap", {.destination = "ticks",
+                                          .cron = "30 2 29 2 */7",
+                                          .time_zone = "Europe/Berlin",
+                                          .message = Message{.body = "leap day"}}));
+  REQUIRE(client.create_schedule("often", {.destination = "ticks", .interval = 100ms}));
+  REQUIRE(eventually([&] { return client.get_schedule("often").value().ticks != 0; }));
+  REQUIRE(client.update_schedule("often", {.paused = true}));
+}
+
 /// Acks, retries and dead-letters some.
 void work_on_some(Client& client) {
   std::atomic<int> handled = 0;
@@ -85,6 +149,12 @@ void work_on_some(Client& client) {
 }
 
 }  // namespace
+
+Contents queues_of(Contents contents) {
+  std::erase_if(contents,
+                [](const auto& each) { return each.first.find(' ') != std::string::npos; });
+  return contents;
+}
 
 Client client_of(const std::string& address, const std::string& namespace_name) {
   return Client({.servers = {address}, .namespace_name = namespace_name, .timeout = patience});
@@ -119,6 +189,10 @@ void fill_and_kill(Broker& broker) {
     REQUIRE(client.bind("events", {.queue = queue}));
   }
   REQUIRE(client.force_circuit("gateway", Force::open));
+  add_schedules(client);
+  REQUIRE(client.create_bucket("prices"));
+  REQUIRE(client.create_bucket("sessions", {.transient = true, .ttl = 1h}));
+  REQUIRE(client.bucket("prices").put("erased", "erased value"));
   for (const char* space : {"gone", "shop"}) {
     REQUIRE(client.create_namespace(space));
     Client other = client_of(broker.address(), space);
@@ -127,13 +201,30 @@ void fill_and_kill(Broker& broker) {
   }
   for (const char* round : {"first", "second"}) {
     publish_some(client, round);
+    put_some(client, round);
     REQUIRE(broker.stop().status == 0);
     broker.start();
   }
   REQUIRE(client.delete_namespace("gone"));
   work_on_some(client);
+  put_some(client, "third");
+  REQUIRE(client.bucket("prices").erase("erased"));
   publish_some(client, "third");
   broker.kill();
+}
+
+void check_buckets_and_schedules(Client& client) {
+  const Bucket prices = client.bucket("prices");
+  const Entry entry = prices.get("first large expiring").value().value();
+  CHECK(entry.value.size() > 40'000);
+  const auto left = entry.expire_time.value() - std::chrono::system_clock::now();
+  CHECK((left > 22h && left < 24h));
+  CHECK_FALSE(prices.get("erased").value());
+  CHECK(prices.put(entry.key, "new", {.if_revision = entry.revision}).value() >
+        prices.get("third large expiring").value().value().revision);
+  const BucketSettings settings = client.get_bucket("sessions").value().settings;
+  CHECK((settings.transient == true && settings.ttl == 1h));
+  CHECK(client.list_schedules().value().size() == 2);
 }
 
 std::map<std::string, std::string> files_in(const std::filesystem::path& folder) {

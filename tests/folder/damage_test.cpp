@@ -30,7 +30,8 @@ void try_damage(const std::string& name, const std::function<void(const Damaged&
     const auto salvaged = damaged.salvage();
     auto published = bodies_of(damaged.original.contents);
     // These were acked or deleted, and may be back.
-    published.insert({"first urgent", "second urgent", "gone" + std::string(300, '.')});
+    published.insert(
+        {"first urgent", "second urgent", "erased value", "gone" + std::string(300, '.')});
     CHECK(std::ranges::includes(published, bodies_of(salvaged.contents)));
     // The other files only say where the data is.
     CHECK(

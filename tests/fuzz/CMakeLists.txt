@@ -1,6 +1,6 @@
 add_library(weir_fuzz_targets
-  commands.cpp composer.cpp files.cpp records.cpp routing.cpp script.cpp session.cpp targets.cpp
-  values.cpp wire.cpp ../simulation/memory_store.cpp)
+  commands.cpp composer.cpp cron.cpp files.cpp records.cpp routing.cpp script.cpp session.cpp
+  targets.cpp values.cpp wire.cpp ../simulation/memory_store.cpp)
 target_link_libraries(weir_fuzz_targets
   PUBLIC weir_audit weir_grpc PRIVATE weir_cli weir_client weir_rocksdb spdlog::spdlog
   PkgConfig::xxhash)

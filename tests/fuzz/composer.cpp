@@ -12,15 +12,20 @@ using google::protobuf::FieldDescriptor;
 
 std::string_view kind_of_text(const FieldDescriptor* field) {
   static const std::map<std::string_view, std::string_view> kinds{
-      {"acks", "receipt"},      {"next_page_token", "page_token"}, {"name", "queue"},
-      {"dead_letter", "queue"}, {"unrouted_queue", "queue"},       {"source", "destination"}};
+      {"acks", "receipt"},         {"next_page_token", "page_token"},
+      {"name", "queue"},           {"dead_letter", "queue"},
+      {"unrouted_queue", "queue"}, {"source", "destination"},
+      {"reply_to", "destination"}, {"put", "body"}};
   const std::string_view owner = field->containing_type()->name();
   const std::string_view name = field->name();
   const auto owned_by = [&](const char* word) { return owner.find(word) != owner.npos; };
   if (name == "id" && (owned_by("Job") || owned_by("Producer"))) {
     return owned_by("Job") ? "job_id" : "word";
   }
-  if (name == "name" && (owned_by("Topic") || owned_by("Circuit"))) {
+  if (name == "name" && owned_by("Bucket")) {
+    return "bucket";
+  }
+  if (name == "name" && (owned_by("Topic") || owned_by("Circuit") || owned_by("Schedule"))) {
     return owned_by("Topic") ? "topic" : "word";
   }
   return kinds.contains(name) ? kinds.at(name) : name;
@@ -29,11 +34,15 @@ std::string_view kind_of_text(const FieldDescriptor* field) {
 /// In percent.
 std::size_t chance_of(const FieldDescriptor* field) {
   static const std::set<std::string_view> needed{
-      "acks",  "action",  "binding",  "body",       "destination", "force",   "id",
-      "key",   "message", "messages", "name",       "queue",       "receipt", "settings",
-      "start", "source",  "topic",    "settlement", "settlements", "value",   "prefetch"};
-  static const std::set<std::string_view> telling{"message_group", "max_messages", "page_size"};
-  if (field->containing_type() == v1::Filter::descriptor()) {
+      "acks",   "action",  "binding",  "body",       "destination", "force",   "id",
+      "key",    "message", "messages", "name",       "queue",       "receipt", "settings",
+      "start",  "source",  "topic",    "settlement", "settlements", "value",   "prefetch",
+      "bucket", "write",   "put",      "calls",      "transact",    "cron"};
+  static const std::set<std::string_view> telling{
+      "message_group", "max_messages", "page_size", "batch", "by_group", "size",
+      "writes",        "if_revision",  "interval",  "ask",   "get_entry"};
+  if (field->containing_type() == v1::Filter::descriptor() ||
+      field->full_name() == "weir.v1.Settlement.acks") {
     return 15;
   }
   if (needed.contains(field->name())) {
@@ -64,6 +73,10 @@ Composer::Composer()
              {"queue", {"d", "c.dead", "a.dead", "fast", "c", "b", "a"}},
              {"topic", {"d", "news", "news"}},
              {"destination", {"d", "a.dead", "news", "fast", "c", "b", "a"}},
+             {"bucket", {"c", "fast", "b", "a", "a"}},
+             {"prefix", {"", "x"}},
+             {"cron", {"0 0 30 2 *", "@daily", "0 0 29 2 *", "30 2 * * *", "* * * * *"}},
+             {"time_zone", {"Nowhere", "UTC", "Europe/Berlin"}},
              {"routing_key", {"", "#", "x.*", "x.y", "x"}},
              {"where", {"x=y", "x!=z", "y exists", "z in (x, y)", "x<1"}},
              {"body", {std::string(20'000, 'x'), std::string(300, 'x'), "", "x", "y", "z"}},
@@ -119,7 +132,9 @@ void Composer::add(Proto& request, const Field* field, Input& input) const {
       fields.SetUInt32(&request, field, static_cast<std::uint32_t>(number_from(input)));
       break;
     default:
-      fields.SetUInt64(&request, field, number_from(input));
+      fields.SetUInt64(&request, field,
+                       field->name() == "if_revision" && input.percent(80) ? input.pick(revisions_)
+                                                                           : number_from(input));
   }
 }
 
@@ -150,6 +165,8 @@ void Composer::hear(const Proto& response) {
       }
     } else if (field->cpp_type() == Field::CPPTYPE_MESSAGE) {
       hear(fields.GetMessage(response, field));
+    } else if (field->name() == "revision") {
+      revisions_.push_back(fields.GetUInt64(response, field));
     } else if (field->cpp_type() == Field::CPPTYPE_STRING && !field->is_repeated()) {
       const auto known = texts_.find(kind_of_text(field));
       const std::string text = fields.GetString(response, field);

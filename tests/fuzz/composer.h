@@ -18,7 +18,7 @@ class Composer {
   Composer();
 
   void fill(google::protobuf::Message& request, Input& input) const;
-  /// Keeps its receipts, ids, tokens and names for later requests.
+  /// Keeps its receipts, ids, revisions, tokens and names for later requests.
   void hear(const google::protobuf::Message& response);
 
  private:
@@ -29,6 +29,7 @@ class Composer {
 
   /// By the kind of text. The latest come last.
   std::map<std::string_view, std::vector<std::string>> texts_;
+  std::vector<std::uint64_t> revisions_{0};
 };
 
 }  // namespace weir::fuzz

@@ -44,6 +44,10 @@ TEST_CASE("a stored time that would overflow is damage") {
             Kind::reference, [](auto& saved) { saved.set_arrived(INT64_MIN); }) == unsound());
   CHECK(damage_after<stored::Originals>(
             Kind::originals, [](auto& saved) { saved.set_horizon(INT64_MAX); }) == unsound());
+  CHECK(damage_after<stored::Schedule>(
+            Kind::schedule, [](auto& saved) { saved.set_next(INT64_MIN); }) == unsound());
+  CHECK(damage_after<stored::Bucket>(
+            Kind::bucket, [](auto& saved) { saved.set_earliest_expiry(INT64_MAX); }) == unsound());
 }
 
 TEST_CASE("a stored setting that a request could not have is damage") {
@@ -52,6 +56,12 @@ TEST_CASE("a stored setting that a request could not have is damage") {
         }) == unsound());
   CHECK(damage_after<stored::Job>(Kind::job, [](auto& saved) {
           saved.mutable_job()->mutable_rate()->clear_period();
+        }) == unsound());
+  CHECK(damage_after<stored::Schedule>(Kind::schedule, [](auto& saved) {
+          saved.mutable_settings()->mutable_interval()->Clear();
+        }) == unsound());
+  CHECK(damage_after<stored::Bucket>(Kind::bucket, [](auto& saved) {
+          saved.mutable_settings()->mutable_ttl()->set_seconds(-1);
         }) == unsound());
 }
 

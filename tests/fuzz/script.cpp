@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "broker/core/bucket.h"
 #include "tests/fuzz/targets.h"
 
 namespace weir::fuzz {
@@ -17,6 +18,50 @@ constexpr core::Budgets tight{.cache_bytes = 1000,
                               .step_messages = 3,
                               .producers = 1};
 
+/// Null if it has no response.
+template <typename Response = Proto>
+const Response* answer_to(Session& session, std::string_view method, const Proto& request) {
+  Session::Call& call = session.start(method_named(method));
+  call.send(request);
+  session.rest();
+  return static_cast<const Response*>(call.response());
+}
+
+template <typename Request>
+void delete_named(Session& session, std::string_view method, const std::string& name) {
+  Request request;
+  request.set_name(name);
+  require(answer_to(session, method, request) != nullptr || session.damage(), "{} refuses {}",
+          method, name);
+}
+
+/// Null once that list is empty, or the broker has stopped.
+template <typename Page, typename Item>
+const Item* first_listed(Session& session, std::string_view method,
+                         const google::protobuf::RepeatedPtrField<Item>& (Page::*items)() const) {
+  const auto* page = static_cast<const Page*>(session.ask(method, "page_size: 1"));
+  return page == nullptr || (page->*items)().empty() ? nullptr : &(page->*items)()[0];
+}
+
+void read_entries(Session& session, const std::string& bucket) {
+  v1::ListEntriesRequest list;
+  list.set_bucket(bucket);
+  v1::GetEntryRequest get;
+  get.set_bucket(bucket);
+  while (const auto* page = answer_to<v1::ListEntriesResponse>(session, "ListEntries", list)) {
+    for (const v1::Entry& listed : page->entries()) {
+      get.set_key(listed.key());
+      const auto* entry = answer_to<v1::Entry>(session, "GetEntry", get);
+      require(entry == nullptr || entry->value().size() == listed.size(),
+              "a value of bucket {} is not of the size that is listed", bucket);
+    }
+    if (page->next_page_token().empty()) {
+      break;
+    }
+    list.set_page_token(page->next_page_token());
+  }
+}
+
 /// Receives from the queue and settles all that came, unless the broker has stopped.
 void take_and_settle(Session& session, const std::string& queue, int most, v1::Action action) {
   const Proto* got =
@@ -30,8 +75,7 @@ void take_and_settle(Session& session, const std::string& queue, int most, v1::A
     settlement.set_receipt(delivery.receipt());
     settlement.set_action(action);
   }
-  session.start(method_named("SettleBatch")).send(request);
-  session.rest();
+  answer_to(session, "SettleBatch", request);
 }
 
 Opening make_busy_opening() {
@@ -66,13 +110,26 @@ Opening make_busy_opening() {
   ask("Receive", "queue: 'c' max_messages: 5");
   ask("Redrive", "queue: 'a.dead' rate { count: 1 period { seconds: 60 } }");
   ask("Receive", "queue: 'b' max_messages: 2");
+  ask("CreateBucket", "name: 'a'");
+  ask("CreateBucket", "name: 'b' settings { ttl { seconds: 60 } }");
+  ask("CreateBucket", "name: 'fast' settings { transient: true }");
+  ask("Transact", fmt::format(R"(producer {{ id: 'z' }}
+      writes {{ bucket: 'a' key: 'x' put: '1' }} writes {{ bucket: 'a' key: 'y' put: '{0}' }}
+      writes {{ bucket: 'a' key: 'z' put: '2' ttl {{ seconds: 600 }} }}
+      writes {{ bucket: 'b' key: 'x' put: '{0}' }})",
+                              std::string(core::Bucket::most_inline_bytes + 1, 'v')));
+  ask("CreateSchedule",
+      "name: 'x' settings { destination: 'news' cron: '30 2 * * *' time_zone: 'Europe/Berlin' }");
+  ask("CreateSchedule",
+      "name: 'y' settings { destination: 'b' interval { seconds: 60 } message { body: '7' } }");
   opening.disk = session.store().disk();
   return opening;
 }
 
 void start_call(Session& session, const Composer& composer, Input& input) {
-  static constexpr std::array usual{"PublishBatch", "PublishBatch", "Receive", "SettleBatch",
-                                    "SettleBatch",  "Subscribe",    "Transact"};
+  static constexpr std::array usual{"PublishBatch", "PublishBatch", "Receive",
+                                    "SettleBatch",  "SettleBatch",  "Subscribe",
+                                    "Transact",     "WriteEntry",   "Multiplex"};
   const Method& method =
       input.percent(45) ? *input.pick(all_methods()) : method_named(input.pick(usual));
   const auto request = make_proto(method.input_type());
@@ -157,22 +214,21 @@ void wind_down(Session& session) {
   session.store().space_low = false;
   session.restart();
   session.pass(2min);
+  while (const auto* schedule =
+             first_listed(session, "ListSchedules", &v1::ListSchedulesResponse::schedules)) {
+    delete_named<v1::DeleteScheduleRequest>(session, "DeleteSchedule", schedule->name());
+  }
+  while (const auto* bucket =
+             first_listed(session, "ListBuckets", &v1::ListBucketsResponse::buckets)) {
+    read_entries(session, bucket->name());
+    delete_named<v1::DeleteBucketRequest>(session, "DeleteBucket", bucket->name());
+  }
   // Taking from a queue can make its dead-letter queue, so the list is asked for each time.
-  while (const auto* list = static_cast<const v1::ListQueuesResponse*>(
-             session.ask("ListQueues", "page_size: 1"))) {
-    if (list->queues().empty()) {
-      break;
-    }
-    const std::string& name = list->queues(0).name();
+  while (const auto* queue = first_listed(session, "ListQueues", &v1::ListQueuesResponse::queues)) {
     for (const v1::Action action : {v1::ACK, v1::NACK, v1::ACK}) {
-      take_and_settle(session, name, 3, action);
+      take_and_settle(session, queue->name(), 3, action);
     }
-    v1::DeleteQueueRequest request;
-    request.set_name(name);
-    Session::Call& call = session.start(method_named("DeleteQueue"));
-    call.send(request);
-    session.rest();
-    require(call.response() != nullptr || session.damage(), "queue {} cannot be deleted", name);
+    delete_named<v1::DeleteQueueRequest>(session, "DeleteQueue", queue->name());
   }
 }
 

@@ -21,7 +21,7 @@ struct Opening {
 /// Makes requests, passes time and fails storage, until the input runs out.
 void play(Session& session, const Composer& composer, Input& input);
 
-/// Restarts, and then takes from and deletes every queue.
+/// Restarts, deletes every schedule, and then reads and deletes every bucket and queue.
 void wind_down(Session& session);
 
 }  // namespace weir::fuzz

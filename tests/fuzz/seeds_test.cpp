@@ -49,22 +49,29 @@ TEST_CASE("the SDK reads a delivery's state without overflow, whatever its numbe
   CHECK(detail::enum_from_proto<int>(v1::DELAYED) == 3);
 }
 
-TEST_CASE("the fuzzers start from records of every kind, and references in every lane") {
+TEST_CASE(
+    "the fuzzers start from records of every kind, references in every lane and every part of a "
+    "bucket") {
   using enum core::keys::Kind;
   std::set<core::keys::Kind> kinds;
   std::set<core::LaneKind> lanes;
+  std::set<core::keys::BucketPart> parts;
   for (const auto& [key, value] : busy_opening().disk.records) {
     kinds.insert(core::keys::kind_of(key));
     if (core::keys::kind_of(key) == reference) {
       lanes.insert(core::keys::lane_of_reference(key));
+    } else if (core::keys::kind_of(key) == in_bucket) {
+      parts.insert(core::keys::spot_in_bucket(key).part);
     }
   }
-  for (const auto kind : {timeline, counters, queue, topic, binding, backlog, group, job, originals,
-                          producer, evictions, circuit, reference, holders, expiry, original}) {
+  for (const auto kind :
+       {timeline, counters, queue, topic, binding, backlog, group, job, originals, producer,
+        evictions, circuit, reference, holders, expiry, original, schedule, bucket, in_bucket}) {
     INFO("kind ", static_cast<int>(kind));
     CHECK(kinds.contains(kind));
   }
   CHECK(lanes.size() == core::all_lanes.size());
+  CHECK(parts.size() == 3);
 }
 
 }  // namespace weir::fuzz

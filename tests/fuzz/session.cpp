@@ -23,7 +23,8 @@ std::string bytes_of(rpc::Encoded frame) {
 const std::vector<const Method*>& all_methods() {
   static const auto all = [] {
     std::vector<const Method*> found;
-    for (const auto* type : {v1::PublishRequest::descriptor(), v1::Queue::descriptor()}) {
+    for (const auto* type : {v1::PublishRequest::descriptor(), v1::Queue::descriptor(),
+                             v1::Bucket::descriptor(), v1::Schedule::descriptor()}) {
       const auto* service = type->file()->service(0);
       for (int i = 0; i < service->method_count(); ++i) {
         found.push_back(service->method(i));
@@ -52,19 +53,35 @@ Session::Call::Call(Session& session, const Method& method)
       id_(session.space_->attach(*this)) {}
 
 void Session::Call::send(const Proto& request) {
-  const std::string bytes = request.SerializeAsString();
+  send(request.SerializeAsString());
+}
+
+void Session::Call::send(std::string_view bytes) {
   wire::Frame frame({bytes}, nullptr);
   const auto decoded = (std::exchange(started_, true) ? codec_.decode_later : codec_.decode)(frame);
-  if (decoded && session_.space_->submit(id_, decoded->command, session_.now())) {
-    consuming_ = consuming_ || std::holds_alternative<core::Subscribe>(decoded->command) ||
-                 std::holds_alternative<v1::ReceiveRequest>(decoded->command);
+  if (decoded && method_.name() == "Multiplex") {
+    for (const rpc::Multiplexed& leg : decoded->calls) {
+      start_leg(leg);
+    }
+  } else if (decoded && session_.space_->submit(id_, decoded->command, session_.now())) {
+    lingering_ = lingering_ || core::lingers(decoded->command);
   } else {
     hang_up(true);
   }
 }
 
+void Session::Call::start_leg(const rpc::Multiplexed& leg) {
+  for (const Method* method : all_methods()) {
+    if (&rpc::codec_for(method->name()) == rpc::multiplexed_codec(leg.field)) {
+      Call& call = session_.start(*method);
+      call.field_ = leg.field;
+      call.send(leg.request);
+    }
+  }
+}
+
 void Session::Call::hang_up(bool abandoning) {
-  if (std::exchange(consuming_, false)) {
+  if (std::exchange(lingering_, false)) {
     static_cast<void>(session_.space_->submit(id_, core::Leave{abandoning}, session_.now()));
   }
   close();
@@ -78,7 +95,14 @@ void Session::Call::close() {
 void Session::Call::on_reply(core::Reply reply) {
   const auto* error = std::get_if<v1::Error>(&reply);
   auto frame = error != nullptr ? tl::unexpected(*error) : codec_.encode(reply);
-  response_ = frame ? make_proto(method_.output_type()) : nullptr;
+  const auto* type = method_.output_type();
+  if (field_ != 0) {
+    rpc::Encoded answers;
+    rpc::append_answer(answers, 1, field_, std::move(frame));
+    frame = std::move(answers);
+    type = v1::MultiplexResponse::descriptor();
+  }
+  response_ = frame ? make_proto(type) : nullptr;
   if (frame ? !response_->ParseFromString(bytes_of(std::move(*frame)))
             : !wire::is_utf8(frame.error().message())) {
     session_.garbled_ = method_.name();

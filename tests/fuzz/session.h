@@ -43,6 +43,8 @@ class Session {
 
    private:
     friend Session;
+    void send(std::string_view bytes);
+    void start_leg(const rpc::Multiplexed& leg);
     void on_reply(core::Reply reply) override;
     void close();
 
@@ -52,7 +54,9 @@ class Session {
     const core::CallerId id_;
     bool open_ = true;
     bool started_ = false;
-    bool consuming_ = false;
+    bool lingering_ = false;
+    /// If it is one of a Multiplex stream's calls, its field there.
+    int field_ = 0;
     std::unique_ptr<Proto> response_;
   };
 

@@ -19,12 +19,14 @@ using Seeds = std::vector<std::string>;
 
 /// Each throws, or trips a sanitizer, if the input shows a fault.
 void fuzz_commands(Input input);
+void fuzz_cron(Input input);
 void fuzz_files(Input input);
 void fuzz_records(Input input);
 void fuzz_routing(Input input);
 void fuzz_values(Input input);
 void fuzz_wire(Input input);
 
+[[nodiscard]] Seeds cron_seeds();
 [[nodiscard]] Seeds routing_seeds();
 [[nodiscard]] Seeds value_seeds();
 [[nodiscard]] Seeds wire_seeds();
@@ -37,6 +39,7 @@ struct Target {
 
 inline constexpr std::array targets{
     Target{"commands", fuzz_commands, [] { return random_seeds(50, 2000); }},
+    Target{"cron", fuzz_cron, cron_seeds},
     Target{"files", fuzz_files, [] { return random_seeds(300, 300); }},
     Target{"records", fuzz_records, [] { return random_seeds(100, 200); }},
     Target{"routing", fuzz_routing, routing_seeds},
