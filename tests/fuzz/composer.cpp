@@ -45,6 +45,9 @@ std::size_t chance_of(const FieldDescriptor* field) {
       field->full_name() == "weir.v1.Settlement.acks") {
     return 15;
   }
+  if (field->full_name() == "weir.v1.TransactRequest.acks") {
+    return 60;
+  }
   if (needed.contains(field->name())) {
     return 97;
   }

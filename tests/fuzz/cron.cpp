@@ -57,12 +57,12 @@ constexpr std::array day_names{"SUN", "mon", "Tue", "WED", "thu", "Fri", "SAT"};
 
 /// Says of each minute whether it ticks.
 struct PlainCron {
-  explicit PlainCron(Input& input)
+  PlainCron(Input& input, Input& dates)
       : minute(input, 0, 59),
         hour(input, 0, 23),
-        day(input, 1, 31),
-        month(input, 1, 12, month_names),
-        weekday(input, 0, 6, day_names) {}
+        day(dates, 1, 31),
+        month(dates, 1, 12, month_names),
+        weekday(dates, 0, 6, day_names) {}
 
   [[nodiscard]] std::string text() const {
     return fmt::format("{} {}  {}\t{} {}", minute.text, hour.text, day.text, month.text,
@@ -135,7 +135,7 @@ absl::Time time_from(Input& input, const absl::TimeZone& zone) {
       !input.percent(20) && zone.NextTransition(time, &change)) {
     time = zone.At(change.to).trans;
   }
-  time += absl::Minutes(static_cast<int>(input.below(8 * 60)) - (5 * 60));
+  time += absl::Minutes(static_cast<int>(input.below(5 * 60)) - (3 * 60));
   return time + absl::Microseconds(input.one_of({0, 1, -1, 30'000'000}));
 }
 
@@ -167,7 +167,9 @@ void fuzz_cron(Input input) {
                     "Pacific/Apia", "America/Havana", "America/Santiago", "Asia/Kathmandu", "UTC"});
   const absl::TimeZone zone = core::load_zone(name).value();
   absl::Time time = time_from(input, zone);
-  const PlainCron plain(input);
+  // With no choices, each field is a star. Few others would tick on the day of a change.
+  Input none("");
+  const PlainCron plain(input, input.percent(50) ? input : none);
   std::string text = plain.text();
   const core::Result<core::Cron> cron = core::Cron::parse(text);
   require(cron.has_value() == plain.ever_ticks(), "{} is wrongly accepted or refused", text);

@@ -158,6 +158,28 @@ void continue_call(Session& session, const Composer& composer, Input& input) {
   call.send(*request);
 }
 
+/// By chance alone, a reply would hardly ever find its request.
+void ask_and_reply(Session& session, const Composer& composer, Input& input) {
+  v1::AskRequest ask;
+  composer.fill(ask, input);
+  session.start(method_named("Ask")).send(ask);
+  v1::ReceiveRequest receive;
+  receive.set_queue(input.percent(70) ? ask.destination() : "a");
+  receive.set_max_messages(10);
+  receive.mutable_wait();
+  const auto* got = answer_to<v1::ReceiveResponse>(session, "Receive", receive);
+  v1::TransactRequest replies;
+  for (int i = 0; got != nullptr && i < got->deliveries_size(); ++i) {
+    if (const v1::Delivery& each = got->deliveries(i); !each.message().reply_to().empty()) {
+      replies.add_acks(each.receipt());
+      v1::Publication& reply = *replies.add_publishes();
+      reply.set_destination(each.message().reply_to());
+      composer.fill(*reply.mutable_message(), input);
+    }
+  }
+  session.start(method_named("Transact")).send(replies);
+}
+
 void make_trouble(Session& session, Input& input) {
   switch (input.below(4)) {
     case 0:
@@ -199,6 +221,8 @@ void play(Session& session, const Composer& composer, Input& input) {
       session.pass(input.one_of<core::Duration>({1ms, 100ms, 1s, 2s, 31s, 61s, 11min, 25h, 9000h}));
     } else if (input.percent(20)) {
       continue_call(session, composer, input);
+    } else if (input.percent(6)) {
+      ask_and_reply(session, composer, input);
     } else {
       start_call(session, composer, input);
     }
