@@ -31,8 +31,7 @@ bool Consumers::open_batch(Consumer& consumer) {
     return false;
   }
   const BatchTerms& terms = *consumer.terms.batch;
-  const bool idle = consumer.held == 0;
-  std::optional<Batcher::Choice> choice = batcher_.choose(terms, idle);
+  std::optional<Batcher::Choice> choice = batcher_.choose(terms, consumer.held == 0);
   if (!choice) {
     return false;
   }
@@ -43,7 +42,7 @@ bool Consumers::open_batch(Consumer& consumer) {
     return false;
   }
   choice->size = std::min(choice->size, allowance());
-  batcher_.open(terms, *choice, idle);
+  batcher_.open(terms, *choice);
   filling_ = &consumer;
   return true;
 }
@@ -51,7 +50,7 @@ bool Consumers::open_batch(Consumer& consumer) {
 bool Consumers::fill_batch(Delivered& frame, std::uint64_t& dropped) {
   Consumer& consumer = *filling_;
   const std::uint32_t before = batcher_.size();
-  const bool whole = batcher_.fill(allowance(), [&](Located message) {
+  const bool whole = batcher_.fill(allowance(), consumer.held == 0, [&](Located message) {
     while (!deliver(consumer, message, batcher_.turn(), frame)) {
       send(consumer, std::exchange(frame, {}), dropped);
     }
@@ -75,7 +74,7 @@ void Consumers::resume_batch(std::uint64_t& dropped) {
                        (!begun && breaker->wants_probe() && consumer.terms.gathers());
   // A group's batch stays open through a pause, or it would be taken for incomplete.
   const bool paused = stopped_ && !consumer.terms.gathers();
-  if (!allowed || paused || on_standby(consumer) ||
+  if (!allowed || paused || on_standby(consumer) || handing_over() ||
       (!begun && (on_hold() || !consumer.has_credit()))) {
     cut_batch_short();
   } else if (!on_hold()) {

@@ -63,8 +63,8 @@ std::optional<Batcher::Choice> Batcher::choose_group(const BatchTerms& terms, bo
     if (const GroupId ripe =
             caught_up ? ripe_group(terms, stuck ? never : head->reference.arrived) : GroupId::none;
         ripe != GroupId::none) {
-      const std::optional<Located> first = groups.first_in_line(ripe);
-      if (!first || (first->entry.suspect() && !idle)) {
+      const std::optional<bool> suspect = groups.first_is_suspect(ripe);
+      if (!suspect || (*suspect && !idle)) {
         return std::nullopt;
       }
       return Choice{std::min<std::uint64_t>(terms.size, groups.line_length(ripe)), ripe};
@@ -78,18 +78,20 @@ std::optional<Batcher::Choice> Batcher::choose_group(const BatchTerms& terms, bo
   return std::nullopt;
 }
 
-void Batcher::open(const BatchTerms& terms, Choice choice, bool idle) {
+void Batcher::open(const BatchTerms& terms, Choice choice) {
   choice_ = choice;
-  turn_ = ++context_.last_turn;
   size_ = 0;
   room_bytes_ = terms.bytes;
-  idle_ = idle;
-  backlog_.groups().set_open_batch(turn_);
 }
 
-bool Batcher::fill(std::uint64_t most, absl::FunctionRef<void(Located)> deliver) {
+bool Batcher::fill(std::uint64_t most, bool idle, absl::FunctionRef<void(Located)> deliver) {
   Lineup& lineup = backlog_.lineup();
   Groups& groups = backlog_.groups();
+  // A turn tells breakers and retries when the delivery was made, so it dates from the first
+  // message.
+  if (size_ == 0) {
+    groups.set_open_batch(turn_ = ++context_.last_turn);
+  }
   const GroupId group = choice_.group;
   const std::uint64_t end = std::min(choice_.size, size_ + std::min(most, choice_.size));
   bool whole = false;
@@ -97,7 +99,7 @@ bool Batcher::fill(std::uint64_t most, absl::FunctionRef<void(Located)> deliver)
     const Entry& entry = message.entry;
     const bool alone = entry.suspect() && group == GroupId::none;
     whole = whole || (size_ != 0 && entry.size > room_bytes_) ||
-            (alone && (size_ != 0 || !idle_)) ||
+            (size_ == 0 ? entry.suspect() && !idle : alone) ||
             (group == GroupId::none && entry.group != GroupId::none && groups.gathering());
     if (whole) {
       return false;

@@ -29,10 +29,10 @@ class Batcher {
   /// The batch to release now, if any. Only a consumer that is `idle` may have a suspect.
   [[nodiscard]] std::optional<Choice> choose(const BatchTerms& terms, bool idle);
 
-  void open(const BatchTerms& terms, Choice choice, bool idle);
+  void open(const BatchTerms& terms, Choice choice);
   /// Has `deliver` lease up to `most` more messages. Returns whether the batch is whole, which it
   /// may be with none.
-  [[nodiscard]] bool fill(std::uint64_t most, absl::FunctionRef<void(Located)> deliver);
+  [[nodiscard]] bool fill(std::uint64_t most, bool idle, absl::FunctionRef<void(Located)> deliver);
   void close();
 
   /// Of the open batch.
@@ -52,7 +52,6 @@ class Batcher {
   std::uint64_t turn_ = 0;
   std::uint32_t size_ = 0;
   std::uint64_t room_bytes_ = 0;
-  bool idle_ = false;
 };
 
 }  // namespace weir::core

@@ -22,7 +22,7 @@ class Consumers;
 struct BatchTerms {
   std::uint32_t size = wire::default_batch_size;
   std::uint64_t bytes = wire::default_prefetch_bytes;
-  Duration wait = std::chrono::seconds(1);
+  Duration wait = wire::default_batch_wait;
   bool by_group = false;
 };
 

@@ -21,6 +21,7 @@ void Groups::set_gathering(bool gathering) {
   all.reserve(groups_.size());
   for (auto& [id, group] : groups_) {
     group.listed = 0;
+    group.first_is_suspect.reset();
     all.push_back(id);
   }
   for (const GroupId id : all) {
@@ -41,6 +42,7 @@ void Groups::relist(GroupId id, Group& group) {
   }
   if (const std::optional<Located> first = front(id, group)) {
     group.since = first->reference.arrived;
+    group.first_is_suspect = first->entry.suspect();
   }
   if (length != 0) {
     by_length_.emplace(length, id);
@@ -72,6 +74,14 @@ std::optional<Located> Groups::first_in_line(GroupId id) {
     unpark(id, group);
   }
   return first;
+}
+
+std::optional<bool> Groups::first_is_suspect(GroupId id) {
+  Group& group = groups_.at(id);
+  if (!group.first_is_suspect) {
+    unpark(id, group);
+  }
+  return group.first_is_suspect;
 }
 
 void Groups::read_ahead(GroupId id) {

@@ -97,6 +97,7 @@ bool Groups::start(Located message, std::uint64_t turn) {
     leave_line(group, message);
   }
   ++group.leased;
+  group.first_is_suspect.reset();
   group.turn = turn;
   reach_ = std::max(reach_, entry.position);
   const std::uint32_t blocked = group.blocked;
@@ -167,6 +168,7 @@ void Groups::leave(Located message, Exit exit) {
     count -= count == 0 ? 0 : 1;
     change(id);
   }
+  group.first_is_suspect.reset();
   if (exit == Exit::retrying) {
     ++group.retrying;
     change(id);

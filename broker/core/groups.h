@@ -83,7 +83,7 @@ class Groups {
   void set_gathering(bool gathering);
   [[nodiscard]] bool gathering() const { return gathering_; }
   /// These three are of the free groups that have a line, while it is gathering. No message of the
-  /// oldest came before that time, which is exact if `first_in_line` knows the first.
+  /// oldest came before that time, which is exact if `first_is_suspect` has an answer.
   [[nodiscard]] std::pair<std::uint64_t, GroupId> longest_line() const;
   [[nodiscard]] std::pair<Time, GroupId> oldest_line() const;
   [[nodiscard]] std::size_t free_lines() const { return by_age_.size(); }
@@ -92,6 +92,9 @@ class Groups {
   [[nodiscard]] bool may_add_to_batch(GroupId id) const;
   /// For such a group. If it takes a read to tell, that is started.
   [[nodiscard]] std::optional<Located> first_in_line(GroupId id);
+  /// The same, but an answer outlasts parking, so that a batch that cannot go is not read over and
+  /// over.
+  [[nodiscard]] std::optional<bool> first_is_suspect(GroupId id);
   /// Reads the payloads at the front of the group's line.
   void read_ahead(GroupId id);
 
@@ -126,6 +129,9 @@ class Groups {
     std::uint64_t listed = 0;
     /// No message in its line came before this.
     Time since;
+    /// Whether the first in its line is a suspect. Kept when that is parked, and `since` is then
+    /// exact.
+    std::optional<bool> first_is_suspect;
     bool reading = false;
 
     [[nodiscard]] bool whole() const { return retrying == 0 && holds.empty(); }

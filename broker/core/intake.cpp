@@ -249,8 +249,8 @@ Result<> Intake::check_room(bool acking) const {
   }
   if (!original_ && !persistent && !transient && size_ > default_max_message_bytes) {
     return refuse(v1::MESSAGE_TOO_LARGE,
-                  "the message is {} bytes, and the limit is {} unless it goes to a queue that has "
-                  "raised max_message_bytes",
+                  "the message is {} bytes, and the limit is {} for a reply or a listener; only a "
+                  "lasting queue's max_message_bytes can raise it",
                   size_, default_max_message_bytes);
   }
   if (const std::int64_t growth = planned_transient_bytes_ + size_;

@@ -39,8 +39,7 @@ class ChangePrinter {
   }
 
   void on_error(const Error& error) {
-    if (error.code == Code::unavailable || error.code == Code::aborted ||
-        error.code == Code::resource_exhausted) {
+    if (error.retryable()) {
       note_reconnecting(error);
     } else {
       end(fail(error));

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/cli/report.h"
+#include "proto/wire/limits.h"
 
 namespace weir::cli {
 namespace {
@@ -32,8 +33,7 @@ Ending::Ending(Connection& connection, const Sub& command, bool is_topic)
     : connection_(connection), command_(command), idle_(command.idle) {
   // A listener's queue cannot be asked, and what waits there for its batch would go with it.
   if (idle_ && is_topic && command.in_batches()) {
-    constexpr Duration default_batch_wait = std::chrono::seconds(1);
-    *idle_ += command.options.batch.wait.value_or(default_batch_wait);
+    *idle_ += command.options.batch.wait.value_or(wire::default_batch_wait);
   }
 }
 

@@ -72,7 +72,8 @@ void add_flags(const Syntax& verb, ClientFlags& flags, bool timed) {
 
 void add_flags(const Syntax& verb, BatchSettings& batch) {
   const Syntax section = verb.section("Batches (any of these turns them on)");
-  section.add("--batch-size", batch.size, count(10'000), "The most messages in one. Default: 100");
+  section.add("--batch-size", batch.size, count(wire::max_frame_items),
+              "The most messages in one. Default: 100");
   section.add("--batch-bytes", batch.bytes, size(),
               "The most bytes in one, up to 64MiB. Default: 8MiB");
   section.add("--batch-wait", batch.wait, duration(),

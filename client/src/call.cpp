@@ -167,7 +167,7 @@ Result<Bytes> call(Session& session, const Method& method, const Compose& compos
     if (effect == Effect::removal && in_doubt_since && cause.code == Code::not_found) {
       return Bytes{};
     }
-    if (!is_retryable(cause)) {
+    if (!cause.retryable()) {
       return tl::unexpected(cause);
     }
     refused = result && proves_not_stored(cause);

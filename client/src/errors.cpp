@@ -22,11 +22,6 @@ bool has_reason(const Error& error, v1::Reason reason) {
   return error.reason == v1::Reason_Name(reason);
 }
 
-bool is_retryable(const Error& error) {
-  return error.code == Code::resource_exhausted || error.code == Code::aborted ||
-         error.code == Code::unavailable;
-}
-
 bool proves_not_stored(const Error& refusal) {
   return refusal.code != Code::unavailable;
 }

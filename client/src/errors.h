@@ -17,9 +17,6 @@ namespace weir::detail {
 
 [[nodiscard]] bool has_reason(const Error& error, v1::Reason reason);
 
-/// Whether the same request may succeed later.
-[[nodiscard]] bool is_retryable(const Error& error);
-
 /// Of a retryable refusal. An unavailable store may have taken what was sent. Any other refusal
 /// proves that it has not yet, nor anything that the producer sent after it.
 [[nodiscard]] bool proves_not_stored(const Error& refusal);

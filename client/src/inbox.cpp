@@ -371,7 +371,7 @@ void Inbox::on_broken(const Error& error) {
     end(closed());
     return;
   }
-  const bool fatal = !is_retryable(error);
+  const bool fatal = !error.retryable();
   // An outage is reported once, not at each attempt to end it.
   if ((accepted_ || !wait_for_broker_) && (fatal || !outage_)) {
     report(error);

@@ -38,7 +38,7 @@ Error explain(const Settlement& settlement, const Error& refusal) {
 /// What to do with a message whose transaction has failed, so that it is neither stuck nor lost.
 Outcome fallback_for(const Error& refusal) {
   // Neither back-pressure nor a lost answer is the message's fault.
-  return is_retryable(refusal) || has_reason(refusal, v1::OUTCOME_UNKNOWN)
+  return refusal.retryable() || has_reason(refusal, v1::OUTCOME_UNKNOWN)
              ? release()
              : nack(refusal.reason, refusal.message);
 }
@@ -162,7 +162,7 @@ void Intake::conclude(Settlement settlement, const Error* refusal) {
     return;
   }
   if (settlement.purpose == Purpose::extend || settlement.purpose == Purpose::reclaim) {
-    if (!settlement.held->leased || is_retryable(*refusal)) {
+    if (!settlement.held->leased || refusal->retryable()) {
       return;
     }
     if (settlement.held->in_transaction) {

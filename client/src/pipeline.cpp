@@ -134,7 +134,7 @@ bool Pipeline::answer(std::vector<Verdict> verdicts, Time now) {
     if (given_up || rewinding_) {
       continue;
     }
-    if (verdict.error && is_retryable(*verdict.error)) {
+    if (verdict.error && verdict.error->retryable()) {
       hold_back(*verdict.error, now);
       continue;
     }
@@ -172,7 +172,7 @@ void Pipeline::broken(const Error& error) {
   if (may_leave_strays(error)) {
     stray_below_ = std::max(stray_below_, in_doubt_below_);
   }
-  if (is_retryable(error)) {
+  if (error.retryable()) {
     orphaned_below_ = in_doubt_below_;
     return;
   }

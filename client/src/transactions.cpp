@@ -46,7 +46,7 @@ void Transactions::mark_sent(Time now) {
 }
 
 std::optional<Transaction> Transactions::answer(const Error* refusal, Time now) {
-  if (ignored_ == 0 && (refusal == nullptr || !is_retryable(*refusal))) {
+  if (ignored_ == 0 && (refusal == nullptr || !refusal->retryable())) {
     if (refusal == nullptr) {
       reprieve_ = now + timeout_;
     }

@@ -80,7 +80,7 @@ bool Watcher::on_frame(const Incoming& frame) {
 
 void Watcher::on_broken(const Error& error) {
   asked_ = started_ = false;
-  const bool fatal = !is_retryable(error) && !stubborn_;
+  const bool fatal = !error.retryable() && !stubborn_;
   if (ever_started_ && (fatal || !outage_)) {
     sink_->on_lost(error);
   }

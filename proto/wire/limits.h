@@ -36,6 +36,7 @@ inline constexpr std::chrono::days max_handler_timeout{30};
 inline constexpr std::uint32_t max_page_size = 1000;
 
 inline constexpr std::uint32_t default_batch_size = 100;
+inline constexpr std::chrono::seconds default_batch_wait{1};
 inline constexpr std::size_t max_key_bytes = kib;
 inline constexpr std::size_t max_value_bytes = mib;
 /// Unanswered on one Multiplex stream.

@@ -32,6 +32,11 @@ struct Error {
   std::string reason;
   /// For people: the thing, the cause and the fix.
   std::string message;
+
+  /// Whether the cause may pass by itself. Subscriptions and watches ride such errors out.
+  [[nodiscard]] bool retryable() const {
+    return code == Code::resource_exhausted || code == Code::aborted || code == Code::unavailable;
+  }
 };
 
 /// A value or an `Error`. Test it like a pointer, then use `*result` or `result.error()`.
