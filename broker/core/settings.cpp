@@ -67,6 +67,9 @@ std::string setting_text(const Message& settings, const FieldDescriptor* field) 
   google::protobuf::TextFormat::Printer printer;
   printer.SetSingleLineMode(true);
   printer.PrintFieldValueToString(settings, field, -1, &text);
+  if (field->message_type() != nullptr) {
+    return fmt::format("{{ {}}}", text);
+  }
   return field->enum_type() != nullptr ? absl::AsciiStrToLower(text) : text;
 }
 
