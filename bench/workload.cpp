@@ -122,15 +122,17 @@ Workload rota(std::string name, std::string description, std::uint32_t run_lengt
   return workload;
 }
 
-Workload bucket(std::string name, const std::string& what, Sending sending,
+Workload bucket(std::string name, const std::string& what, Sending sending, bool one_client,
                 std::function<void(WeirUse&)> change = {}) {
   return {.name = std::move(name),
-          .description = what + ", 128 B, 64 threads that each wait",
+          .description = what + (one_client ? ", 128 B, 64 threads on one client of Weir's"
+                                            : ", 128 B, 64 connections"),
           .body_bytes = 128,
           .sending = sending,
           .producers = 64,
           .queues = 0,
           .keys = default_keys,
+          .one_client = one_client,
           .feature = std::move(change),
           .targets = {{Metric::rate}}};
 }
@@ -260,10 +262,12 @@ std::vector<Workload> all_workloads() {
        .gap = 2ms,
        .feature = [](WeirUse& use) { use.replied = true; },
        .targets = {{Metric::median_latency, Bound{2.5, Against::plain_weir}}}},
-      bucket("bucket-reads", "Reads of a bucket", Sending::key_reads),
-      bucket("bucket-writes", "Synced writes to a bucket", Sending::key_writes),
+      bucket("bucket-reads", "Reads of a bucket", Sending::key_reads, false),
+      bucket("bucket-writes", "Synced writes to a bucket", Sending::key_writes, false),
+      bucket("shared-reads", "Reads of a bucket", Sending::key_reads, true),
+      bucket("shared-writes", "Synced writes to a bucket", Sending::key_writes, true),
       bucket("cached-reads", "Reads through a cached reader that holds every key",
-             Sending::key_reads, cache_of_every_key),
+             Sending::key_reads, true, cache_of_every_key),
       {.name = "cold-backlog",
        .description = "Draining a cold backlog of 500,000",
        .sending = Sending::backlog,
@@ -283,6 +287,12 @@ std::vector<Workload> all_workloads() {
       ten_million("dedup", "dedup ids", at_random(own_dedup_id)),
       ten_million("groups", "distinct groups", at_random(own_group)),
   };
+}
+
+Workload Workload::control() const {
+  std::vector<Workload> all = all_workloads();
+  return std::move(*std::ranges::find(
+      all, sending == Sending::lone ? lone_workload : plain_workload, &Workload::name));
 }
 
 }  // namespace weir::bench

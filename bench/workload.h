@@ -91,6 +91,8 @@ struct Workload {
   /// How long after the fill began a backlog first falls due.
   Clock::duration delay{};
   std::uint32_t keys = 0;
+  /// Whether a bucket's users share one of Weir's clients. Otherwise each has its own connection.
+  bool one_client = false;
   /// It takes so long that it runs only when it is named.
   bool on_request = false;
   /// Turns on a feature of Weir's.
@@ -99,13 +101,7 @@ struct Workload {
 
   [[nodiscard]] bool weir_only() const { return feature || sending == Sending::backlog; }
   /// The workload with no feature that this one is compared with.
-  [[nodiscard]] Workload control() const {
-    if (sending != Sending::lone) {
-      return {.name = std::string(plain_workload)};
-    }
-    return {
-        .name = std::string(lone_workload), .persistent = false, .sending = sending, .gap = gap};
-  }
+  [[nodiscard]] Workload control() const;
   /// How many queues get each message.
   [[nodiscard]] std::uint32_t copies() const { return run_length == 0 ? queues : 1; }
   [[nodiscard]] Rota rota() const { return run_length == 0 ? Rota() : Rota{queues, run_length}; }

@@ -167,7 +167,8 @@ class WeirDriver : public Driver {
   }
 
   std::unique_ptr<KeyValues> bucket() override {
-    return std::make_unique<WeirKeys>(shared_.bucket(bucket_name), cache_);
+    return std::make_unique<WeirKeys>(
+        (workload_.one_client ? shared_ : connect()).bucket(bucket_name), cache_);
   }
 
  private:

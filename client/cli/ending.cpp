@@ -27,13 +27,17 @@ bool withholds(const QueueInfo& queue) {
          (queue.settings.single_active == true && queue.subscribers > 1);
 }
 
+Duration batch_wait(const Sub& command) {
+  return command.options.batch.wait.value_or(wire::default_batch_wait);
+}
+
 }  // namespace
 
 Ending::Ending(Connection& connection, const Sub& command, bool is_topic)
     : connection_(connection), command_(command), idle_(command.idle) {
   // A listener's queue cannot be asked, and what waits there for its batch would go with it.
   if (idle_ && is_topic && command.in_batches()) {
-    *idle_ += command.options.batch.wait.value_or(wire::default_batch_wait);
+    *idle_ += batch_wait(command);
   }
 }
 
@@ -41,6 +45,7 @@ Result<bool> Ending::reached(const Intake::Counts& counts, bool breaker_tripped)
   const Clock::time_point now = Clock::now();
   if (counts.unfinished > 0 || counts.admitted != admitted_) {
     admitted_ = counts.admitted;
+    expecting_ = false;
     quiet_since_ = now;
     absent_since_.reset();
     return false;
@@ -69,11 +74,18 @@ Result<bool> Ending::reached(const Intake::Counts& counts, bool breaker_tripped)
       info && info->ready > 0 && !blocked(*info) && !(idle_ && withholds(*info));
   if (absent_since_ || more_to_come || (info && info->subscribers == 0)) {
     absent_since_.reset();
+    expecting_ = expecting_ || more_to_come;
     quiet_since_ = Clock::now();
     return false;
   }
   if (info && info->ready > 0 && !blocked(*info)) {
     return idle;
+  }
+  // They may be on their way here. At the limit of groups, the oldest has first to fall due.
+  const bool at_limit = info && command_.options.batch.by_group && stalled_by(*info, "group_limit");
+  if ((at_limit || (expecting_ && info && info->leased != 0)) &&
+      quiet < straggler_wait + (at_limit ? batch_wait(command_) : Duration())) {
+    return false;
   }
   const Duration grace = info && info->leased != 0 ? *info->settings.reclaim_grace : Duration();
   return idle || (info && info->ready + info->leased + info->retrying == 0) ||

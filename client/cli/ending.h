@@ -25,6 +25,8 @@ class Ending {
   const Sub& command_;
   std::optional<Duration> idle_;
   std::uint64_t admitted_ = 0;
+  /// Messages were seen to be ready, and none has come since.
+  bool expecting_ = false;
   Clock::time_point quiet_since_ = Clock::now();
   std::optional<Clock::time_point> absent_since_;
 };

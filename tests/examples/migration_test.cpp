@@ -88,9 +88,9 @@ TEST_CASE("five million rows migrate once each in flat memory, while all three a
   CHECK_MESSAGE(compared.status == 0, compared.out, compared.err);
   if (memory_is_measurable) {
     // The rows' text alone is 380 MiB.
-    CHECK(peaks[reader] < 64 << 20);
-    CHECK(peaks[writer] < 64 << 20);
-    CHECK(peaks[broker] < 340 << 20);
+    CHECK(peaks[reader] < 48 << 20);
+    CHECK(peaks[writer] < 48 << 20);
+    CHECK(peaks[broker] < 220 << 20);
   }
 }
 

@@ -54,6 +54,9 @@ weir::Outcome seal(weir::Batch& batch) {
       lines.append(order).push_back('\n');
     }
   }
+  if (lines.empty()) {
+    return weir::ack();
+  }
   const bool urgent = batch[0].routing_key() == "express";
   return weir::ack().and_publish(batches, {.body = lines, .priority = urgent ? 1U : 0U});
 }

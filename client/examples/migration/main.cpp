@@ -5,6 +5,7 @@
 // The reader holds one page and the writer a few batches. What lies between waits on the broker's
 // disk. Kill any of the three, and start it again with the same command.
 
+#include <filesystem>
 #include <fstream>
 
 #include "migration/table.h"
@@ -25,8 +26,9 @@ weir::Client connect() {
 }
 
 /// Each page of rows is published in one transaction with the offset of the next. So the queue gets
-/// each row once, with no dedup id to remember for any of them.
-int read_rows(const char* path) {
+/// each row once, with no dedup id to remember for any of them. `path` is the offset's key, so it
+/// must be the same however the file was named.
+int read_rows(const std::string& path) {
   constexpr std::size_t page_rows = 5000;
   std::ifstream source(path);
   weir::Client client = connect();
@@ -97,7 +99,9 @@ int main(int argc, char** argv) try {
     fmt::print(stderr, "usage: weir-migration read SOURCE | write TARGET\n");
     return 2;
   }
-  return role == "read" ? read_rows(argv[2]) : write_rows(argv[2]);
+  return role == "read"
+             ? read_rows(std::filesystem::weakly_canonical(std::filesystem::absolute(argv[2])))
+             : write_rows(argv[2]);
 } catch (const std::system_error& error) {
   fmt::print(stderr, "{}\n", error.what());
   return 1;
