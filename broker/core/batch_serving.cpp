@@ -41,7 +41,10 @@ bool Consumers::open_batch(Consumer& consumer) {
     next_allowance_ = std::min(next_allowance_, allowed);
     return false;
   }
-  choice->size = std::min(choice->size, allowance());
+  // A group's batch then fills at the limit's pace, or it would be taken for incomplete.
+  if (!terms.by_group) {
+    choice->size = std::min(choice->size, allowance());
+  }
   batcher_.open(terms, *choice);
   filling_ = &consumer;
   return true;

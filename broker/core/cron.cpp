@@ -1,6 +1,7 @@
 #include "broker/core/cron.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <bit>
@@ -129,6 +130,17 @@ Result<Cron> Cron::parse(std::string_view text) {
   const std::string word = absl::AsciiStrToLower(absl::StripAsciiWhitespace(std::string(text)));
   const auto* macro = std::ranges::find(cron_macros, word, &Macro::first);
   CronReader reader(macro == cron_macros.end() ? text : macro->second);
+  if (word.starts_with('@') && macro == cron_macros.end()) {
+    return reader.fault(text.find('@'),
+                        "only @hourly, @daily, @weekly, @monthly and @yearly are known");
+  }
+  // Checked first, since a field of seconds puts all the others out of range.
+  const std::vector<absl::string_view> words = absl::StrSplit(
+      absl::string_view(text.data(), text.size()), absl::ByAnyChar(" \t\r\n"), absl::SkipEmpty());
+  if (words.size() > cron_fields.size()) {
+    return reader.fault(words[cron_fields.size()].data() - text.data(),
+                        "there is a sixth field, and seconds and years have none");
+  }
   Cron cron;
   cron.either_day_ = true;
   std::size_t day_at = 0;
@@ -142,9 +154,6 @@ Result<Cron> Cron::parse(std::string_view text) {
       return pass_on(values);
     }
     cron.values_.at(field) = *values;
-  }
-  if (reader.skip_spaces()) {
-    return reader.fault(reader.at(), "there is a sixth field, and seconds and years have none");
   }
   cron.values_[weekday] |= cron.values_[weekday] >> 7;
   if (!cron.first_from(absl::CivilMinute(2000))) {

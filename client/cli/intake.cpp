@@ -20,8 +20,9 @@ Result<> Intake::open(Client& client, std::string_view source, SubscribeOptions 
 
 Result<> Intake::open(Client& client, std::string_view source, SubscribeOptions options,
                       std::function<Handled(const Portion&)> handler) {
-  BatchHandler admitting = [this, handler = std::move(handler)](Batch& batch) {
-    const auto [count, number] = admit(batch.size());
+  BatchHandler admitting = [this, handler = std::move(handler),
+                            whole = options.batch.by_group](Batch& batch) {
+    const auto [count, number] = admit(batch.size(), whole);
     if (count == 0) {
       return release();
     }
@@ -44,17 +45,17 @@ Result<> Intake::keep(Result<Subscription> subscription) {
   return subscription ? Result<>() : fail(subscription.error());
 }
 
-Intake::Admitted Intake::admit(std::size_t offered) {
+Intake::Admitted Intake::admit(std::size_t offered, bool whole) {
   std::unique_lock lock(mutex_);
   if (!counts_.open) {
     return {};
   }
   const Admitted admitted{
-      limit_ ? std::min<std::uint64_t>(offered, *limit_ - counts_.admitted) : offered,
+      limit_ && !whole ? std::min<std::uint64_t>(offered, *limit_ - counts_.admitted) : offered,
       ++admissions_};
   counts_.unfinished += admitted.messages;
   counts_.admitted += admitted.messages;
-  if (counts_.admitted == limit_) {
+  if (limit_ && counts_.admitted >= *limit_) {
     counts_.open = false;
     lock.unlock();
     stop();

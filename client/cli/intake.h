@@ -48,7 +48,8 @@ class Intake {
   };
 
   Result<> keep(Result<Subscription> subscription);
-  Admitted admit(std::size_t offered);
+  /// If `whole`, all that are offered or none, even past the limit.
+  Admitted admit(std::size_t offered, bool whole = false);
 
   const std::optional<std::uint64_t> limit_;
   std::mutex mutex_;

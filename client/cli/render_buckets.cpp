@@ -63,8 +63,10 @@ std::string render(const Change& change, bool with_value, bool json) {
     }
     return json_line(object);
   }
+  const bool ambiguous = entry.key.find_first_of(" \"") != std::string::npos;
   std::string text;
-  append_line(text, fmt::format("{} {}{}", name_of(change.kind), cell(entry.key),
+  append_line(text, fmt::format("{} {}{}", name_of(change.kind),
+                                ambiguous ? Json(entry.key).dump() : cell(entry.key),
                                 put && with_value ? " " + cell(entry.value) : ""));
   return text;
 }

@@ -39,12 +39,15 @@ inline unsigned number(std::string_view text) {
   return std::from_chars(text.begin(), text.end(), value).ptr == text.end() ? value : 0;
 }
 
-/// A client of the broker at WEIR_SERVER.
+/// A client of the broker at WEIR_SERVER, in WEIR_NAMESPACE.
 inline weir::Client connect() {
   weir::disable_deadlock_detection();
   weir::ClientOptions options;
   if (const char* server = std::getenv("WEIR_SERVER")) {
     options.servers = {server};
+  }
+  if (const char* name = std::getenv("WEIR_NAMESPACE")) {
+    options.namespace_name = name;
   }
   return weir::Client(options);
 }

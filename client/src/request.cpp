@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <atomic>
+#include <memory>
 #include <utility>
 
 #include "client/src/durations.h"
@@ -64,7 +66,9 @@ Result<Gathered> Client::gather(std::string_view destination, const Message& mes
   encoding.append_to(request, Fields::kMessageFieldNumber);
 
   const detail::Time deadline = detail::Clock::now() + timeout;
-  const auto add_time_left = [deadline](std::string& frame) {
+  const auto tries = std::make_shared<std::atomic<int>>();
+  const auto add_time_left = [deadline, tries](std::string& frame) {
+    ++*tries;
     const auto left = std::chrono::ceil<Duration>(deadline - detail::Clock::now());
     wire::Writer more(frame);
     wire::put_bytes(more, Fields::kTimeoutFieldNumber,
@@ -73,7 +77,12 @@ Result<Gathered> Client::gather(std::string_view destination, const Message& mes
   const auto answer = detail::call_once(*session_, detail::Multiplexed::ask, std::move(request), 1,
                                         deadline, add_time_left);
   if (!answer) {
-    return tl::unexpected(answer.error());
+    Error error = answer.error();
+    if (*tries > 1 && detail::has_reason(error, v1::NO_REPLY)) {
+      error.message +=
+          ". The request had to be sent again, so a broken connection may have lost the reply";
+    }
+    return tl::unexpected(std::move(error));
   }
   try {
     return read_gathered(*answer);

@@ -49,6 +49,14 @@ TEST_CASE_FIXTURE(Seven, "a count cuts the last batch short, and the rest keep t
   CHECK(ok("weir peek q --json") == rest);
 }
 
+TEST_CASE("neither a count nor a rate limit splits a complete group") {
+  const Shell shell;
+  CHECK(shell.ok(R"sh(weir queue create q --rate-limit 2/100ms
+    for group in a b c; do seq 3 | weir pub q --lines --message-group $group; done
+    weir sub q --count 4 --batch-size 3 --batch-by-group \
+      --exec 'echo $WEIR_BATCH_PARTIAL $(cat)')sh") == "false 1 2 3\nfalse 1 2 3\n");
+}
+
 TEST_CASE("a batch holds no more than its bytes") {
   const Shell shell;
   CHECK(shell.ok(R"(weir queue create q; printf '%01000d\n' 1 2 3 4 5 | weir pub q --lines

@@ -84,6 +84,8 @@ TEST_CASE("a bad cron expression is refused with the position and the cause") {
       {"0 0 * * MON,", "position 13, the day of the week must be"},
       {"0 0 * * 1#2", "position 10, the day of the week goes on"},
       {"0 0 12 * * *", "position 12, there is a sixth field"},
+      {"0 30 2 * * *", "position 12, there is a sixth field"},
+      {" @reboot", "position 2, only @hourly"},
       {"0 0 30 2 *", "position 5, none of its months has that day"},
       {"99999999999 * * * *", "position 1, the minute must be"}};
   for (const auto& fault : faults) {

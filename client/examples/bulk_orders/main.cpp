@@ -108,7 +108,7 @@ weir::Outcome commit(const Partner& partner, const weir::Bucket& bucket) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 2) {
+  if (argc != 2 || *argv[1] == '-') {
     fmt::print(stderr, "usage: weir-bulk-orders PARTNER_FOLDER\n");
     return 2;
   }

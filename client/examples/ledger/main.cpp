@@ -65,7 +65,8 @@ weir::Result<> try_to_book(weir::Client& client, const Payment& payment, weir::L
 void book(weir::Client client, weir::Lease lease) {
   const std::optional<Payment> payment = parse(lease.delivery().body());
   if (!payment) {
-    lease.settle(weir::reject("a payment must be \"ID ACCOUNT AMOUNT\""));
+    lease.settle(
+        weir::reject("a payment must be \"ID ACCOUNT AMOUNT\", with a whole amount above 0"));
     return;
   }
   // Losing a race for a busy account is no fault of the payment's. `transact` leaves the lease with
