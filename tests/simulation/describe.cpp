@@ -3,6 +3,8 @@
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
+#include <array>
+
 #include "tests/simulation/state.h"
 
 namespace weir::simulation {
@@ -40,19 +42,32 @@ std::string line(const core::Publish& command) {
 }
 
 template <typename Command>
-std::string with_publications(std::string text, const Command& command) {
+std::string with_parts(std::string text, const Command& command) {
   for (const auto& [destination, encoded] : command.publications) {
     text += fmt::format(", {} to {}", outline(encoded), destination);
+  }
+  for (const auto& [bucket, key, action, value, if_revision, ttl] : command.writes) {
+    constexpr std::array verbs{"nothing to", "put", "erase", "check"};
+    text += fmt::format(", {} {}/{} '{}'", verbs.at(static_cast<std::size_t>(action)), bucket, key,
+                        value.substr(0, value.find(' ')));
+    text += if_revision ? fmt::format(" if {}", *if_revision) : "";
+    text += ttl ? fmt::format(" for {} us", ttl->count()) : "";
+  }
+  for (const std::string_view receipt : command.acks) {
+    text += ", ACK " + absl::BytesToHexString(std::string(receipt));
   }
   return command.producer ? text + " " + line(*command.producer) : text;
 }
 
 std::string line(const core::Transact& command) {
-  std::string text = "transact";
-  for (const std::string_view receipt : command.acks) {
-    text += ", ACK " + absl::BytesToHexString(std::string(receipt));
-  }
-  return with_publications(text, command);
+  return with_parts("transact", command);
+}
+
+std::string line(const core::Ask& command) {
+  return fmt::format("ask {} {} for {} us and {} replies {}", command.destination,
+                     outline(command.message), command.timeout.value_or(Duration()).count(),
+                     command.max_replies.value_or(0),
+                     command.producer ? line(*command.producer) : "");
 }
 
 std::string line(const core::Subscribe& command) {
@@ -61,13 +76,15 @@ std::string line(const core::Subscribe& command) {
 
 std::string line(const core::Settle& command) {
   std::string text = command.prefetch ? fmt::format("prefetch {}", *command.prefetch) : "settle";
-  for (const auto& [receipt, action, details, publications] : command.settlements) {
+  for (const auto& [receipt, action, details, publications, writes, acks] : command.settlements) {
     text += fmt::format(", {} {} {}", v1::Action_Name(action),
                         absl::BytesToHexString(std::string(receipt)),
                         details ? details->ShortDebugString() : "");
-    text += publications != 0 ? fmt::format("with {}", publications) : "";
+    text += publications + writes + acks != 0
+                ? fmt::format("with {}+{}+{}", publications, writes, acks)
+                : "";
   }
-  return with_publications(text, command);
+  return with_parts(text, command);
 }
 
 std::string line(const core::Leave& command) {
@@ -81,7 +98,7 @@ std::string line(const core::Published& published) {
                                 first->number)
                   : fmt::format(", {} {}", count, v1::Reason_Name(first.error().reason()));
   }
-  return text;
+  return published.revision == 0 ? text : fmt::format("{}, revision {}", text, published.revision);
 }
 
 std::string line(const core::Settled& settled) {
@@ -97,6 +114,30 @@ std::string line(const core::Delivered& frame) {
   for (const Shown& shown : Shown::from(frame)) {
     text += fmt::format(", {} attempt {} {}", shown.label, shown.history.attempts + 1,
                         absl::BytesToHexString(shown.receipt));
+  }
+  for (const auto& [size, partial] : frame.batches) {
+    text += fmt::format(", end of a batch of {}", size);
+  }
+  return text;
+}
+
+std::string line(const core::Demand& demand) {
+  return fmt::format("demand {}", demand.count);
+}
+
+std::string line(const core::Replied& replied) {
+  return fmt::format("{} reached, and replied with {}", replied.reached, line(replied.replies));
+}
+
+std::string line(const core::Found& found) {
+  return fmt::format("found {} at {}", found.entry.key(), found.entry.revision());
+}
+
+std::string line(const core::Changed& changed) {
+  std::string text = "changes";
+  for (const v1::Change& change : *changed.changes) {
+    text += fmt::format(", {} {} at {}", v1::Change::Kind_Name(change.kind()), change.entry().key(),
+                        change.entry().revision());
   }
   return text;
 }

@@ -55,7 +55,7 @@ Ledger::Rehearsal Ledger::rehearse(const Sending& sending) {
   std::set<const Copy*> acked;
   for (const std::string_view receipt : sending.acks) {
     const auto claim = model_.claim(receipt);
-    if (!claim || claim->doubtful()) {
+    if (!claim || claim->doubtful) {
       rehearsal.refusals.insert(claim ? v1::LEASE_LOST : claim.error());
     }
     if (claim && !acked.insert(claim->copy).second) {

@@ -66,9 +66,8 @@ class Model {
   struct Claim {
     std::string queue;
     Copy* copy = nullptr;
-
     /// The broker may also say that the lease is lost.
-    [[nodiscard]] bool doubtful() const { return copy->unclaimed && copy->displaced; }
+    bool doubtful = false;
   };
   [[nodiscard]] tl::expected<Claim, v1::Reason> claim(std::string_view receipt);
   void hear_from(CallerId caller, std::optional<std::uint32_t> prefetch);
@@ -202,6 +201,9 @@ class Model {
   /// Whether the job must not end while the copy is there.
   [[nodiscard]] bool is_owed(const Job& job, const Copy& copy) const;
 
+  /// `told` decides only if a retry of its group may or may not have come back.
+  [[nodiscard]] bool may_reclaim(CallerId caller, const Claim& claimed, std::string_view receipt,
+                                 Refusal told) const;
   void act_on(CallerId caller, const Claim& claimed, const core::Settlement& settlement);
   void ack(const std::string& queue, Copy& copy, std::uint64_t frame);
   void nack(const std::string& queue, Copy& copy, const v1::Settlement& details);
@@ -237,6 +239,9 @@ class Model {
   /// Whether a consumer with credit may not be kept waiting for it, nor be given a later one.
   [[nodiscard]] bool is_on_offer(const Queue& queue, const Copy& copy) const;
   [[nodiscard]] bool may_lack_groups(const Queue& queue, bool idle = false) const;
+  /// Those that are held, or have such a message.
+  [[nodiscard]] std::size_t count_groups(
+      const std::function<bool(const Copy&)>& is_under_way) const;
   /// Whether single active keeps it from deliveries.
   [[nodiscard]] bool stands_by(CallerId caller) const;
   void check_empty_receive(CallerId caller) const;

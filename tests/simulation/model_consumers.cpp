@@ -189,9 +189,6 @@ void Model::grant(CallerId caller, Copy& copy, std::string_view receipt, std::ui
   copy.receipt = receipt;
   copy.unclaimed = false;
   copy.displaced = false;
-  if (!copy.group.empty()) {
-    copy.turn = std::max(copy.turn, Copy::Turn::taken);
-  }
   copy.version = copy.last_held = ++state.counter;
 }
 

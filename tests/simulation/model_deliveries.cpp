@@ -124,17 +124,15 @@ void Model::check_order(const Queue& queue, const Copy& next, bool probe, Revisi
 }
 
 void Model::check_group(const Queue& queue, const Copy& next) const {
-  require(!queue.group_is_busy(next), "{} is delivered while its group is busy", next.label());
-  require(queue.is_next_of_group(next), "{} overtakes another of its group", next.label());
+  require(!queue.group_is_busy(next, now_.time), "{} is delivered while its group is busy",
+          next.label());
+  require(queue.leads_group(next), "{} overtakes another of its group", next.label());
   // A group that is named after its one message cannot have been under way before.
-  if (next.group != next.label() || next.last_held != 0 || next.turn != Copy::Turn::none) {
+  if (next.group != next.label() || next.last_held != 0 || !next.history.last_error.empty()) {
     return;
   }
-  std::size_t under_way = 0;
-  for (const auto& [name, each] : state.queues) {
-    under_way += each.held_groups.size() + each.copies.size() -
-                 std::ranges::count(each.copies, Copy::Turn::none, &Copy::turn);
-  }
+  const std::size_t under_way =
+      count_groups([&](const Copy& copy) { return copy.occupies_group(now_.time); });
   require(under_way < budgets_.groups, "{} starts a group past the limit", next.label());
 }
 
@@ -152,7 +150,7 @@ std::size_t Model::recent_deliveries(const Queue& queue, std::uint64_t from_fram
 bool Model::is_on_offer(const Queue& queue, const Copy& copy) const {
   // The broker may not have come to the queue that this turn's dead letters are from.
   return copy.must_be_ready(now_.time) && copy.expires > now_.time && !queue.may_lag(copy) &&
-         (copy.wave != wave_ || !copy.is_dead_letter()) && queue.is_next_of_group(copy);
+         (copy.wave != wave_ || !copy.is_dead_letter()) && queue.is_next_of_group(copy, now_.time);
 }
 
 void Model::tell_dropped(CallerId caller, std::uint64_t count) {
@@ -176,7 +174,7 @@ void Model::check_nobody_starves(bool space_low) const {
       continue;
     }
     for (const Copy& waiting : queue.copies) {
-      if (!waiting.must_be_ready(now_.time) || !queue.is_next_of_group(waiting)) {
+      if (!waiting.must_be_ready(now_.time) || !queue.is_next_of_group(waiting, now_.time)) {
         continue;
       }
       const auto in_the_way = [&](const Copy& copy) {
@@ -209,28 +207,31 @@ bool Model::may_be_held(CallerId caller, bool idle) const {
 
 bool Model::may_lack_groups(const Queue& queue, bool idle) const {
   const auto would_start_one = [](const Copy& copy) {
-    return !copy.group.empty() && !copy.delayed_until && copy.turn == Copy::Turn::none;
+    return !copy.group.empty() && !copy.delayed_until && !copy.lease;
   };
   if (budgets_.groups == core::Budgets().groups ||
       std::ranges::none_of(queue.copies, would_start_one)) {
     return false;
   }
   // While commits are in flight, or leases are still ending, so are groups that have no messages.
-  if (!idle) {
-    return true;
-  }
-  std::set<std::pair<std::uint64_t, std::string>> groups;
-  for (const auto& [name, each] : state.queues) {
-    for (const Copy& copy : each.copies) {
-      if (!copy.group.empty() && (copy.turn != Copy::Turn::none || copy.group != copy.label())) {
-        groups.emplace(each.number, copy.group);
+  return !idle || count_groups([](const Copy& copy) {
+                    return copy.last_held != 0 || copy.group != copy.label();
+                  }) >= budgets_.groups;
+}
+
+std::size_t Model::count_groups(const std::function<bool(const Copy&)>& is_under_way) const {
+  std::set<std::pair<std::uint64_t, std::string_view>> groups;
+  for (const auto& [name, queue] : state.queues) {
+    for (const Copy& copy : queue.copies) {
+      if (!copy.group.empty() && is_under_way(copy)) {
+        groups.emplace(queue.number, copy.group);
       }
     }
-    for (const auto& [group, hold] : each.held_groups) {
-      groups.emplace(each.number, group);
+    for (const auto& [group, hold] : queue.held_groups) {
+      groups.emplace(queue.number, group);
     }
   }
-  return groups.size() >= budgets_.groups;
+  return groups.size();
 }
 
 bool Model::stands_by(CallerId caller) const {

@@ -162,7 +162,6 @@ void Model::redrive(const std::string& queue, Copy& copy) {
     trace_.reach("held group redriven");
     entered.position = hold->second.position;
     entered.wave = hold->second.wave;
-    entered.turn = Copy::Turn::kept;
     source.held_groups.erase(hold);
   }
 }

@@ -42,7 +42,9 @@ tl::expected<Model::Claim, v1::Reason> Model::claim(std::string_view receipt) {
     const auto copy = std::ranges::find(queue.copies, known->second.stay, &Copy::stay);
     if (copy != queue.copies.end() && (copy->receipt == receipt || copy->unclaimed) &&
         !state.purging(name)) {
-      return Claim{name, &*copy};
+      // One that nobody holds may have been parked while it waited for its group.
+      const bool may_be_parked = queue.paged && queue.may_lag(*copy);
+      return Claim{name, &*copy, may_be_parked || (copy->unclaimed && copy->displaced)};
     }
   }
   return tl::unexpected(v1::LEASE_LOST);
@@ -65,14 +67,9 @@ void Model::settle(CallerId caller, const core::Settlement& settlement, Refusal 
     }
   }
   auto claimed = claim(settlement.receipt);
-  // One that nobody holds may have been parked while its group waited for a commit.
-  const bool may_be_parked = claimed && state.queues.at(claimed->queue).paged &&
-                             !claimed->copy->group.empty() && !claimed->copy->lease;
-  if (claimed &&
-      (((claimed->doubtful() || may_be_parked) && told) ||
-       (action == v1::RECLAIM ? consumers_.at(caller).queue != claimed->queue ||
-                                    state.queues.at(claimed->queue).group_is_busy(*claimed->copy)
-                              : action != v1::ACK && !claimed->copy->lease))) {
+  if (claimed && ((claimed->doubtful && told) ||
+                  (action == v1::RECLAIM ? !may_reclaim(caller, *claimed, settlement.receipt, told)
+                                         : action != v1::ACK && !claimed->copy->lease))) {
     claimed = tl::unexpected(v1::LEASE_LOST);
   }
   require(told == (claimed ? Refusal() : claimed.error()), "{} of {} is wrongly {}",
@@ -84,6 +81,19 @@ void Model::settle(CallerId caller, const core::Settlement& settlement, Refusal 
   } else {
     trace_.reach(v1::Reason_Name(*told));
   }
+}
+
+bool Model::may_reclaim(CallerId caller, const Claim& claimed, std::string_view receipt,
+                        Refusal told) const {
+  const Queue& queue = state.queues.at(claimed.queue);
+  const Copy& copy = *claimed.copy;
+  const auto may_be_retrying = [&](const Copy& other) {
+    return other.due && &other != &copy && !copy.group.empty() && other.group == copy.group;
+  };
+  return consumers_.at(caller).queue == claimed.queue &&
+         (copy.lease ||
+          (!queue.group_is_busy(copy, now_.time, handouts_.at(std::string(receipt)).frame) &&
+           (!told || std::ranges::none_of(queue.copies, may_be_retrying))));
 }
 
 void Model::act_on(CallerId caller, const Claim& claimed, const core::Settlement& settlement) {
@@ -132,7 +142,6 @@ void Model::nack(const std::string& queue, Copy& copy, const v1::Settlement& det
   }
   release(copy);
   copy.stay = ++state.counter;
-  copy.turn = copy.group.empty() ? Copy::Turn::none : Copy::Turn::kept;
   const Queue& home = state.queues.at(queue);
   const Time asked = now_.time + wire::from_proto(details.delay());
   copy.due = details.has_delay() ? Copy::Due{asked, asked}
@@ -244,11 +253,11 @@ void Model::end_lease(Copy& copy) {
 }
 
 void Model::remove(const std::string& queue, Copy& copy) {
-  end_lease(copy);
   Queue& from = state.queues.at(queue);
   // One that was never delivered may be its group's first all the same.
-  if (copy.turn != Copy::Turn::none ||
-      (!copy.group.empty() && !copy.delayed_until && !from.group_is_busy(copy))) {
+  const bool had_turn = copy.lease || (!copy.delayed_until && !from.group_is_busy(copy, now_.time));
+  end_lease(copy);
+  if (had_turn && !copy.group.empty()) {
     end_turn_of(from, copy.group);
   }
   from.copies.erase(from.copies.begin() + (&copy - from.copies.data()));

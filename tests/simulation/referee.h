@@ -29,6 +29,7 @@ class Referee {
   void follow(const core::Waited& waited);
   void follow(const core::Moved& moved) { model.follow(moved); }
   void follow(const core::JobEnded& ended) { model.follow(ended); }
+  void follow(const core::Ticked& /*ticked*/) { require(false, "a tick has no schedule"); }
   void replied(CallerId caller, const core::Reply& reply);
   /// The broker stopped or lost its storage. One that stopped cleanly has answered all changes.
   void cut_off(CallerId caller, bool cleanly);

@@ -64,20 +64,28 @@ bool Queue::is_too_much(Amount amount) const {
          (settings.max_bytes() != 0 && std::cmp_greater(amount.bytes, settings.max_bytes()));
 }
 
-bool Queue::group_is_busy(const Copy& copy) const {
+bool Queue::group_is_busy(const Copy& copy, Time now, std::uint64_t frame) const {
+  const auto is_in_the_way = [&](const Copy& other) {
+    return other.occupies_group(now) && &other != &copy && other.group == copy.group &&
+           (!other.lease || other.lease->frame != frame);
+  };
   return !copy.group.empty() &&
-         (held_groups.contains(copy.group) || std::ranges::any_of(copies, [&](const Copy& other) {
-            return other.turn != Copy::Turn::none && &other != &copy && other.group == copy.group;
-          }));
+         (held_groups.contains(copy.group) || std::ranges::any_of(copies, is_in_the_way));
 }
 
-bool Queue::is_next_of_group(const Copy& copy) const {
-  const auto goes_first = [&](const Copy& other) {
-    return other.position < copy.position && !other.delayed_until && other.group == copy.group;
+bool Queue::leads_group(const Copy& copy) const {
+  return copy.group.empty() || std::ranges::none_of(copies, [&](const Copy& other) {
+           return other.position < copy.position && !other.delayed_until && !other.lease &&
+                  other.group == copy.group;
+         });
+}
+
+bool Queue::is_next_of_group(const Copy& copy, Time now) const {
+  const auto may_be_retrying = [&](const Copy& other) {
+    return other.due && other.due->latest > now && &other != &copy && other.group == copy.group;
   };
-  return copy.group.empty() ||
-         ((copy.turn != Copy::Turn::none || std::ranges::none_of(copies, goes_first)) &&
-          !group_is_busy(copy));
+  return copy.group.empty() || (leads_group(copy) && !group_is_busy(copy, now) &&
+                                std::ranges::none_of(copies, may_be_retrying));
 }
 
 Binding Binding::from(const v1::Binding& binding) {
@@ -100,10 +108,9 @@ State State::restarted() const {
       copy.lease.reset();
       copy.receipt.clear();
       copy.unclaimed = true;
-      copy.turn = copy.turn == Copy::Turn::kept ? copy.turn : Copy::Turn::none;
     }
     for (Copy& copy : queue.copies) {
-      copy.displaced = copy.displaced || !queue.is_next_of_group(copy);
+      copy.displaced = copy.displaced || !queue.leads_group(copy);
     }
     queue.meters = {};
     queue.paged = queue.paged || !queue.copies.empty();

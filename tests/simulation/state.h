@@ -74,8 +74,6 @@ struct Copy {
     Time earliest;
     Time latest;
   };
-  /// Whether it has its group's turn, and whether it keeps that through a restart.
-  enum class Turn : std::uint8_t { none, taken, kept };
 
   PublicationPtr publication;
   History history;
@@ -91,7 +89,6 @@ struct Copy {
   /// The broker's turn, and the time, in which it last took the tail.
   std::uint64_t wave = 0;
   Time arrived;
-  Turn turn = Turn::none;
   /// When a lease on it last began or ended, by the counter.
   std::uint64_t last_held = 0;
   /// Unique to this copy in its present state.
@@ -118,6 +115,10 @@ struct Copy {
   }
   [[nodiscard]] bool must_be_ready(Time now) const {
     return may_be_ready(now) && (!due || due->latest <= now);
+  }
+  /// Whether it surely keeps the rest of its group waiting.
+  [[nodiscard]] bool occupies_group(Time now) const {
+    return lease || (due && due->earliest > now);
   }
   /// Dead letters have no promised order among the messages that came in the same turn.
   [[nodiscard]] bool surely_ahead_of(const Copy& other) const;
@@ -192,13 +193,15 @@ struct Queue {
   }
   [[nodiscard]] Amount amount() const;
   [[nodiscard]] bool is_too_much(Amount amount) const;
-  /// Whether its group is held, or another of it has the turn.
-  [[nodiscard]] bool group_is_busy(const Copy& copy) const;
-  /// Whether its group, if it has one, lets it be delivered.
-  [[nodiscard]] bool is_next_of_group(const Copy& copy) const;
+  /// Whether its group is held, or another of it is retrying, or leased but not by that `frame`.
+  [[nodiscard]] bool group_is_busy(const Copy& copy, Time now, std::uint64_t frame = 0) const;
+  /// Whether no other of its group, if it has one, waits ahead of it.
+  [[nodiscard]] bool leads_group(const Copy& copy) const;
+  /// Whether its group surely lets it be delivered, whatever jitter the broker chose.
+  [[nodiscard]] bool is_next_of_group(const Copy& copy, Time now) const;
   /// It may be parked, or wait for a commit of its group, while later messages go ahead.
   [[nodiscard]] bool may_lag(const Copy& copy) const {
-    return persistent() && !copy.group.empty() && copy.turn == Copy::Turn::none;
+    return persistent() && !copy.group.empty() && !copy.lease;
   }
 };
 
