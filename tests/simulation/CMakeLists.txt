@@ -1,7 +1,7 @@
 weir_test(simulation
   SOURCES
     audit.cpp circuit.cpp describe.cpp janitor.cpp ledger.cpp memory_store.cpp mix.cpp
-    model_circuits.cpp model_consumers.cpp model_definitions.cpp model_deliveries.cpp
+    model_batches.cpp model_circuits.cpp model_consumers.cpp model_definitions.cpp model_deliveries.cpp
     model_intake.cpp model_jobs.cpp model_messages.cpp model_moves.cpp observer.cpp operator.cpp
     publisher.cpp records.cpp referee.cpp referee_transactions.cpp routing.cpp run.cpp selection.cpp
     simulation_test.cpp stage.cpp state.cpp transactor.cpp views.cpp worker.cpp world.cpp

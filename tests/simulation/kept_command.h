@@ -22,6 +22,7 @@ class KeptCommand {
     } else if (auto* settle = std::get_if<core::Settle>(&command_)) {
       keep(settle->settlements);
       keep(settle->publications);
+      keep(settle->acks);
     }
   }
   KeptCommand(KeptCommand&&) = default;

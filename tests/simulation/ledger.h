@@ -14,6 +14,12 @@
 
 namespace weir::simulation {
 
+/// How many of its producer's numbers it takes.
+[[nodiscard]] inline std::uint64_t numbers_of(const core::Settlement& settlement) {
+  return std::max(settlement.is_transaction() ? 1U : 0U,
+                  settlement.publications + (settlement.writes != 0 ? 1 : 0));
+}
+
 /// The promises about confirms, refusals and resends. A publish is a transaction for each message.
 ///
 /// The broker may refuse for reasons of its own, so the ledger is told what it decided, checks that

@@ -103,6 +103,15 @@ void Mix::add_settings(v1::TopicSettings& settings) const {
   add_dedup(random, dedup, settings);
 }
 
+v1::BatchSettings Mix::some_batch() const {
+  v1::BatchSettings settings;
+  settings.set_size(random.one_of({1, 2, 3, 5, 20}));
+  settings.set_bytes(random.one_of({1, 150, 900, 100'000, 100'000, 100'000}));
+  *settings.mutable_wait() = some_ticks(random, {0, 1, 4, 40});
+  settings.set_by_group(random.percent(by_group));
+  return settings;
+}
+
 v1::Rate some_rate(Random& random) {
   v1::Rate rate;
   rate.set_count(random.one_of({0, 1, 2, 5, 5, 20}));

@@ -18,6 +18,8 @@ struct Mix {
   /// Sets those that are about these features. An update also turns them off.
   void add_settings(v1::QueueSettings& settings, bool update) const;
   void add_settings(v1::TopicSettings& settings) const;
+  /// Has no default to fill in.
+  [[nodiscard]] v1::BatchSettings some_batch() const;
 
   Random& random;
   std::uint32_t delay = some_share();
@@ -31,6 +33,8 @@ struct Mix {
   std::uint32_t rate_limit = some_share();
   std::uint32_t bound = some_share();
   std::uint32_t drop_oldest = some_share();
+  std::uint32_t batch = random.one_of({0, 0, 40, 100});
+  std::uint32_t by_group = random.one_of({0, 30, 100});
   std::uint32_t transaction = random.one_of({0, 30, 90});
 };
 

@@ -22,6 +22,9 @@ namespace weir::simulation {
 /// Why a command is refused, or nothing if it is not.
 using Refusal = std::optional<v1::Reason>;
 
+/// Ends a run whose next state hangs on an order that the broker neither promises nor tells.
+struct Undecidable {};
+
 /// The broker's rules, written plainly. It applies each command when the broker does. Where the
 /// broker has a choice, such as who gets a message, the model checks the choice and follows it.
 class Model {
@@ -109,7 +112,7 @@ class Model {
 
   // In model_deliveries.cpp.
   /// Checks a frame of deliveries, and leases them.
-  void deliver(CallerId caller, const std::vector<Shown>& frame, Revision durable);
+  void deliver(CallerId caller, const core::Delivered& frame, Revision durable);
   void tell_dropped(CallerId caller, std::uint64_t count);
   /// Once storage is idle, nobody may be left waiting for what could be given.
   void check_nobody_starves(bool space_low) const;
@@ -129,6 +132,14 @@ class Model {
   State state;
 
  private:
+  /// One that has begun, and has yet to be announced.
+  struct OpenBatch {
+    std::uint64_t frame = 0;
+    std::uint32_t size = 0;
+    std::uint64_t bytes = 0;
+    std::string group;
+    bool probe = false;
+  };
   struct Consumer {
     std::string queue;
     std::uint32_t prefetch = 0;
@@ -155,7 +166,13 @@ class Model {
     std::uint64_t probed = 0;
     /// What it has yet to be told of its breaker.
     std::deque<std::string> notices;
+    /// With no default to fill in.
+    std::optional<v1::BatchSettings> batch;
+    std::optional<OpenBatch> open_batch;
+    /// By frame: whether each batch that it holds some of is a success so far, if it has a result.
+    std::map<std::uint64_t, bool> results;
 
+    [[nodiscard]] bool gathers() const { return batch && batch->by_group(); }
     [[nodiscard]] bool subscribed() const { return !wait_until && !broke_alone; }
   };
   struct Handout {
@@ -230,10 +247,31 @@ class Model {
   void grant(CallerId caller, Copy& copy, std::string_view receipt, std::uint64_t frame);
   [[nodiscard]] std::vector<const Copy*> held_by(CallerId caller) const;
 
-  /// Returns the copy that is shown.
-  Copy& check_delivery(const Consumer& consumer, const Shown& shown, bool probe, Revision durable);
-  void check_order(const Queue& queue, const Copy& next, bool probe, Revision durable) const;
-  void check_group(const Queue& queue, const Copy& next) const;
+  // In model_batches.cpp.
+  void deliver_batches(CallerId caller, const core::Delivered& frame, Revision durable);
+  void add_to_batch(CallerId caller, const Shown& shown, Revision durable);
+  void begin_batch(CallerId caller, const Copy& first);
+  /// Whether a batch that begins with that message could be full or due, and whether one must be.
+  [[nodiscard]] bool may_be_ripe(const Consumer& consumer, const Copy& first) const;
+  [[nodiscard]] bool must_be_ripe(const Consumer& consumer) const;
+  /// Its lease is about to end. If it is the last of its batch, the breaker may be told the result.
+  /// Returns whether others of the batch are still held.
+  bool leave_batch(const Copy& copy, bool tell_breaker);
+  [[nodiscard]] std::size_t batches_of(CallerId caller) const;
+  /// Whether what it holds could be blamed for what happens to it.
+  [[nodiscard]] bool holds_one(CallerId caller) const;
+  [[nodiscard]] bool has_batches(const std::string& queue) const;
+  [[nodiscard]] Refusal check_company(const std::string& queue, bool gathers) const;
+
+  void deliver_singly(CallerId caller, const std::vector<Shown>& frame, Revision durable);
+  /// The copy that is shown.
+  Copy& find_shown(const std::string& name, const Shown& shown);
+  /// Checks that the consumer may have it now under that frame, and leases it.
+  void hand_out(CallerId caller, Copy& copy, const Shown& shown, std::uint64_t frame, bool probe,
+                Revision durable);
+  void check_queue_may_deliver(CallerId caller) const;
+  void check_order(const Consumer& consumer, const Copy& next, bool probe, Revision durable) const;
+  void check_group(const Queue& queue, const Copy& next, std::uint64_t frame) const;
   /// Its deliveries in the latest period of its rate limit, from that frame on.
   [[nodiscard]] std::size_t recent_deliveries(const Queue& queue, std::uint64_t from_frame) const;
   /// Whether a consumer with credit may not be kept waiting for it, nor be given a later one.
@@ -241,7 +279,7 @@ class Model {
   [[nodiscard]] bool may_lack_groups(const Queue& queue, bool idle = false) const;
   /// Those that are held, or have such a message.
   [[nodiscard]] std::size_t count_groups(
-      const std::function<bool(const Copy&)>& is_under_way) const;
+      const std::function<bool(const Queue&, const Copy&)>& is_under_way) const;
   /// Whether single active keeps it from deliveries.
   [[nodiscard]] bool stands_by(CallerId caller) const;
   void check_empty_receive(CallerId caller) const;
@@ -262,6 +300,7 @@ class Model {
   void run_circuit_timers();
   /// Tells its holder's breaker that the lease ends in a success, or in a failure.
   void report(const Copy& copy, bool success);
+  void give_result(const std::string& key, std::uint64_t frame, bool success);
   /// Checks that its breaker lets it have a frame. Returns whether that is a probe.
   bool pass_breaker(CallerId caller, std::uint64_t frame);
   void check_prober(const Consumer& prober) const;
@@ -287,6 +326,10 @@ class Model {
   /// Leases have ended in this turn. The broker ends them queue by queue, and delivers in between.
   bool expiring_ = false;
   std::set<std::string> opened_by_expiry_;
+  /// For each closed circuit, a result that it has had from leases which end all at once.
+  std::map<std::string, bool> simultaneous_;
+  /// They have left in this turn, and may yet be told what came of that.
+  std::set<CallerId> leavers_;
 };
 
 }  // namespace weir::simulation

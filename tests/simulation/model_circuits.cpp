@@ -153,8 +153,23 @@ void Model::run_circuit_timers() {
 }
 
 void Model::report(const Copy& copy, bool success) {
-  const std::uint64_t frame = copy.lease->frame;
-  change_circuit(consumers_.at(copy.lease->holder).circuit, [&](Circuit& circuit) {
+  Consumer& holder = consumers_.at(copy.lease->holder);
+  if (!holder.batch) {
+    give_result(holder.circuit, copy.lease->frame, success);
+  } else if (!holder.circuit.empty()) {
+    holder.results[copy.lease->frame] |= success;
+  }
+}
+
+void Model::give_result(const std::string& key, std::uint64_t frame, bool success) {
+  change_circuit(key, [&](Circuit& circuit) {
+    // A success wipes out the failures before it, and not those after.
+    const bool counts = circuit.closed() && !circuit.forced && frame > circuit.moved.number &&
+                        !circuit.settings.has_window();
+    if ((counts || simultaneous_.contains(key)) &&
+        simultaneous_.try_emplace(key, success).first->second != success) {
+      throw Undecidable();
+    }
     if (circuit.closed() && frame < circuit.moved.number) {
       trace_.reach("late result");
     }
@@ -189,7 +204,9 @@ bool Model::pass_breaker(CallerId caller, std::uint64_t frame) {
 
 void Model::check_prober(const Consumer& prober) const {
   for (const auto& [caller, rival] : consumers_) {
-    if (rival.circuit != prober.circuit || &rival == &prober) {
+    // A batch by group may not be ripe, and one that is being read keeps its queue to itself.
+    if (rival.circuit != prober.circuit || &rival == &prober || rival.gathers() ||
+        (rival.queue != prober.queue && has_batches(rival.queue))) {
       continue;
     }
     const bool same_queue = rival.queue == prober.queue;
@@ -210,6 +227,9 @@ void Model::check_prober(const Consumer& prober) const {
 }
 
 void Model::tell_breaker(CallerId caller, const v1::Breaker& notice) {
+  if (leavers_.contains(caller)) {
+    return;
+  }
   require(listens(caller) && !consumers_.at(caller).notices.empty(), "a notice has no cause");
   std::deque<std::string>& notices = consumers_.at(caller).notices;
   require(news_of(notice) == notices.front(), "the notice should be {}", notices.front());
@@ -226,6 +246,7 @@ void Model::end_turn() {
   wave_ = ++state.counter;
   expiring_ = false;
   opened_by_expiry_.clear();
+  leavers_.clear();
 }
 
 std::string Model::breaker_of(CallerId caller) const {

@@ -21,7 +21,11 @@ Refusal Model::subscribe(CallerId caller, const core::Subscribe& command,
                          const std::string& listener) {
   const v1::SubscribeStart& start = command.start;
   std::string name = start.source();
+  const bool gathers = start.batch().by_group();
   if (state.topics.contains(name)) {
+    if (gathers) {
+      return v1::FEATURES_CONFLICT;
+    }
     name = listener;
     state.topics.at(start.source())
         .listeners.insert({name,
@@ -34,7 +38,10 @@ Refusal Model::subscribe(CallerId caller, const core::Subscribe& command,
     return v1::NAME_NOT_FOUND;
   } else if (start.has_routing_key() || !start.where().empty()) {
     return v1::WRONG_KIND;
+  } else if (const Refusal refusal = check_company(name, gathers)) {
+    return refusal;
   }
+  state.queues.at(name).gathered |= gathers;
   const auto earlier = std::ranges::find_if(consumers_, [&](const auto& each) {
     const Consumer& other = each.second;
     return other.queue == name && other.subscribed() &&
@@ -50,6 +57,9 @@ Refusal Model::subscribe(CallerId caller, const core::Subscribe& command,
   if (start.has_handler_timeout()) {
     consumer.handler_timeout = wire::from_proto(start.handler_timeout());
   }
+  if (start.has_batch()) {
+    consumer.batch = start.batch();
+  }
   add_consumer(caller, std::move(consumer), start);
   return {};
 }
@@ -58,7 +68,8 @@ Refusal Model::receive(CallerId caller, const v1::ReceiveRequest& request) {
   if (const Refusal refusal = need_queue(request.queue())) {
     return refusal;
   }
-  if (state.queues.at(request.queue()).settings.single_active()) {
+  if (state.queues.at(request.queue()).settings.single_active() ||
+      check_company(request.queue(), false)) {
     return v1::FEATURES_CONFLICT;
   }
   add_consumer(caller,
@@ -79,6 +90,9 @@ void Model::leave(CallerId caller, bool abandoning) {
   Queue& queue = state.queues.at(name);
   consumer.active = false;
   const bool breaks = abandoning && consumer.subscribed();
+  if (!breaks && consumer.batch) {
+    leavers_.insert(caller);
+  }
   for (Copy& copy : queue.copies) {
     if (!copy.lease || copy.lease->holder != caller) {
       continue;
@@ -89,8 +103,8 @@ void Model::leave(CallerId caller, bool abandoning) {
       release(copy);
     }
   }
-  if (const std::size_t held = held_by(caller).size(); held != 0) {
-    consumer.broke_alone = held == 1 && !consumer.silent;
+  if (!held_by(caller).empty()) {
+    consumer.broke_alone = holds_one(caller);
   } else {
     remove_consumer(caller);
   }
@@ -113,10 +127,12 @@ void Model::retire_consumers() {
 }
 
 void Model::catch_up() {
+  simultaneous_.clear();
   run_circuit_timers();
   for (const auto& [caller, consumer] : consumers_) {
     abandon(caller);
   }
+  simultaneous_.clear();
   retire_consumers();
   choose_active();
 }
@@ -144,19 +160,19 @@ void Model::abandon(CallerId holder) {
   if (loses_all) {
     trace_.reach("active subscriber deposed");
   }
-  // A silent holder had others, whose leases ran out first.
-  const bool alone = consumer.broke_alone.value_or(held.size() == 1 && !consumer.silent);
+  const bool alone = consumer.broke_alone.value_or(holds_one(holder));
   // A broken stream says nothing about what its consumer depends on.
   const Circuit* circuit = consumer.broke_alone ? nullptr : circuit_of(consumer);
-  for (Copy& copy : queue.copies) {
-    if (!copy.lease || copy.lease->holder != holder || (!loses_all && !has_run_out(&copy))) {
-      continue;
-    }
+  const auto is_lost = [&](const Copy& copy) {
+    return copy.lease && copy.lease->holder == holder && (loses_all || has_run_out(&copy));
+  };
+  while (std::ranges::any_of(queue.copies, is_lost)) {
+    Copy& copy = *std::ranges::find_if(queue.copies, is_lost);
     trace_.note("{} is abandoned in {}", copy.label(), consumer.queue);
     trace_.reach(alone ? "abandoned alone" : "abandoned with others");
     consumer.silent = true;
     expiring_ = true;
-    const bool was_closed = circuit != nullptr && circuit->closed();
+    const bool was_closed = circuit_of(consumer) != nullptr && circuit_of(consumer)->closed();
     if (alone) {
       v1::Failure error;
       error.set_type("abandoned");
@@ -168,19 +184,21 @@ void Model::abandon(CallerId holder) {
       ++copy.history.abandonments;
       copy.revision = change(queue);
     }
-    if (was_closed && !circuit->closed()) {
+    end_lease(copy);
+    if (was_closed && !circuit_of(consumer)->closed()) {
       opened_by_expiry_.insert(consumer.circuit);
     }
-    end_lease(copy);
     if (alone && used_up(consumer.queue, copy)) {
       dead_letter(consumer.queue, copy, v1::DeadLetter::ATTEMPTS_EXHAUSTED);
-      return;
     }
   }
 }
 
 void Model::grant(CallerId caller, Copy& copy, std::string_view receipt, std::uint64_t frame) {
   Consumer& consumer = consumers_.at(caller);
+  if (copy.lease) {
+    leave_batch(copy, false);
+  }
   copy.lease.reset();
   consumer.had_suspect =
       copy.history.suspect() || (consumer.had_suspect && !held_by(caller).empty());

@@ -256,6 +256,11 @@ Queue& Model::add_queue(const std::string& name, const v1::QueueSettings& given)
 }
 
 void Model::remove_queue(const std::string& name) {
+  for (auto& [caller, consumer] : consumers_) {
+    if (consumer.queue == name) {
+      consumer.results.clear();
+    }
+  }
   for (Copy& copy : state.queues.at(name).copies) {
     end_lease(copy);
   }

@@ -5,37 +5,45 @@
 
 namespace weir::simulation {
 
-void Model::deliver(CallerId caller, const std::vector<Shown>& frame, Revision durable) {
-  require(listens(caller), "a delivery goes to a caller that is not waiting for one");
-  Consumer& consumer = consumers_.at(caller);
-  if (frame.empty()) {
-    check_empty_receive(caller);
-    remove_consumer(caller);
+void Model::deliver(CallerId caller, const core::Delivered& frame, Revision durable) {
+  if (frame.deliveries.empty() && !frame.batches.empty() && leavers_.contains(caller)) {
     return;
   }
-  const Queue& queue = state.queues.at(consumer.queue);
-  require(!consumer.silent, "a delivery goes to a subscriber that has not been heard from");
+  require(listens(caller), "a delivery goes to a caller that is not waiting for one");
+  if (consumers_.at(caller).batch) {
+    deliver_batches(caller, frame, durable);
+    return;
+  }
+  require(frame.batches.empty(), "a batch goes to a consumer that takes none");
+  if (frame.deliveries.empty()) {
+    check_empty_receive(caller);
+    remove_consumer(caller);
+  } else {
+    deliver_singly(caller, Shown::from(frame), durable);
+  }
+}
+
+void Model::check_queue_may_deliver(CallerId caller) const {
+  const std::string& name = consumers_.at(caller).queue;
+  const Queue& queue = state.queues.at(name);
   require(queue.held_until <= now_.time, "a delivery comes within the grace after a load");
   require(!awaited.contains(queue.number), "a delivery overtakes a claim that waits for a read");
   require(!queue.paused, "a paused queue delivers");
-  require(!state.purging(consumer.queue), "a queue delivers while it is purged of everything");
+  require(!state.purging(name), "a queue delivers while it is purged of everything");
   require(!stands_by(caller), "a single active queue serves two consumers");
   require(!queue.temporary || queue.meters.drops_told == queue.meters.dropped,
           "a listener is not told of all its drops");
+}
+
+void Model::deliver_singly(CallerId caller, const std::vector<Shown>& frame, Revision durable) {
+  Consumer& consumer = consumers_.at(caller);
+  require(!consumer.silent, "a delivery goes to a subscriber that has not been heard from");
+  check_queue_may_deliver(caller);
   const std::uint64_t number = ++state.counter;
   const bool probe = pass_breaker(caller, number);
   require(!probe || frame.size() == 1, "a probe has {} messages", frame.size());
   for (const Shown& shown : frame) {
-    Copy& copy = check_delivery(consumer, shown, probe, durable);
-    grant(caller, copy, shown.receipt, number);
-    require(handouts_.try_emplace(shown.receipt, caller, number, queue.number, copy.stay).second,
-            "a receipt is reused");
-    deliveries_[queue.number].push_back({now_.time, number});
-  }
-  if (const std::uint32_t most = queue.settings.rate_limit().count(); most != 0) {
-    const std::size_t recent = recent_deliveries(queue, queue.rate_changed);
-    require(recent <= most, "the rate limit of {} is exceeded", consumer.queue);
-    trace_.reach(recent == most ? "rate limit reached" : "within rate limit");
+    hand_out(caller, find_shown(consumer.queue, shown), shown, number, probe, durable);
   }
 
   const std::vector<const Copy*> held = held_by(caller);
@@ -69,9 +77,8 @@ void Model::check_empty_receive(CallerId caller) const {
   }
 }
 
-Copy& Model::check_delivery(const Consumer& consumer, const Shown& shown, bool probe,
-                            Revision durable) {
-  Queue& queue = state.queues.at(consumer.queue);
+Copy& Model::find_shown(const std::string& name, const Shown& shown) {
+  Queue& queue = state.queues.at(name);
   Copy* copy = nullptr;
   const auto unlikeness = [&](const Copy& each) {
     return std::tuple(each.history != shown.history, !each.may_be_ready(now_.time), each.rank());
@@ -81,28 +88,49 @@ Copy& Model::check_delivery(const Consumer& consumer, const Shown& shown, bool p
       copy = &each;
     }
   }
-  require(copy != nullptr, "{} is delivered, but is not in {}", shown.label, consumer.queue);
-  const History& history = copy->history;
+  require(copy != nullptr, "{} is delivered, but is not in {}", shown.label, name);
+  return *copy;
+}
+
+void Model::hand_out(CallerId caller, Copy& copy, const Shown& shown, std::uint64_t frame,
+                     bool probe, Revision durable) {
+  const Consumer& consumer = consumers_.at(caller);
+  const Queue& queue = state.queues.at(consumer.queue);
+  const History& history = copy.history;
   require(history == shown.history,
           "{} should have {} attempts, {} excused, {} abandonments, '{}' and '{}'", shown.label,
           history.attempts, history.excused, history.abandonments, history.last_error,
           history.dead_letter);
-  require(!copy->lease, "{} is leased twice", shown.label);
-  require(copy->may_be_ready(now_.time), "{} is delivered early", shown.label);
-  require(copy->expires > now_.time, "{} is delivered after its TTL", shown.label);
-  require(copy->revision <= durable, "{} is delivered before its commit", shown.label);
-  check_order(queue, *copy, probe, durable);
-  if (!copy->group.empty()) {
-    check_group(queue, *copy);
+  require(!copy.lease, "{} is leased twice", shown.label);
+  require(copy.may_be_ready(now_.time), "{} is delivered early", shown.label);
+  require(copy.expires > now_.time, "{} is delivered after its TTL", shown.label);
+  require(copy.revision <= durable, "{} is delivered before its commit", shown.label);
+  check_order(consumer, copy, probe, durable);
+  if (!copy.group.empty()) {
+    check_group(queue, copy, consumer.batch ? frame : 0);
   }
-  if (copy->due) {
-    trace_.reach(copy->group.empty() ? "retry" : "retry in a group");
+  if (copy.due) {
+    trace_.reach(copy.group.empty() ? "retry" : "retry in a group");
   }
-  return *copy;
+  grant(caller, copy, shown.receipt, frame);
+  require(handouts_.try_emplace(shown.receipt, caller, frame, queue.number, copy.stay).second,
+          "a receipt is reused");
+  deliveries_[queue.number].push_back({now_.time, ++state.counter});
+  if (const std::uint32_t most = queue.settings.rate_limit().count(); most != 0) {
+    const std::size_t recent = recent_deliveries(queue, queue.rate_changed);
+    require(recent <= most, "the rate limit of {} is exceeded", consumer.queue);
+    trace_.reach(recent == most ? "rate limit reached" : "within rate limit");
+  }
 }
 
-void Model::check_order(const Queue& queue, const Copy& next, bool probe, Revision durable) const {
+void Model::check_order(const Consumer& consumer, const Copy& next, bool probe,
+                        Revision durable) const {
+  const Queue& queue = state.queues.at(consumer.queue);
   for (const Copy& copy : queue.copies) {
+    // Batches by group go as they ripen.
+    if (consumer.gathers() && (!copy.group.empty() || !next.group.empty())) {
+      continue;
+    }
     // A transient message may wait for a commit that others in its frame need.
     if (copy.priority > next.priority &&
         (queue.persistent() ? copy.revision : state.revision) > durable) {
@@ -123,16 +151,17 @@ void Model::check_order(const Queue& queue, const Copy& next, bool probe, Revisi
   }
 }
 
-void Model::check_group(const Queue& queue, const Copy& next) const {
-  require(!queue.group_is_busy(next, now_.time), "{} is delivered while its group is busy",
+void Model::check_group(const Queue& queue, const Copy& next, std::uint64_t frame) const {
+  require(!queue.group_is_busy(next, now_.time, frame), "{} is delivered while its group is busy",
           next.label());
   require(queue.leads_group(next), "{} overtakes another of its group", next.label());
   // A group that is named after its one message cannot have been under way before.
-  if (next.group != next.label() || next.last_held != 0 || !next.history.last_error.empty()) {
+  if (queue.gathered || next.group != next.label() || next.last_held != 0 ||
+      !next.history.last_error.empty()) {
     return;
   }
   const std::size_t under_way =
-      count_groups([&](const Copy& copy) { return copy.occupies_group(now_.time); });
+      count_groups([&](const Queue&, const Copy& copy) { return copy.occupies_group(now_.time); });
   require(under_way < budgets_.groups, "{} starts a group past the limit", next.label());
 }
 
@@ -168,9 +197,17 @@ void Model::check_nobody_starves(bool space_low) const {
     const Circuit* circuit = circuit_of(consumer);
     const bool probing = circuit != nullptr && !circuit->closed();
     const bool busy = !held_by(caller).empty();
+    require(!consumer.open_batch || !listens(caller) || may_be_held(caller, true) ||
+                (space_low && may_await_disk(queue, true)),
+            "a batch of {} is never announced", consumer.queue);
     if (!has_credit(caller) || may_be_held(caller, true) || (probing && !circuit->wants_probe()) ||
         (space_low && may_await_disk(queue, true)) ||
         (busy && consumer.prefetch_bytes != wire::default_prefetch_bytes)) {
+      continue;
+    }
+    // But for a batch by group, a probe is one message and waits for no other.
+    if (consumer.gathers() ? (probing && busy) || !must_be_ripe(consumer)
+                           : consumer.batch && !probing && !must_be_ripe(consumer)) {
       continue;
     }
     for (const Copy& waiting : queue.copies) {
@@ -179,7 +216,8 @@ void Model::check_nobody_starves(bool space_low) const {
       }
       const auto in_the_way = [&](const Copy& copy) {
         return copy.history.suspect() && copy.may_be_ready(now_.time) &&
-               (probing || queue.may_lag(waiting) || !waiting.surely_ahead_of(copy));
+               (probing || consumer.batch || queue.may_lag(waiting) ||
+                !waiting.surely_ahead_of(copy));
       };
       require(busy && std::ranges::any_of(queue.copies, in_the_way),
               "{} waits in {} beside a consumer with credit{}", waiting.label(), consumer.queue,
@@ -190,19 +228,27 @@ void Model::check_nobody_starves(bool space_low) const {
 
 bool Model::has_credit(CallerId caller) const {
   const Consumer& consumer = consumers_.at(caller);
-  const std::size_t held = held_by(caller).size();
-  return listens(caller) && !consumer.silent && held < consumer.prefetch &&
-         (held == 0 || !consumer.had_suspect);
+  const std::vector<const Copy*> held = held_by(caller);
+  std::uint64_t bytes = 0;
+  for (const Copy* copy : held) {
+    bytes += copy->publication->size;
+  }
+  const bool room = consumer.batch
+                        ? batches_of(caller) < consumer.prefetch && bytes < consumer.prefetch_bytes
+                        : held.size() < consumer.prefetch;
+  return listens(caller) && !consumer.silent && room && (held.empty() || !consumer.had_suspect);
 }
 
 bool Model::may_be_held(CallerId caller, bool idle) const {
-  const std::string& name = consumers_.at(caller).queue;
+  const Consumer& consumer = consumers_.at(caller);
+  const std::string& name = consumer.queue;
   const Queue& queue = state.queues.at(name);
   const std::uint32_t rate = queue.settings.rate_limit().count();
+  const std::uint32_t wanted = consumer.batch ? std::min(consumer.batch->size(), rate) : 1;
   // Any claim counts, since a queue that a crash took may have left its id to another.
   return now_.time < queue.may_be_held_until || !awaited.empty() || queue.paused ||
          state.purging(name) || stands_by(caller) || may_lack_groups(queue, idle) ||
-         (rate != 0 && recent_deliveries(queue, 0) >= rate);
+         (rate != 0 && recent_deliveries(queue, 0) + wanted > rate);
 }
 
 bool Model::may_lack_groups(const Queue& queue, bool idle) const {
@@ -214,16 +260,17 @@ bool Model::may_lack_groups(const Queue& queue, bool idle) const {
     return false;
   }
   // While commits are in flight, or leases are still ending, so are groups that have no messages.
-  return !idle || count_groups([](const Copy& copy) {
-                    return copy.last_held != 0 || copy.group != copy.label();
+  return !idle || count_groups([](const Queue& each, const Copy& copy) {
+                    return each.gathered || copy.last_held != 0 || copy.group != copy.label();
                   }) >= budgets_.groups;
 }
 
-std::size_t Model::count_groups(const std::function<bool(const Copy&)>& is_under_way) const {
+std::size_t Model::count_groups(
+    const std::function<bool(const Queue&, const Copy&)>& is_under_way) const {
   std::set<std::pair<std::uint64_t, std::string_view>> groups;
   for (const auto& [name, queue] : state.queues) {
     for (const Copy& copy : queue.copies) {
-      if (!copy.group.empty() && is_under_way(copy)) {
+      if (!copy.group.empty() && is_under_way(queue, copy)) {
         groups.emplace(queue.number, copy.group);
       }
     }

@@ -145,9 +145,11 @@ void Model::redrive(const std::string& queue, Copy& copy) {
   if (source.is_too_much(source.amount() + Amount::of(*copy.publication))) {
     reasons.insert(v1::QUEUE_FULL);
   }
-  const auto hold = source.held_groups.find(copy.publication->message->message_group());
-  const bool awaited_back =
-      hold != source.held_groups.end() && hold->second.id == copy.publication->id;
+  const std::string group = copy.publication->message->message_group();
+  std::vector<Queue::Hold> none;
+  auto& holds = source.held_groups.contains(group) ? source.held_groups.at(group) : none;
+  const auto hold = std::ranges::find(holds, copy.publication->id, &Queue::Hold::id);
+  const bool awaited_back = hold != holds.end();
   if (awaited_back) {
     reasons.erase(v1::QUEUE_FULL);
   }
@@ -160,9 +162,12 @@ void Model::redrive(const std::string& queue, Copy& copy) {
   Copy& entered = enter(source, std::move(back));
   if (awaited_back) {
     trace_.reach("held group redriven");
-    entered.position = hold->second.position;
-    entered.wave = hold->second.wave;
-    source.held_groups.erase(hold);
+    entered.position = hold->position;
+    entered.wave = hold->wave;
+    holds.erase(hold);
+    if (holds.empty()) {
+      source.held_groups.erase(group);
+    }
   }
 }
 

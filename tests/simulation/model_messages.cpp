@@ -101,6 +101,8 @@ void Model::act_on(CallerId caller, const Claim& claimed, const core::Settlement
   const Handout& handout = handouts_.at(std::string(settlement.receipt));
   const v1::Settlement details = settlement.details ? *settlement.details : v1::Settlement();
   Copy& copy = *claimed.copy;
+  simultaneous_.clear();
+  state.queues.at(claimed.queue).thinned |= !copy.lease;
   trace_.reach(fmt::format("{}{}{}", copy.lease ? "" : "late ", v1::Action_Name(action),
                            handout.holder == CallerId() ? " after restart" : ""));
   if (action == v1::ACK) {
@@ -211,7 +213,7 @@ void Model::dead_letter(const std::string& queue, Copy& copy, v1::DeadLetter::Ca
   if (source.holds_groups() && !copy.group.empty() &&
       (cause == v1::DeadLetter::REJECTED || cause == v1::DeadLetter::ATTEMPTS_EXHAUSTED)) {
     trace_.reach("group held");
-    source.held_groups[copy.group] = {copy.publication->id, copy.position, copy.wave};
+    source.held_groups[copy.group].push_back({copy.publication->id, copy.position, copy.wave});
   }
   v1::DeadLetter letter;
   letter.set_source(queue);
@@ -244,8 +246,10 @@ void Model::dead_letter(const std::string& queue, Copy& copy, v1::DeadLetter::Ca
 
 void Model::end_lease(Copy& copy) {
   if (copy.lease) {
-    change_circuit(consumers_.at(copy.lease->holder).circuit,
-                   [&](Circuit& circuit) { circuit.end_lease(copy.lease->frame); });
+    if (!leave_batch(copy, true)) {
+      change_circuit(consumers_.at(copy.lease->holder).circuit,
+                     [&](Circuit& circuit) { circuit.end_lease(copy.lease->frame); });
+    }
     copy.last_held = ++state.counter;
   }
   copy.lease.reset();
@@ -256,6 +260,7 @@ void Model::remove(const std::string& queue, Copy& copy) {
   Queue& from = state.queues.at(queue);
   // One that was never delivered may be its group's first all the same.
   const bool had_turn = copy.lease || (!copy.delayed_until && !from.group_is_busy(copy, now_.time));
+  from.thinned |= !copy.lease;
   end_lease(copy);
   if (had_turn && !copy.group.empty()) {
     end_turn_of(from, copy.group);

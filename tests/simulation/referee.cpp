@@ -94,6 +94,7 @@ void Referee::postpone(std::list<Submitted>& all) {
     receipts = transact->acks;
     publishes = !transact->publications.empty();
   } else if (const auto* settle = std::get_if<core::Settle>(&command)) {
+    receipts = settle->acks;
     for (const core::Settlement& settlement : settle->settlements) {
       if (settlement.action == v1::ACK || settlement.action == v1::RECLAIM) {
         receipts.push_back(settlement.receipt);
@@ -308,7 +309,7 @@ void Referee::replied(CallerId caller, const core::Reply& reply) {
     model.tell_breaker(caller, *notice);
   } else if (const auto* frame = std::get_if<core::Delivered>(&reply);
              frame != nullptr && (pending.empty() || !pending.front().is_look)) {
-    model.deliver(caller, Shown::from(*frame), durable_.revision);
+    model.deliver(caller, *frame, durable_.revision);
   } else {
     require(!pending.empty(), "an answer comes that nobody waits for");
     require(pending.front().needs <= durable_.revision, "an answer comes before its commit");

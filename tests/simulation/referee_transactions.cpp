@@ -1,6 +1,7 @@
 // The part of `Referee` that takes a command apart into its settlements and transactions.
 
 #include <algorithm>
+#include <span>
 
 #include "tests/simulation/referee.h"
 
@@ -16,6 +17,12 @@ std::vector<core::Result<core::Accepted>> results_of(const core::Published& publ
     }
   }
   return results;
+}
+
+template <typename T>
+std::vector<T> take_first(std::span<const T>& items, std::size_t count) {
+  const auto first = std::exchange(items, items.subspan(count)).first(count);
+  return {first.begin(), first.end()};
 }
 
 void skip_numbers(std::optional<v1::Producer>& producer, std::uint64_t count) {
@@ -71,18 +78,22 @@ void Referee::apply(CallerId caller, const core::Settle& command) {
   Revision needs = 0;
   model.hear_from(caller, command.prefetch);
   Ledger::Sending sending{.producer = command.producer, .waited = waited_};
-  auto next = command.publications.begin();
+  std::span acks(command.acks);
+  std::span publications(command.publications);
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
     const core::Settlement& settlement = command.settlements[i];
-    if (settlement.publications == 0) {
+    if (!settlement.is_transaction()) {
       model.settle(caller, settlement, outcomes[i] ? Refusal() : outcomes[i].error());
       continue;
     }
-    sending.acks = {settlement.receipt};
-    sending.publications.assign(next, next + settlement.publications);
+    sending.acks = take_first(acks, settlement.acks);
+    sending.acks.insert(sending.acks.begin(), settlement.receipt);
+    sending.publications = take_first(publications, settlement.publications);
     needs = std::max(needs, ledger_.judge(sending, outcomes[i]));
-    next += settlement.publications;
-    skip_numbers(sending.producer, settlement.publications);
+    skip_numbers(sending.producer, numbers_of(settlement));
+    if (settlement.acks != 0 && outcomes[i]) {
+      trace_.reach("settlement of several acks");
+    }
   }
   expect_outcome(caller, std::max(needs, changed_since(before)));
 }

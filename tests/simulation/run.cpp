@@ -175,9 +175,12 @@ class Run {
   }
 
   bool ack_all(const std::string& queue, CallPtr& call) {
-    if (!call) {
+    if (!call || call->ended) {
       core::Subscribe command{.prefetch = random_.one_of({3, 100})};
       command.start.set_source(queue);
+      if (random_.percent(stage_.mix.batch)) {
+        *command.start.mutable_batch() = stage_.mix.some_batch();
+      }
       call = world_.open_and_send(command);
     }
     const std::vector<core::Reply> replies = std::exchange(call->inbox, {});
@@ -212,8 +215,12 @@ class Run {
 
 void run(std::uint64_t seed, Trace& trace) {
   Run run(seed, trace);
-  run.storm();
-  run.calm();
+  try {
+    run.storm();
+    run.calm();
+  } catch (const Undecidable&) {
+    trace.reach("undecidable");
+  }
 }
 
 }  // namespace weir::simulation

@@ -84,6 +84,7 @@ TEST_CASE("every promise holds through faults, and everything drains after them"
   if (seeds < default_seeds) {
     return;
   }
+  CHECK_MESSAGE(reached["undecidable"] <= seeds / 50, "too many runs end early");
   for (const std::string path : {"cold read",
                                  "full page",
                                  "failed read",
@@ -193,7 +194,20 @@ TEST_CASE("every promise holds through faults, and everything drains after them"
                                  "transaction QUEUE_FULL",
                                  "transaction FRAME_TOO_LARGE",
                                  "transaction OUT_OF_SEQUENCE",
-                                 "transaction REFUSED_EARLIER"}) {
+                                 "transaction REFUSED_EARLIER",
+                                 "settlement of several acks",
+                                 "full batch",
+                                 "partial batch",
+                                 "full batch by group",
+                                 "partial batch by group",
+                                 "batch of several frames",
+                                 "batch cut short",
+                                 "several of a group in a plain batch",
+                                 "batch by group as a probe",
+                                 "batch of one as a probe",
+                                 "batch succeeds",
+                                 "batch fails",
+                                 "stall BATCH_FILLING"}) {
     CHECK_MESSAGE(reached[path] != 0, "no seed reached: ", path);
   }
 }

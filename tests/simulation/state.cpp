@@ -80,12 +80,12 @@ bool Queue::leads_group(const Copy& copy) const {
          });
 }
 
-bool Queue::is_next_of_group(const Copy& copy, Time now) const {
+bool Queue::group_is_surely_free(const Copy& copy, Time now) const {
   const auto may_be_retrying = [&](const Copy& other) {
     return other.due && other.due->latest > now && &other != &copy && other.group == copy.group;
   };
-  return copy.group.empty() || (leads_group(copy) && !group_is_busy(copy, now) &&
-                                std::ranges::none_of(copies, may_be_retrying));
+  return copy.group.empty() ||
+         (!group_is_busy(copy, now) && std::ranges::none_of(copies, may_be_retrying));
 }
 
 Binding Binding::from(const v1::Binding& binding) {

@@ -166,7 +166,7 @@ struct Queue {
   bool temporary = false;
   bool paused = false;
   std::vector<Copy> copies;
-  std::map<std::string, Hold> held_groups;
+  std::map<std::string, std::vector<Hold>> held_groups;
   Originals originals;
   Meters meters;
   /// When its rate limit last changed, by the counter.
@@ -180,6 +180,10 @@ struct Queue {
   Time last_arrival;
   /// Some of its messages may be on disk only.
   bool paged = false;
+  /// It has had batches by group, so even a group that is free may be under way.
+  bool gathered = false;
+  /// It has lost a ready message since its last batch began, so one that was full may be no longer.
+  bool thinned = false;
   /// After a load it surely delivers nothing before the first, and may not before the second.
   Time held_until;
   Time may_be_held_until;
@@ -197,8 +201,11 @@ struct Queue {
   [[nodiscard]] bool group_is_busy(const Copy& copy, Time now, std::uint64_t frame = 0) const;
   /// Whether no other of its group, if it has one, waits ahead of it.
   [[nodiscard]] bool leads_group(const Copy& copy) const;
+  [[nodiscard]] bool group_is_surely_free(const Copy& copy, Time now) const;
   /// Whether its group surely lets it be delivered, whatever jitter the broker chose.
-  [[nodiscard]] bool is_next_of_group(const Copy& copy, Time now) const;
+  [[nodiscard]] bool is_next_of_group(const Copy& copy, Time now) const {
+    return leads_group(copy) && group_is_surely_free(copy, now);
+  }
   /// It may be parked, or wait for a commit of its group, while later messages go ahead.
   [[nodiscard]] bool may_lag(const Copy& copy) const {
     return persistent() && !copy.group.empty() && !copy.lease;

@@ -10,6 +10,23 @@ std::optional<v1::Producer>& producer_of(core::Command& command) {
   return transact != nullptr ? transact->producer : std::get<core::Settle>(command).producer;
 }
 
+/// Has the first ack bring all the others, as the ack of a batch does.
+void join_acks(core::Settle& command) {
+  std::vector<core::Settlement> all = std::exchange(command.settlements, {});
+  std::optional<std::size_t> first;
+  for (core::Settlement& settlement : all) {
+    if (settlement.action == v1::ACK && first) {
+      command.acks.push_back(settlement.receipt);
+      ++command.settlements[*first].acks;
+      continue;
+    }
+    if (settlement.action == v1::ACK) {
+      first = command.settlements.size();
+    }
+    command.settlements.push_back(std::move(settlement));
+  }
+}
+
 }  // namespace
 
 Transactor::Transactor(Stage& stage)
@@ -35,6 +52,11 @@ void Transactor::send(core::Settle command, const std::string& source) {
   // A deque, because the command points into it.
   std::deque<std::string> messages;
   core::Transact whole;
+  if (random.percent(30)) {
+    join_acks(command);
+  }
+  whole.acks = command.acks;
+  std::uint64_t numbers = 0;
   for (core::Settlement& settlement : command.settlements) {
     if (settlement.action != v1::ACK) {
       continue;
@@ -45,8 +67,8 @@ void Transactor::send(core::Settle command, const std::string& source) {
       command.publications.push_back({random.percent(30) ? source : stage_.some_destination(),
                                       messages.emplace_back(stage_.some_message())});
     }
+    numbers += numbers_of(settlement);
   }
-  std::uint64_t numbers = command.publications.size();
   if (random.percent(50)) {
     current_.emplace(command);
   } else {
@@ -54,7 +76,7 @@ void Transactor::send(core::Settle command, const std::string& source) {
       whole.acks.clear();
     }
     whole.publications = command.publications;
-    numbers = std::max<std::uint64_t>(numbers, 1);
+    numbers = std::max<std::uint64_t>(whole.publications.size(), 1);
     current_.emplace(whole);
   }
   if (!id_.empty()) {

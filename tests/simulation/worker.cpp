@@ -79,6 +79,9 @@ void Worker::subscribe() {
   if (random.percent(30)) {
     *start.mutable_lease() = stage_.some_lease();
   }
+  if (random.percent(stage_.mix.batch)) {
+    *start.mutable_batch() = stage_.mix.some_batch();
+  }
   start.set_subscriber_id(id_);
   subscription_.reset();
   // A listener's queue ends with its stream, so it has nothing to come back for.
