@@ -26,6 +26,8 @@ struct Stage {
   std::vector<std::string> receipts;
   /// Of every message that any consumer has been given.
   std::vector<core::MessageId> ids;
+  /// By receipt, where the reply goes to each request that any consumer has been given.
+  std::map<std::string, std::string> addresses;
   std::uint64_t labels = 0;
   /// How many queues and consumers ask for a breaker.
   std::uint32_t breaker_percent = random.one_of({0, 20, 70});
@@ -40,7 +42,13 @@ struct Stage {
   [[nodiscard]] std::string some_busy_queue();
   [[nodiscard]] const std::string& some_destination();
   [[nodiscard]] std::string some_message();
+  /// Well formed, with one header, and with no dedup id or due time.
+  [[nodiscard]] v1::Message some_plain_message();
   [[nodiscard]] v1::Filter some_selection(const std::string& queue);
+  [[nodiscard]] std::string some_bucket() { return random.one_of({"a", "a", "k"}); }
+  [[nodiscard]] std::string some_key();
+  /// It points into `texts`.
+  [[nodiscard]] core::Write some_write(std::deque<std::string>& texts);
   /// With a pattern and conditions, but no queue.
   [[nodiscard]] v1::Binding some_filter();
   [[nodiscard]] google::protobuf::Duration some_lease();
@@ -128,11 +136,15 @@ class Transactor {
   explicit Transactor(Stage& stage);
   /// Reads its answer, and may send the command again. Returns whether it is free for another.
   bool tend();
-  /// Gives some of the acks publications, or sends them all as one transaction. Some go back to
-  /// `source`.
+  /// Gives some of the acks publications and writes, or sends them all as one transaction. Some go
+  /// back to `source`.
   void send(core::Settle command, const std::string& source);
+  /// Sends a transaction that only writes.
+  void write();
 
  private:
+  /// Sends it for the first time.
+  void begin(const core::Command& command, std::uint64_t numbers);
   void transmit();
 
   Stage& stage_;
@@ -175,6 +187,63 @@ class Worker {
   std::vector<std::string> held_;
   Time asleep_until_;
   Transactor transactor_{stage_};
+};
+
+/// Makes and deletes buckets, and writes, gets, lists and watches their entries.
+class BucketUser {
+ public:
+  explicit BucketUser(Stage& stage) : stage_(stage) {}
+  void act();
+  void delete_all();
+
+ private:
+  void create();
+  void remove(const std::string& name);
+  void list();
+  void watch();
+
+  Stage& stage_;
+  Transactor transactor_{stage_};
+  v1::ListEntriesRequest list_;
+  CallPtr listing_;
+  CallPtr watching_;
+};
+
+/// Makes, changes, looks at and deletes schedules.
+class Scheduler {
+ public:
+  explicit Scheduler(Stage& stage) : stage_(stage) {}
+  void act();
+  void delete_all();
+
+ private:
+  void set_timing(v1::ScheduleSettings& settings);
+  void update(const std::string& name);
+  void remove(const std::string& name);
+
+  Stage& stage_;
+};
+
+/// Sends requests to one destination, and waits for their replies or does not. With a producer's id
+/// it resends.
+class Asker {
+ public:
+  explicit Asker(Stage& stage);
+  void act();
+
+ private:
+  void ask();
+  /// With no ack, and so for no queue.
+  void reply();
+
+  Stage& stage_;
+  std::string destination_;
+  /// Empty if it has none.
+  std::string id_;
+  CallPtr call_;
+  std::optional<KeptCommand> current_;
+  Time first_sent_;
+  std::uint64_t next_sequence_ = 0;
 };
 
 /// Counts, and peeks page by page, while all else goes on.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "tests/simulation/bucket.h"
 #include "tests/simulation/mix.h"
 #include "tests/simulation/views.h"
 
@@ -77,6 +78,7 @@ void Audit::compare(const Model& model) {
     require(state.queues.contains(told.name()), "queue {} should not exist", told.name());
     const Queue& queue = state.queues.at(told.name());
     check_counts(told, queue, model.subscribers(told.name()).size(), look);
+    check_demand(told, model.demand_bounds(told.name()));
     compare(told, queue);
     if (!jobs_run && !queue.copies.empty()) {
       compare_selection(told.name(), queue);
@@ -93,6 +95,13 @@ void Audit::compare(const Model& model) {
   for (const auto& [name, topic] : state.topics) {
     compare(name, topic);
   }
+  compare_buckets(model);
+  const auto schedules = get<v1::ListSchedulesResponse>(v1::ListSchedulesRequest());
+  require(std::cmp_equal(schedules.schedules_size(), state.schedules.size()),
+          "there are other schedules");
+  for (const v1::Schedule& told : schedules.schedules()) {
+    check_schedule(told, state.schedules.at(told.name()), now_);
+  }
   std::map<std::string, std::string> circuits;
   const auto listed = get<v1::ListCircuitsResponse>(v1::ListCircuitsRequest());
   for (const v1::Breaker& told : listed.circuits()) {
@@ -100,6 +109,33 @@ void Audit::compare(const Model& model) {
   }
   require(circuits == model.named_circuits(), "the circuits are {}, not {}", circuits,
           model.named_circuits());
+}
+
+void Audit::compare_buckets(const Model& model) {
+  const Look look{now_, now_.time, true};
+  const auto list = get<v1::ListBucketsResponse>(v1::ListBucketsRequest());
+  require(std::cmp_equal(list.buckets_size(), model.state.buckets.size()),
+          "there are other buckets");
+  for (const v1::Bucket& told : list.buckets()) {
+    const Bucket& bucket = model.state.buckets.at(told.name());
+    check_bucket(told, bucket, model.watchers_of(told.name()), look);
+    v1::ListEntriesRequest request;
+    request.set_bucket(told.name());
+    request.set_page_size(random_.one_of({2, 100}));
+    do {
+      const auto page = get<v1::ListEntriesResponse>(request);
+      check_page(page, request, bucket, bucket, look);
+      request.set_page_token(page.next_page_token());
+    } while (!request.page_token().empty());
+    for (const auto& [key, entry] : bucket.entries) {
+      v1::GetEntryRequest get_entry;
+      get_entry.set_bucket(told.name());
+      get_entry.set_key(key);
+      if (entry.lives(now_.time)) {
+        check_found(ask(get_entry), entry, now_);
+      }
+    }
+  }
 }
 
 void Audit::compare(const std::string& name, const Topic& topic) {

@@ -29,6 +29,7 @@ class Audit final : runtime::Caller {
   void compare(const v1::Queue& told, const Queue& queue);
   void compare_selection(const std::string& name, const Queue& queue);
   void compare(const std::string& name, const Topic& topic);
+  void compare_buckets(const Model& model);
 
   runtime::Namespace& space_;
   MemoryStore& store_;

@@ -16,13 +16,18 @@ class KeptCommand {
     if (auto* publish = std::get_if<core::Publish>(&command_)) {
       keep(publish->destination);
       keep(publish->messages);
+    } else if (auto* ask = std::get_if<core::Ask>(&command_)) {
+      keep(ask->destination);
+      keep(ask->message);
     } else if (auto* transact = std::get_if<core::Transact>(&command_)) {
       keep(transact->acks);
+      keep(transact->writes);
       keep(transact->publications);
     } else if (auto* settle = std::get_if<core::Settle>(&command_)) {
       keep(settle->settlements);
       keep(settle->publications);
       keep(settle->acks);
+      keep(settle->writes);
     }
   }
   KeptCommand(KeptCommand&&) = default;
@@ -35,6 +40,11 @@ class KeptCommand {
   void keep(core::Publication& publication) {
     keep(publication.destination);
     keep(publication.message);
+  }
+  void keep(core::Write& write) {
+    keep(write.bucket);
+    keep(write.key);
+    keep(write.value);
   }
   template <typename T>
   void keep(std::vector<T>& items) {

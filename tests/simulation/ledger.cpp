@@ -26,10 +26,10 @@ Revision Ledger::judge(const Sending& sending, const Outcome& outcome) {
       series.try_emplace(sending.producer ? sending.producer->sequence() : 0);
   Record& record = place->second;
   if (!outcome) {
-    refused(sending, outcome.error(), is_first ? nullptr : &record);
-    return 0;
+    return refused(sending, outcome.error(), is_first ? nullptr : &record);
   }
-  require(outcome->size() == sending.publications.size(), "an answer has the wrong number of ids");
+  require(outcome->size() == sending.publications.size() + (sending.writes.empty() ? 0 : 1),
+          "an answer has the wrong number of ids");
   const bool repeats = record.answer && same_answer(*record.answer, *outcome);
   // The answer to what wrote nothing may have been stored with later sequences.
   if (record.stands() || (repeats && record.revision == 0)) {
@@ -38,6 +38,9 @@ Revision Ledger::judge(const Sending& sending, const Outcome& outcome) {
     }
     trace_.reach(fmt::format("{}resend{}", sending.series.empty() ? "transaction " : "",
                              record.from_earlier_process ? " after restart" : ""));
+    if (!sending.writes.empty()) {
+      trace_.reach(record.from_earlier_process ? "write resent after restart" : "write resent");
+    }
     return record.needs;
   }
   if (std::any_of(std::next(place), series.end(),
@@ -61,13 +64,15 @@ Ledger::Rehearsal Ledger::rehearse(const Sending& sending) {
     if (claim && !acked.insert(claim->copy).second) {
       rehearsal.refusals.insert(v1::INVALID_REQUEST);
     } else if (claim) {
+      rehearsal.replier = acked.size() == 1 ? claim->queue : rehearsal.replier;
       net[claim->queue] = net[claim->queue] - Amount::of(*claim->copy->publication);
       rehearsal.writes |= model_.state.queues.at(claim->queue).persistent();
     }
   }
   for (const auto& [destination, encoded] : sending.publications) {
-    const Publication& publication =
+    Publication& publication =
         rehearsal.publications.emplace_back(Publication::from(encoded, now_.wall));
+    publication.kind = sending.kind;
     Model::Prospect prospect = model_.consider(std::string(destination), publication, net);
     rehearsal.refusals.merge(prospect.refusals);
     rehearsal.writes |= prospect.persistent;
@@ -81,7 +86,21 @@ Ledger::Rehearsal Ledger::rehearse(const Sending& sending) {
       }
     }
   }
+  rehearse_writes(sending, rehearsal);
   return rehearsal;
+}
+
+void Ledger::rehearse_writes(const Sending& sending, Rehearsal& rehearsal) {
+  std::set<std::pair<std::string_view, std::string_view>> named;
+  for (const core::Write& write : sending.writes) {
+    Model::Prospect prospect = model_.consider(write);
+    if (!named.emplace(write.bucket, write.key).second) {
+      prospect.refusals.insert(v1::INVALID_REQUEST);
+    }
+    rehearsal.refusals.merge(prospect.refusals);
+    rehearsal.writes |= prospect.persistent;
+    rehearsal.takes_memory |= prospect.transient;
+  }
 }
 
 Ledger::Record Ledger::carry_out(const Sending& sending,
@@ -92,7 +111,19 @@ Ledger::Record Ledger::carry_out(const Sending& sending,
   for (const std::string_view receipt : sending.acks) {
     model_.settle({}, {receipt, v1::ACK}, {});
   }
-  for (std::size_t i = 0; i < answer.size(); ++i) {
+  if (!sending.writes.empty()) {
+    Rehearsal own;
+    rehearse_writes(sending, own);
+    require(own.refusals.empty(), "a transaction's writes should have been refused");
+    for (const core::Write& write : sending.writes) {
+      record.needs = std::max(record.needs, write.if_revision ? model_.entry_for(write).needs : 0);
+    }
+    model_.write(sending.writes, answer.back().id.number, record.needs);
+    if (!sending.acks.empty() && !sending.publications.empty()) {
+      trace_.reach("ack, publish and write");
+    }
+  }
+  for (std::size_t i = 0; i < sending.publications.size(); ++i) {
     const auto& [id, duplicate] = answer[i];
     const std::string destination(sending.publications[i].destination);
     Publication& publication = rehearsal.publications[i];
@@ -117,17 +148,20 @@ Ledger::Record Ledger::carry_out(const Sending& sending,
       record.needs = std::max(record.needs, prospect.original->revision);
     } else {
       publication.id = id;
-      model_.store(destination, std::make_shared<Publication>(std::move(publication)), prospect,
-                   revision);
+      const auto stored = std::make_shared<Publication>(std::move(publication));
+      model_.store(destination, stored, prospect, revision);
+      if (destination.starts_with(wire::reply_prefix)) {
+        requests_.take_reply(destination, stored, rehearsal.replier, revision);
+      }
     }
   }
-  if (!sending.acks.empty() && !answer.empty()) {
+  if (!sending.acks.empty() && !sending.publications.empty()) {
     trace_.reach("ack and publish");
   }
   return record;
 }
 
-void Ledger::refused(const Sending& sending, v1::Reason reason, const Record* earlier) {
+Revision Ledger::refused(const Sending& sending, v1::Reason reason, const Record* earlier) {
   const std::string& name = v1::Reason_Name(reason);
   if (!justified(sending, reason, earlier)) {
     require(false, "{} is wrongly refused with {}", name_of(sending), name);
@@ -137,6 +171,15 @@ void Ledger::refused(const Sending& sending, v1::Reason reason, const Record* ea
     require(false, "{} is refused with {}, but was stored earlier", name_of(sending), name);
   }
   trace_.reach(sending.series.empty() ? "transaction " + name : name);
+  // This refusal tells of one of the entries that fail their conditions.
+  std::optional<Revision> needs;
+  for (const core::Write& write : sending.writes) {
+    if (reason == v1::CONDITION_FAILED && model_.consider(write).refusals.contains(reason)) {
+      const Revision own = model_.entry_for(write).needs;
+      needs = std::min(needs.value_or(own), own);
+    }
+  }
+  return needs.value_or(0);
 }
 
 bool Ledger::justified(const Sending& sending, v1::Reason reason, const Record* earlier) {

@@ -11,6 +11,7 @@
 
 #include "tests/simulation/memory_store.h"
 #include "tests/simulation/model.h"
+#include "tests/simulation/requests.h"
 
 namespace weir::simulation {
 
@@ -36,12 +37,20 @@ class Ledger {
     std::string series;
     /// How long it was postponed.
     Duration waited{};
+    std::vector<core::Write> writes;
+    core::Publish::Kind kind = core::Publish::Kind::plain;
   };
+  /// One for each publication, and then the revision of any writes as the number of an id.
   using Outcome = tl::expected<std::vector<core::Accepted>, v1::Reason>;
 
-  Ledger(Trace& trace, Model& model, const Now& now, const MemoryStore& store,
+  Ledger(Trace& trace, Model& model, Requests& requests, const Now& now, const MemoryStore& store,
          const core::Budgets& budgets)
-      : trace_(trace), model_(model), now_(now), store_(store), budgets_(budgets) {}
+      : trace_(trace),
+        model_(model),
+        requests_(requests),
+        now_(now),
+        store_(store),
+        budgets_(budgets) {}
 
   /// Returns what must be durable before it is answered.
   [[nodiscard]] Revision judge(const Sending& sending, const Outcome& outcome);
@@ -67,17 +76,22 @@ class Ledger {
     std::vector<Publication> publications;
     /// Each is a reason that it may be refused for.
     std::set<v1::Reason> refusals;
+    /// The queue of its first ack.
+    std::string replier;
     bool writes = false;
     bool takes_memory = false;
   };
 
   [[nodiscard]] Rehearsal rehearse(const Sending& sending);
+  void rehearse_writes(const Sending& sending, Rehearsal& rehearsal);
   [[nodiscard]] Record carry_out(const Sending& sending, const std::vector<core::Accepted>& answer);
-  void refused(const Sending& sending, v1::Reason reason, const Record* earlier);
+  /// Returns what must be durable before it is answered.
+  [[nodiscard]] Revision refused(const Sending& sending, v1::Reason reason, const Record* earlier);
   [[nodiscard]] bool justified(const Sending& sending, v1::Reason reason, const Record* earlier);
 
   Trace& trace_;
   Model& model_;
+  Requests& requests_;
   const Now& now_;
   const MemoryStore& store_;
   const core::Budgets& budgets_;

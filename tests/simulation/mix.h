@@ -35,6 +35,10 @@ struct Mix {
   std::uint32_t drop_oldest = some_share();
   std::uint32_t batch = random.one_of({0, 0, 40, 100});
   std::uint32_t by_group = random.one_of({0, 30, 100});
+  std::uint32_t bucket = random.one_of({0, 0, 30, 70});
+  bool schedules = random.percent(30);
+  bool requests = random.percent(35);
+  std::uint32_t demand = some_share();
   std::uint32_t transaction = random.one_of({0, 30, 90});
 };
 

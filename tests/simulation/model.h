@@ -16,6 +16,7 @@
 #include "tests/simulation/circuit.h"
 #include "tests/simulation/state.h"
 #include "tests/simulation/trace.h"
+#include "tests/simulation/watcher.h"
 
 namespace weir::simulation {
 
@@ -42,6 +43,7 @@ class Model {
   Refusal apply(const v1::DeleteTopicRequest& request);
   Refusal apply(const v1::BindRequest& request);
   Refusal apply(const v1::UnbindRequest& request);
+  Refusal apply(const v1::CreateBucketRequest& request);
   [[nodiscard]] Refusal need_queue(const std::string& name) const;
   /// The callers that have lost their queue or their place since this was last asked, and why.
   [[nodiscard]] auto take_dismissed() { return std::exchange(dismissed_, {}); }
@@ -86,7 +88,7 @@ class Model {
   // In model_moves.cpp.
   /// Checks that the broker was right to move those messages, and does the same.
   void follow(const core::Moved& moved);
-  /// Once storage is idle, no delay, TTL, bound or job may be left waiting.
+  /// Once storage is idle, no delay, TTL, bound, job or tick may be left waiting.
   /// `space_low` is what the store last told the broker.
   void check_nothing_overdue(bool space_low = false) const;
 
@@ -117,6 +119,34 @@ class Model {
   /// Once storage is idle, nobody may be left waiting for what could be given.
   void check_nobody_starves(bool space_low) const;
 
+  // In model_buckets.cpp.
+  Refusal apply(const v1::DeleteBucketRequest& request);
+  /// Only its refusals, and whether it is persistent and transient, are set.
+  [[nodiscard]] Prospect consider(const core::Write& write) const;
+  /// The entry that a write names.
+  [[nodiscard]] Entry entry_for(const core::Write& write) const;
+  /// One transaction's, which the broker has given that `number`. Nothing of them may show before
+  /// `revision` is durable.
+  void write(const std::vector<core::Write>& writes, std::uint64_t number, Revision revision);
+  /// What must be durable before the write with that number shows.
+  [[nodiscard]] Revision needs_of_write(std::uint64_t number) const { return writes_.at(number); }
+  [[nodiscard]] std::size_t watchers_of(const std::string& bucket) const;
+
+  // In model_schedules.cpp.
+  /// The workload creates only those that do not exist.
+  Refusal apply(const v1::CreateScheduleRequest& request);
+  Refusal apply(const v1::UpdateScheduleRequest& request);
+  Refusal apply(const v1::DeleteScheduleRequest& request);
+  void follow(const core::Ticked& ticked);
+  /// Notes which ticks could be refused just now. It must be called whenever that may change.
+  void excuse_ticks(bool space_low);
+
+  // In model_demand.cpp.
+  /// The least and the most that a queue's stats may say.
+  [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> demand_bounds(
+      const std::string& name) const;
+  void tell_demand(CallerId caller, std::uint64_t demand);
+
   // In model_circuits.cpp.
   Refusal apply(const v1::ForceCircuitRequest& request);
   void tell_breaker(CallerId caller, const v1::Breaker& notice);
@@ -129,6 +159,7 @@ class Model {
 
   /// The numbers of the queues that commands wait to claim messages from, once for each claim.
   std::multiset<std::uint64_t> awaited;
+  std::map<CallerId, Watcher> watchers;
   State state;
 
  private:
@@ -171,6 +202,8 @@ class Model {
     std::optional<OpenBatch> open_batch;
     /// By frame: whether each batch that it holds some of is a success so far, if it has a result.
     std::map<std::uint64_t, bool> results;
+    /// If it follows demand: what it was last told, and when.
+    std::optional<std::pair<std::uint64_t, Time>> demand;
 
     [[nodiscard]] bool gathers() const { return batch && batch->by_group(); }
     [[nodiscard]] bool subscribed() const { return !wait_until && !broke_alone; }
@@ -246,6 +279,9 @@ class Model {
   void abandon(CallerId holder);
   void grant(CallerId caller, Copy& copy, std::string_view receipt, std::uint64_t frame);
   [[nodiscard]] std::vector<const Copy*> held_by(CallerId caller) const;
+
+  [[nodiscard]] Refusal check_destination(const std::string& name,
+                                          const v1::ScheduleSettings& settings) const;
 
   // In model_batches.cpp.
   void deliver_batches(CallerId caller, const core::Delivered& frame, Revision durable);
@@ -323,6 +359,8 @@ class Model {
   std::vector<std::pair<CallerId, v1::Reason>> dismissed_;
   /// A named one by its name, and any other by words with spaces.
   std::map<std::string, Circuit> circuits_;
+  /// By the broker's number, all that were ever made.
+  std::map<std::uint64_t, Revision> writes_;
   /// Leases have ended in this turn. The broker ends them queue by queue, and delivers in between.
   bool expiring_ = false;
   std::set<std::string> opened_by_expiry_;

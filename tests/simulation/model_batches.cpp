@@ -75,12 +75,18 @@ bool Model::may_be_ripe(const Consumer& consumer, const Copy& first) const {
   const v1::BatchSettings& batch = *consumer.batch;
   const bool gathers = consumer.gathers();
   Amount ready;
-  for (const Copy& copy : state.queues.at(consumer.queue).copies) {
+  const Queue& queue = state.queues.at(consumer.queue);
+  // If it takes a read to tell which ready message is the oldest, the queue's oldest_age counts.
+  const bool by_oldest_age = !gathers && queue.paged && queue.persistent();
+  for (const Copy& copy : queue.copies) {
+    const bool waited = copy.arrived + wire::from_proto(batch.wait()) <= now_.time;
+    if (by_oldest_age && !copy.delayed_until && (waited || !queue.has_exact_age())) {
+      return true;
+    }
     if (!copy.may_be_ready(now_.time) || (gathers && copy.group != first.group)) {
       continue;
     }
-    if (copy.arrived + wire::from_proto(batch.wait()) <= now_.time ||
-        (gathers ? copy.group.empty() : copy.history.suspect())) {
+    if (waited || (gathers ? copy.group.empty() : copy.history.suspect())) {
       return true;
     }
     ready = ready + Amount::of(*copy.publication);

@@ -57,6 +57,9 @@ Refusal Model::subscribe(CallerId caller, const core::Subscribe& command,
   if (start.has_handler_timeout()) {
     consumer.handler_timeout = wire::from_proto(start.handler_timeout());
   }
+  if (start.follow_demand()) {
+    consumer.demand.emplace();
+  }
   if (start.has_batch()) {
     consumer.batch = start.batch();
   }
@@ -82,6 +85,9 @@ Refusal Model::receive(CallerId caller, const v1::ReceiveRequest& request) {
 }
 
 void Model::leave(CallerId caller, bool abandoning) {
+  if (watchers.contains(caller)) {
+    watchers.at(caller).ended = true;
+  }
   if (!consumers_.contains(caller) || consumers_.at(caller).broke_alone) {
     return;
   }
@@ -246,6 +252,7 @@ void Model::restart_from(const State& durable) {
   deliveries_.clear();
   redrives_.clear();
   consumers_.clear();
+  watchers.clear();
   awaited.clear();
   circuits_.clear();
   for (const auto& [name, open] : state.forced) {

@@ -226,6 +226,19 @@ Refusal Model::apply(const v1::UnbindRequest& request) {
   return {};
 }
 
+Refusal Model::apply(const v1::CreateBucketRequest& request) {
+  if (state.buckets.contains(request.name())) {
+    const v1::BucketSettings& actual = state.buckets.at(request.name()).settings;
+    return agree(overlay(actual, request.settings()), actual);
+  }
+  v1::BucketSettings settings;
+  settings.set_transient(false);
+  settings.mutable_ttl();
+  state.buckets[request.name()] = {++state.counter, overlay(settings, request.settings())};
+  redefine();
+  return {};
+}
+
 Refusal Model::need_queue(const std::string& name) const {
   if (state.queues.contains(name)) {
     return {};

@@ -15,7 +15,11 @@ struct Dedup {
 };
 
 std::optional<Dedup> dedup_at(State& state, const std::string& destination,
-                              const v1::Message& message) {
+                              const Publication& publication) {
+  if (publication.kind != core::Publish::Kind::plain) {
+    return std::nullopt;
+  }
+  const v1::Message& message = *publication.message;
   const auto at = [&](auto& place, bool persistent) -> std::optional<Dedup> {
     const std::string& id = message.dedup_id();
     if (id.empty() && !place.settings.dedup_by_content()) {
@@ -52,7 +56,7 @@ Model::Prospect Model::consider(const std::string& destination, const Publicatio
   if (!prospect.refusals.empty()) {
     return prospect;
   }
-  if (const auto dedup = dedup_at(state, destination, *publication.message)) {
+  if (const auto dedup = dedup_at(state, destination, publication)) {
     if (const auto found = dedup->originals->find(dedup->key);
         found != dedup->originals->end() && found->second.expires > now_.time) {
       prospect.original = found->second;
@@ -99,7 +103,7 @@ std::set<v1::Reason> Model::objections(const Queue& queue, const Publication& pu
 void Model::store(const std::string& destination, const PublicationPtr& publication,
                   const Prospect& prospect, Revision revision) {
   const v1::Message& message = *publication->message;
-  if (const auto dedup = dedup_at(state, destination, message)) {
+  if (const auto dedup = dedup_at(state, destination, *publication)) {
     const Original original{publication->id, now_.time + dedup->window, revision};
     if (!dedup->originals->insert_or_assign(dedup->key, original).second) {
       trace_.reach("dedup window over");
@@ -117,6 +121,10 @@ void Model::store(const std::string& destination, const PublicationPtr& publicat
       copy.delayed_until = ready;
     }
     place(queue, copy, ready);
+    if (publication->kind == core::Publish::Kind::request) {
+      copy.history.request = true;
+      copy.expires = std::min(copy.expires, now_.time + wire::from_proto(message.ttl()));
+    }
     enter(queue, std::move(copy));
   }
   if (prospect.queues.size() > 1) {

@@ -36,13 +36,15 @@ void Model::follow(const core::Moved& moved) {
 Copy& Model::find_moved(const core::Moved& moved, core::MessageId id,
                         const std::function<bool(const Copy&)>& permitted) {
   const History history = History::from(moved.history);
+  // The end of a delay comes with no history, though a request has one.
+  const bool by_id_alone = moved.cause == Cause::delay_over;
   const auto order = [&](const Copy& copy) {
     return std::tuple(!copy.delayed_until, copy.may_be_ready(now_.time), copy.rank());
   };
   Copy* first = nullptr;
   std::string label = "a message that is not there";
   for (Copy& copy : state.queues.at(moved.queue).copies) {
-    if (copy.publication->id != id || copy.history != history) {
+    if (copy.publication->id != id || (!by_id_alone && copy.history != history)) {
       continue;
     }
     label = copy.label();
@@ -79,7 +81,10 @@ void Model::expire(const core::Moved& moved, core::MessageId id) {
     return each.expires <= now_.time && !each.delayed_until;
   });
   ++queue.meters.expired;
-  if (queue.settings.on_expiry() == v1::QueueSettings::DROP) {
+  if (copy.history.request) {
+    trace_.reach("request expired");
+  }
+  if (queue.settings.on_expiry() == v1::QueueSettings::DROP || copy.history.request) {
     remove(moved.queue, copy);
   } else {
     dead_letter(moved.queue, copy, v1::DeadLetter::EXPIRED);
@@ -119,10 +124,13 @@ void Model::check_nothing_overdue(bool space_low) const {
     for (const Copy& copy : queue.copies) {
       require(copy.delayed_until.value_or(core::never) > now_.time, "{} outstays its delay in {}",
               copy.label(), name);
-      require(stands_still || copy.lease || copy.expires > now_.time, "{} outstays its TTL in {}",
-              copy.label(), name);
+      require(stands_still || copy.lease || copy.delayed_until || copy.expires > now_.time,
+              "{} outstays its TTL in {}", copy.label(), name);
     }
     require(!overflows(queue), "{} stays past its bound", name);
+  }
+  for (const auto& [name, schedule] : state.schedules) {
+    require(!schedule.is_due(now_) || now_.time < schedule.excused_until, "{} misses a tick", name);
   }
   for (const auto& [id, job] : state.jobs) {
     require(job.status != v1::Job::RUNNING || job.asked->kind() == v1::Job::REDRIVE,

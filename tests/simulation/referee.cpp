@@ -5,36 +5,27 @@
 #include "tests/simulation/views.h"
 
 namespace weir::simulation {
-namespace {
-
-template <typename Wanted>
-void require_reply(const core::Reply& reply) {
-  require(std::holds_alternative<Wanted>(reply), "a command is refused, or answered out of order");
-}
-
-template <typename Wanted>
-const Wanted& response(const core::Reply& reply) {
-  require_reply<core::Response>(reply);
-  return dynamic_cast<const Wanted&>(*std::get<core::Response>(reply));
-}
-
-}  // namespace
 
 Referee::Referee(Trace& trace, const Now& now, const MemoryStore& store,
                  const core::Budgets& budgets)
     : model(trace, now, budgets),
       trace_(trace),
       now_(now),
-      ledger_(trace, model, now, store, budgets) {}
+      store_(store),
+      ledger_(trace, model, requests_, now, store, budgets) {}
 
 template <typename Request>
 void Referee::apply(CallerId caller, const Request& request) {
   if constexpr (!requires { model.apply(request); }) {
     require(false, "only an audit asks that");
-  } else if (const Refusal refusal = model.apply(request)) {
-    expect_error(caller, *refusal);
   } else {
-    pending_[caller].push_back({require_reply<core::Response>, model.state.definitions});
+    const Revision before = model.state.revision;
+    if (const Refusal refusal = model.apply(request)) {
+      expect_error(caller, *refusal);
+    } else {
+      pending_[caller].push_back({require_reply<core::Response>,
+                                  std::max(model.state.definitions, changed_since(before))});
+    }
   }
 }
 
@@ -57,6 +48,7 @@ void Referee::follow(const core::Applied& applied) {
   for (const auto& [dismissed, reason] : model.take_dismissed()) {
     expect_error(dismissed, reason);
   }
+  expect_replies();
   // A grace of zero, or a shorter trip_timeout, is over at once.
   model.catch_up();
   all.pop_front();
@@ -89,10 +81,11 @@ void Referee::postpone(std::list<Submitted>& all) {
   waiting->postponed = true;
   const core::Command& command = waiting->command.get();
   std::vector<std::string_view> receipts;
-  bool publishes = std::holds_alternative<core::Publish>(command);
+  bool reads = std::holds_alternative<core::Publish>(command) ||
+               std::holds_alternative<v1::GetEntryRequest>(command);
   if (const auto* transact = std::get_if<core::Transact>(&command)) {
     receipts = transact->acks;
-    publishes = !transact->publications.empty();
+    reads = !transact->publications.empty() || !transact->writes.empty();
   } else if (const auto* settle = std::get_if<core::Settle>(&command)) {
     receipts = settle->acks;
     for (const core::Settlement& settlement : settle->settlements) {
@@ -100,7 +93,7 @@ void Referee::postpone(std::list<Submitted>& all) {
         receipts.push_back(settlement.receipt);
       }
     }
-    publishes = !settle->publications.empty();
+    reads = !settle->publications.empty() || !settle->writes.empty();
   }
   for (const std::string_view receipt : receipts) {
     if (const auto queue = model.earlier_queue(receipt)) {
@@ -108,7 +101,7 @@ void Referee::postpone(std::list<Submitted>& all) {
     }
   }
   const bool behind_another = waiting != all.begin();
-  require(behind_another || publishes || !waiting->claims.empty(), "a command waits for no reason");
+  require(behind_another || reads || !waiting->claims.empty(), "a command waits for no reason");
   trace_.reach(behind_another ? "postponed behind another" : "postponed");
   model.awaited.insert(waiting->claims.begin(), waiting->claims.end());
 }
@@ -137,6 +130,7 @@ void Referee::apply(CallerId caller, const v1::ReceiveRequest& request) {
 
 void Referee::apply(CallerId caller, const core::Leave& command) {
   model.leave(caller, command.abandoning);
+  requests_.leave(caller);
 }
 
 void Referee::apply(CallerId caller, const v1::PeekRequest& /*request*/) {
@@ -219,11 +213,13 @@ void Referee::apply(CallerId caller, const v1::GetQueueRequest& request) {
   }
   const auto check = [this, queue = model.state.queues.at(request.name()),
                       subscribers = model.subscribers(request.name()),
+                      demand = model.demand_bounds(request.name()),
                       now = now_](const core::Reply& reply) {
     const auto& told = response<v1::Queue>(reply);
     trace_.reach("stall " + v1::Stall::Cause_Name(told.stats().stall().reason()));
     check_counts(told, queue, subscribers.size(), {now, now.time});
     check_subscribers(told, subscribers);
+    check_demand(told, demand);
   };
   pending_[caller].push_back({check, model.state.definitions});
 }
@@ -241,6 +237,22 @@ void Referee::apply(CallerId caller, const v1::DeadLetterMessageRequest& request
       pending_[caller].push_back({require_reply<core::Response>, changed_since(before)});
     }
   });
+}
+
+void Referee::apply(CallerId caller, const v1::GetScheduleRequest& request) {
+  if (!model.state.schedules.contains(request.name())) {
+    expect_error(caller, v1::NAME_NOT_FOUND);
+    return;
+  }
+  const Schedule& schedule = model.state.schedules.at(request.name());
+  const auto check = [this, schedule, now = now_](const core::Reply& reply) {
+    const auto& told = response<v1::Schedule>(reply);
+    check_schedule(told, schedule, now);
+    if (told.has_error()) {
+      trace_.reach("tick refused");
+    }
+  };
+  pending_[caller].push_back({check, schedule.revision});
 }
 
 void Referee::apply(CallerId caller, const v1::GetCircuitRequest& request) {
@@ -291,20 +303,36 @@ void Referee::expect_outcome(CallerId caller, Revision needs) {
   pending_[caller].push_back({check, needs});
 }
 
-void Referee::expect_error(CallerId caller, v1::Reason reason) {
+void Referee::expect_error(CallerId caller, v1::Reason reason, Revision needs) {
   trace_.reach("error " + v1::Reason_Name(reason));
   const auto check = [reason](const core::Reply& reply) {
     const auto* error = std::get_if<v1::Error>(&reply);
     require(error != nullptr && error->reason() == reason, "the answer should be {}",
             v1::Reason_Name(reason));
   };
-  pending_[caller].push_back({check, model.state.definitions});
+  pending_[caller].push_back({check, std::max(needs, model.state.definitions)});
+}
+
+void Referee::end_turn() {
+  requests_.time_out(now_.time);
+  expect_replies();
+  model.end_turn();
 }
 
 void Referee::replied(CallerId caller, const core::Reply& reply) {
+  // Requests time out last in a turn.
+  if (requests_.waits(caller)) {
+    requests_.time_out(now_.time);
+    expect_replies();
+  }
   std::deque<Pending>& pending = pending_[caller];
   if (const auto* dropped = std::get_if<core::Dropped>(&reply)) {
     model.tell_dropped(caller, dropped->count);
+  } else if (const auto* changed = std::get_if<core::Changed>(&reply)) {
+    require(model.watchers.contains(caller), "a change goes to a caller that does not watch");
+    model.watchers.at(caller).tell(*changed, now_, durable_.revision, trace_);
+  } else if (const auto* demand = std::get_if<core::Demand>(&reply)) {
+    model.tell_demand(caller, demand->count);
   } else if (const auto* notice = std::get_if<v1::Breaker>(&reply)) {
     model.tell_breaker(caller, *notice);
   } else if (const auto* frame = std::get_if<core::Delivered>(&reply);
@@ -324,15 +352,20 @@ void Referee::replied(CallerId caller, const core::Reply& reply) {
 void Referee::cut_off(CallerId caller, bool cleanly) {
   require(!cleanly || std::ranges::all_of(pending_[caller], &Pending::is_look),
           "a clean stop leaves a command unanswered");
+  requests_.leave(caller);
   pending_.erase(caller);
 }
 
 bool Referee::awaits_reply(CallerId caller) const {
   return pending_.contains(caller) || submitted_.contains(caller) || errands_.contains(caller) ||
-         model.listens(caller);
+         model.listens(caller) || model.watchers.contains(caller) || requests_.waits(caller);
 }
 
-void Referee::check_all_answered() const {
+void Referee::check_all_answered() {
+  for (auto& [caller, watcher] : model.watchers) {
+    watcher.check_told_all(now_.time);
+  }
+  std::erase_if(model.watchers, [](const auto& each) { return each.second.ended; });
   require(pending_.empty() && submitted_.empty() && errands_.empty(),
           "a command is never answered");
 }
@@ -341,6 +374,7 @@ void Referee::restart() {
   sealed_.clear();
   submitted_.clear();
   errands_.clear();
+  requests_.clear();
   ledger_.restart(durable_.revision);
   model.restart_from(durable_);
   durable_ = model.state;

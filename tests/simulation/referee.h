@@ -15,6 +15,17 @@
 
 namespace weir::simulation {
 
+template <typename Wanted>
+void require_reply(const core::Reply& reply) {
+  require(std::holds_alternative<Wanted>(reply), "a command is refused, or answered out of order");
+}
+
+template <typename Wanted>
+const Wanted& response(const core::Reply& reply) {
+  require_reply<core::Response>(reply);
+  return dynamic_cast<const Wanted&>(*std::get<core::Response>(reply));
+}
+
 /// Gives the model each command that the broker gets, and judges each reply.
 ///
 /// A commit holds all the changes made before it began, so the model's state at that moment is what
@@ -29,12 +40,15 @@ class Referee {
   void follow(const core::Waited& waited);
   void follow(const core::Moved& moved) { model.follow(moved); }
   void follow(const core::JobEnded& ended) { model.follow(ended); }
-  void follow(const core::Ticked& /*ticked*/) { require(false, "a tick has no schedule"); }
+  void follow(const core::Ticked& ticked) { model.follow(ticked); }
+  /// The broker has done all that it can without storage.
+  void end_turn();
   void replied(CallerId caller, const core::Reply& reply);
   /// The broker stopped or lost its storage. One that stopped cleanly has answered all changes.
   void cut_off(CallerId caller, bool cleanly);
   [[nodiscard]] bool awaits_reply(CallerId caller) const;
-  void check_all_answered() const;
+  /// For when storage is idle.
+  void check_all_answered();
 
   void sealed() { sealed_.push_back(model.state); }
   void synced() {
@@ -73,6 +87,18 @@ class Referee {
   void apply(CallerId caller, const core::Transact& command);
   void apply(CallerId caller, const core::Settle& command);
 
+  // In referee_requests.cpp.
+  void apply(CallerId caller, const core::Ask& command);
+  void expect_replies();
+
+  // In referee_buckets.cpp.
+  void apply(CallerId caller, const v1::GetBucketRequest& request);
+  void apply(CallerId caller, const v1::GetEntryRequest& request);
+  void apply(CallerId caller, const v1::ListEntriesRequest& request);
+  void apply(CallerId caller, const v1::WatchRequest& request);
+  /// Null if there is none, and then the caller must be told so.
+  [[nodiscard]] const Bucket* need_bucket(CallerId caller, const std::string& name);
+
   void apply(CallerId caller, const core::Subscribe& command);
   void apply(CallerId caller, const v1::ReceiveRequest& request);
   void apply(CallerId caller, const core::Leave& command);
@@ -85,6 +111,7 @@ class Referee {
   void apply(CallerId caller, const v1::ResumeGroupRequest& request);
   void apply(CallerId caller, const v1::GetQueueRequest& request);
   void apply(CallerId caller, const v1::DeadLetterMessageRequest& request);
+  void apply(CallerId caller, const v1::GetScheduleRequest& request);
   void apply(CallerId caller, const v1::GetCircuitRequest& request);
   void apply(CallerId caller, const v1::ForceCircuitRequest& request);
   template <typename Request>
@@ -97,7 +124,7 @@ class Referee {
   void expect_job(CallerId caller, const std::string& id, Revision needs);
   /// The answer must be of the kind that was decided.
   void expect_outcome(CallerId caller, Revision needs);
-  void expect_error(CallerId caller, v1::Reason reason);
+  void expect_error(CallerId caller, v1::Reason reason, Revision needs = 0);
   /// The present revision, or none if it is still `before`.
   [[nodiscard]] Revision changed_since(Revision before) const {
     return model.state.revision == before ? 0 : model.state.revision;
@@ -108,6 +135,8 @@ class Referee {
   const Now& now_;
   std::deque<State> sealed_;
   State durable_;
+  const MemoryStore& store_;
+  Requests requests_{trace_};
   Ledger ledger_;
   std::map<CallerId, std::deque<Pending>> pending_;
   std::map<CallerId, std::list<Submitted>> submitted_;

@@ -57,9 +57,12 @@ void Referee::apply(CallerId caller, const core::Transact& command) {
     for (const auto& result : results_of(std::get<core::Published>(*outcome_))) {
       outcome->push_back(result.value());
     }
+    if (const std::uint64_t revision = std::get<core::Published>(*outcome_).revision) {
+      outcome->push_back({{0, revision}});
+    }
   }
-  const Revision needs =
-      ledger_.judge({command.acks, command.publications, command.producer, "", waited_}, outcome);
+  const Revision needs = ledger_.judge(
+      {command.acks, command.publications, command.producer, "", waited_, command.writes}, outcome);
   expect_outcome(caller, std::max(needs, model.state.definitions));
 }
 
@@ -70,6 +73,9 @@ void Referee::apply(CallerId caller, const core::Settle& command) {
   for (const auto& [index, accepted] : settled.publications) {
     outcomes.at(index)->push_back(accepted);
   }
+  for (const auto& [index, revision] : settled.revisions) {
+    outcomes.at(index)->push_back({{0, revision}});
+  }
   for (const auto& [index, error] : settled.refusals) {
     outcomes.at(index) = tl::unexpected(error.reason());
   }
@@ -78,6 +84,7 @@ void Referee::apply(CallerId caller, const core::Settle& command) {
   Revision needs = 0;
   model.hear_from(caller, command.prefetch);
   Ledger::Sending sending{.producer = command.producer, .waited = waited_};
+  std::span writes(command.writes);
   std::span acks(command.acks);
   std::span publications(command.publications);
   for (std::size_t i = 0; i < outcomes.size(); ++i) {
@@ -89,6 +96,7 @@ void Referee::apply(CallerId caller, const core::Settle& command) {
     sending.acks = take_first(acks, settlement.acks);
     sending.acks.insert(sending.acks.begin(), settlement.receipt);
     sending.publications = take_first(publications, settlement.publications);
+    sending.writes = take_first(writes, settlement.writes);
     needs = std::max(needs, ledger_.judge(sending, outcomes[i]));
     skip_numbers(sending.producer, numbers_of(settlement));
     if (settlement.acks != 0 && outcomes[i]) {

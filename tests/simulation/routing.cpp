@@ -70,6 +70,9 @@ tl::expected<std::set<std::string>, v1::Reason> route(const State& state,
   if (state.queues.contains(destination)) {
     return std::set{destination};
   }
+  if (destination.starts_with(wire::reply_prefix)) {
+    return {};
+  }
   if (!state.topics.contains(destination)) {
     return tl::unexpected(v1::NAME_NOT_FOUND);
   }

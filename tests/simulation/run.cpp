@@ -1,6 +1,7 @@
 #include "tests/simulation/run.h"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <vector>
 
@@ -55,6 +56,7 @@ class Run {
     stage_.topics.resize(random_.between(1, 2));
     for (std::uint32_t count = random_.between(1, 5); count != 0; --count) {
       publishers_.emplace_back(stage_);
+      askers_.emplace_back(stage_);
     }
     for (std::uint32_t count = random_.between(1, 5); count != 0; --count) {
       workers_.emplace_back(stage_);
@@ -77,6 +79,8 @@ class Run {
   void calm() {
     world_.store().space_low = false;
     world_.audit();
+    bucket_users_.front().delete_all();
+    scheduler_.delete_all();
     for (Worker& worker : workers_) {
       worker.leave(random_.percent(50));
     }
@@ -127,6 +131,15 @@ class Run {
     add_client({0, 0, 3}, [this] { operator_.resume_group(); });
     add_client({0, 2, 8}, [this] { janitor_.redrive(); });
     add_client({0, 4}, [this] { janitor_.tend(); });
+    if (stage_.mix.bucket != 0) {
+      add_client({20, 150}, [this] { random_.pick(bucket_users_).act(); });
+    }
+    if (stage_.mix.schedules) {
+      add_client({3, 15}, [this] { scheduler_.act(); });
+    }
+    if (stage_.mix.requests) {
+      add_client({10, 60}, [this] { random_.pick(askers_).act(); });
+    }
     add_client({5, 40}, [this] { observer_.act(); });
     add({30, 100, 200}, [this] { world_.work_storage(random_.one_of({1, 1, 2, 6})); });
     add({5, 30}, [this] { world_.pass_time(tick * random_.one_of({1, 1, 2, 10})); });
@@ -204,9 +217,13 @@ class Run {
   const bool meddlesome_ = random_.percent(50);
   Operator operator_{stage_};
   Janitor janitor_{stage_};
+  Scheduler scheduler_{stage_};
   Observer observer_;
   std::vector<Publisher> publishers_;
   std::vector<Worker> workers_;
+  std::vector<Asker> askers_;
+  std::array<BucketUser, 3> bucket_users_{BucketUser(stage_), BucketUser(stage_),
+                                          BucketUser(stage_)};
   /// Each as often as its weight.
   std::vector<std::function<void()>> moves_;
 };

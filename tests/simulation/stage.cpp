@@ -30,11 +30,49 @@ std::string Stage::some_message() {
   return mix.some_message(++labels, world.now().wall);
 }
 
+v1::Message Stage::some_plain_message() {
+  v1::Message message;
+  while (!message.ParseFromString(some_message()) ||
+         (message.priority() != 0 && !message.message_group().empty())) {
+  }
+  message.mutable_headers()->erase("");
+  message.mutable_headers()->erase("weight");
+  message.clear_dedup_id();
+  message.clear_due_time();
+  return message;
+}
+
 v1::Filter Stage::some_selection(const std::string& queue) {
   const auto found = world.state().queues.find(queue);
   return found == world.state().queues.end()
              ? v1::Filter()
              : simulation::some_selection(random, found->second, world.now());
+}
+
+std::string Stage::some_key() {
+  return random.one_of({"w", "x", "x", "x/1", "x/2", "y"});
+}
+
+core::Write Stage::some_write(std::deque<std::string>& texts) {
+  using enum core::Write::Action;
+  const std::string& bucket = texts.emplace_back(some_bucket());
+  const std::string& key = texts.emplace_back(some_key());
+  core::Write write{bucket, key, random.one_of({put, put, put, put, erase, check})};
+  if (write.action == put) {
+    // Past 2 KiB a value has a record of its own.
+    std::string& value = texts.emplace_back(fmt::format("v{}", ++labels));
+    value.resize(random.one_of({0, 8, 8, 8, 100, 2048, 2049, 3000}), ' ');
+    write.value = value;
+    if (random.percent(30)) {
+      write.ttl = tick * random.one_of({0, 1, 3, 40});
+    }
+  }
+  if (const auto& buckets = world.state().buckets; buckets.contains(bucket) && random.percent(40)) {
+    const Entry entry = buckets.at(bucket).find(key);
+    const std::uint64_t right = entry.lives(world.now().time) ? entry.revision : 0;
+    write.if_revision = random.one_of<std::uint64_t>({right, right, right, entry.revision, 0});
+  }
+  return write;
 }
 
 v1::Binding Stage::some_filter() {

@@ -23,7 +23,7 @@ Publication Publication::from(std::string_view encoded, Time wall) {
     publication.label = message.correlation_id();
     publication.size = message.body().size() + message.routing_key().size() +
                        message.correlation_id().size() + message.message_group().size() +
-                       message.dedup_id().size();
+                       message.dedup_id().size() + message.reply_to().size();
     for (const auto& [name, value] : message.headers()) {
       publication.size += name.size() + value.size();
     }
@@ -42,7 +42,8 @@ History History::from(const core::HistoryPtr& history) {
           history->excused(),
           history->abandonments(),
           history->dead_letter().source(),
-          history->dead_letter().reason()};
+          history->dead_letter().reason(),
+          history->request()};
 }
 
 bool Copy::surely_ahead_of(const Copy& other) const {
@@ -115,6 +116,14 @@ State State::restarted() const {
     queue.meters = {};
     queue.paged = queue.paged || !queue.copies.empty();
   }
+  for (auto& [name, schedule] : next.schedules) {
+    schedule.excused_until = {};
+  }
+  for (auto& [name, bucket] : next.buckets) {
+    if (bucket.settings.transient()) {
+      bucket.entries.clear();
+    }
+  }
   for (auto& [name, topic] : next.topics) {
     topic.listeners.clear();
   }
@@ -141,6 +150,7 @@ std::vector<Shown> Shown::from(const core::Delivered& frame) {
     v1::Message message;
     require(message.ParseFromString(shown.encoded), "a message is shown that cannot be parsed");
     shown.label = message.correlation_id();
+    shown.reply_to = message.reply_to();
     shown.published = chunk->published();
     shown.id = chunk->id(slot);
     shown.receipt = core::EncodedReceipt(receipt).bytes();

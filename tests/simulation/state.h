@@ -32,6 +32,7 @@ struct Publication {
   std::uint64_t size = 0;
   Time time;
   core::MessageId id;
+  core::Publish::Kind kind = core::Publish::Kind::plain;
 
   [[nodiscard]] static Publication from(std::string_view encoded, Time wall);
 };
@@ -48,6 +49,7 @@ struct History {
   /// Of its dead letter.
   std::string source;
   v1::DeadLetter::Cause cause{};
+  bool request = false;
 
   [[nodiscard]] static History from(const core::HistoryPtr& history);
   [[nodiscard]] std::string error_type() const {
@@ -195,6 +197,8 @@ struct Queue {
   [[nodiscard]] bool holds_groups() const {
     return settings.on_dead_letter() == v1::QueueSettings::HOLD_GROUP;
   }
+  /// With more times of arrival than this, it rounds them.
+  [[nodiscard]] bool has_exact_age() const { return arrival_times <= 64; }
   [[nodiscard]] Amount amount() const;
   [[nodiscard]] bool is_too_much(Amount amount) const;
   /// Whether its group is held, or another of it is retrying, or leased but not by that `frame`.
@@ -247,16 +251,61 @@ struct Job {
   }
 };
 
+/// The latest write to one key.
+struct Entry {
+  /// Null if it was erased.
+  std::shared_ptr<const std::string> value;
+  /// The broker's number for the write.
+  std::uint64_t revision = 0;
+  Time expires = core::never;
+  /// What must be durable before anybody is shown it.
+  Revision needs = 0;
+
+  [[nodiscard]] bool lives(Time now) const { return value && expires > now; }
+};
+
+struct Bucket {
+  /// Tells it from an earlier bucket of the same name.
+  std::uint64_t number = 0;
+  v1::BucketSettings settings;
+  std::map<std::string, Entry> entries;
+
+  [[nodiscard]] Entry find(const std::string& key) const {
+    return entries.contains(key) ? entries.at(key) : Entry();
+  }
+};
+
+struct Schedule {
+  v1::ScheduleSettings settings;
+  /// In wall time for a cron expression.
+  Time next;
+  Time last;
+  std::uint64_t ticks = 0;
+  /// That of its latest change.
+  Revision revision = 0;
+  /// Its tick may have been refused, and then need not be tried again before this.
+  Time excused_until;
+
+  [[nodiscard]] Time due(const Now& now) const {
+    return settings.has_cron() ? now.from_wall(next) : next;
+  }
+  [[nodiscard]] bool is_due(const Now& now) const {
+    return !settings.paused() && due(now) <= now.time;
+  }
+};
+
 struct State {
   std::map<std::string, Queue> queues;
   std::map<std::string, Topic> topics;
   /// The circuits that an operator holds, and whether open.
   std::map<std::string, bool> forced;
   std::map<std::string, Job> jobs;
+  std::map<std::string, Bucket> buckets;
+  std::map<std::string, Schedule> schedules;
   /// Gives positions, versions and the numbers of queues and frames.
   std::uint64_t counter = 0;
   Revision revision = 0;
-  /// That of the latest change to which queues, topics and bindings exist.
+  /// That of the latest change to which queues, topics, bindings and buckets exist.
   Revision definitions = 0;
 
   /// What is left of it after a restart.
@@ -269,6 +318,7 @@ struct State {
 struct Shown {
   std::string encoded;
   std::string label;
+  std::string reply_to;
   Time published;
   core::MessageId id;
   History history;

@@ -36,7 +36,7 @@ struct Trace {
   /// Whether to note commands and replies, which takes longer than all the rest.
   bool verbose = false;
   std::vector<std::string> lines;
-  /// Of the lines and of every byte that was committed.
+  /// Of the lines and, if it is verbose, of every byte that was committed.
   std::size_t fingerprint = 0;
   /// How often each path of interest was taken.
   std::map<std::string, std::uint64_t> reached;

@@ -50,7 +50,7 @@ bool Transactor::tend() {
 void Transactor::send(core::Settle command, const std::string& source) {
   Random& random = stage_.random;
   // A deque, because the command points into it.
-  std::deque<std::string> messages;
+  std::deque<std::string> texts;
   core::Transact whole;
   if (random.percent(30)) {
     join_acks(command);
@@ -64,21 +64,42 @@ void Transactor::send(core::Settle command, const std::string& source) {
     whole.acks.push_back(settlement.receipt);
     settlement.publications = random.one_of({0, 1, 1, 1, 3});
     for (std::uint32_t i = 0; i < settlement.publications; ++i) {
-      command.publications.push_back({random.percent(30) ? source : stage_.some_destination(),
-                                      messages.emplace_back(stage_.some_message())});
+      const auto address = stage_.addresses.find(std::string(settlement.receipt));
+      const bool replies = address != stage_.addresses.end() && random.percent(90);
+      const std::string& other = random.percent(30) ? source : stage_.some_destination();
+      command.publications.push_back(
+          {replies ? address->second : other, texts.emplace_back(stage_.some_message())});
+    }
+    settlement.writes = random.percent(stage_.mix.bucket / 2) ? random.one_of({1, 1, 2}) : 0;
+    for (std::uint32_t i = 0; i < settlement.writes; ++i) {
+      command.writes.push_back(stage_.some_write(texts));
     }
     numbers += numbers_of(settlement);
   }
   if (random.percent(50)) {
-    current_.emplace(command);
-  } else {
-    if (random.percent(10)) {
-      whole.acks.clear();
-    }
-    whole.publications = command.publications;
-    numbers = std::max<std::uint64_t>(whole.publications.size(), 1);
-    current_.emplace(whole);
+    begin(command, numbers);
+    return;
   }
+  if (random.percent(10)) {
+    whole.acks.clear();
+  }
+  whole.publications = command.publications;
+  whole.writes = command.writes;
+  begin(whole,
+        std::max<std::uint64_t>(1, whole.publications.size() + (whole.writes.empty() ? 0 : 1)));
+}
+
+void Transactor::write() {
+  std::deque<std::string> texts;
+  core::Transact command;
+  for (int count = stage_.random.one_of({1, 1, 2, 3}); count != 0; --count) {
+    command.writes.push_back(stage_.some_write(texts));
+  }
+  begin(command, 1);
+}
+
+void Transactor::begin(const core::Command& command, std::uint64_t numbers) {
+  current_.emplace(command);
   if (!id_.empty()) {
     v1::Producer& producer = producer_of(current_->get()).emplace();
     producer.set_id(id_);

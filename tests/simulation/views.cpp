@@ -41,14 +41,9 @@ bool in_order(v1::State state, const Copy& first, const Copy& second) {
 }
 
 bool is_sighting_of(const Copy& copy, const core::Sighting& sighting, Look look) {
-  // The wall clock gains a little with each command.
-  const auto is_near = [&](Time shown, Time own) {
-    return shown == core::never || own == core::never
-               ? shown == own
-               : std::chrono::abs(shown - look.start.to_wall(own)) < std::chrono::milliseconds(10);
-  };
-  return may_be_in(sighting.state, copy, look) && is_near(sighting.expires, copy.expires) &&
-         (!copy.delayed_until || is_near(sighting.ready, *copy.delayed_until));
+  return may_be_in(sighting.state, copy, look) &&
+         is_near(sighting.expires, copy.expires, look.start) &&
+         (!copy.delayed_until || is_near(sighting.ready, *copy.delayed_until, look.start));
 }
 
 void check_tallies(const v1::CountMessagesResponse& told, const v1::Filter& filter,
@@ -68,8 +63,6 @@ void check_tallies(const v1::CountMessagesResponse& told, const v1::Filter& filt
 }
 
 void check_age(const v1::Queue& told, const Queue& queue, Time now) {
-  // With more times of arrival than this, a queue rounds them.
-  constexpr std::uint64_t most_exact_times = 64;
   Time oldest = core::never;
   for (const Copy& copy : queue.copies) {
     oldest = copy.delayed_until ? oldest : std::min(oldest, copy.arrived);
@@ -79,14 +72,20 @@ void check_age(const v1::Queue& told, const Queue& queue, Time now) {
   if (oldest == core::never) {
     return;
   }
-  const bool exact = queue.arrival_times <= most_exact_times;
   const Duration age = wire::from_proto(told.stats().oldest_age());
-  require(exact ? age == now - oldest : age >= now - oldest,
+  require(queue.has_exact_age() ? age == now - oldest : age >= now - oldest,
           "{} has an oldest_age of {} us, and a message of {} us", told.name(), age.count(),
           (now - oldest).count());
 }
 
 }  // namespace
+
+bool is_near(Time shown, Time own, const Now& now) {
+  // The wall clock gains a little with each command.
+  return shown == core::never || own == core::never
+             ? shown == own
+             : std::chrono::abs(shown - now.to_wall(own)) < std::chrono::milliseconds(10);
+}
 
 std::string subscriber_line(const std::string& id, std::uint32_t prefetch, std::size_t leased,
                             bool silent, bool standby, const std::string& breaker) {
@@ -134,6 +133,12 @@ void check_counts(const v1::Queue& told, const Queue& queue, std::size_t subscri
               stats.dropped().total() == queue.meters.dropped,
           "{} miscounts what has expired or been dropped", name);
   check_age(told, queue, look.end);
+}
+
+void check_demand(const v1::Queue& told, std::pair<std::uint64_t, std::uint64_t> bounds) {
+  const std::uint64_t demand = told.stats().demand();
+  require(bounds.first <= demand && demand <= bounds.second, "{} has a demand of {}, not {} to {}",
+          told.name(), demand, bounds.first, bounds.second);
 }
 
 std::uint64_t count_of(const v1::Queue& told, v1::State state) {
@@ -203,6 +208,22 @@ void check_count(const google::protobuf::Message& told, const v1::Filter& filter
   if (counted != nullptr && bounded && least == most) {
     check_tallies(*counted, filter, before, look);
   }
+}
+
+void check_schedule(const v1::Schedule& told, const Schedule& schedule, const Now& now) {
+  const auto time_of = [](bool given, const auto& time) {
+    return given ? wire::from_proto(time) : core::never;
+  };
+  require(told.settings().SerializeAsString() == schedule.settings.SerializeAsString(),
+          "schedule {} has other settings", told.name());
+  require(told.ticks() == schedule.ticks &&
+              time_of(told.has_last_time(), told.last_time()) ==
+                  (schedule.ticks == 0 ? core::never : schedule.last) &&
+              is_near(time_of(told.has_next_time(), told.next_time()),
+                      schedule.settings.paused() ? core::never : schedule.due(now), now),
+          "schedule {} should have {} ticks, or another last or next", told.name(), schedule.ticks);
+  require(!told.has_error() || schedule.excused_until != Time(),
+          "the tick of {} is refused with no cause", told.name());
 }
 
 void check_job(const v1::Job& told, const Job& job) {

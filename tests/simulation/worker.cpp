@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "tests/simulation/actors.h"
 
 namespace weir::simulation {
@@ -23,6 +25,9 @@ void Worker::act() {
           held_.push_back(shown.receipt);
           stage_.receipts.push_back(shown.receipt);
           stage_.ids.push_back(shown.id);
+          if (!shown.reply_to.empty()) {
+            stage_.addresses[shown.receipt] = shown.reply_to;
+          }
         }
       }
     }
@@ -82,6 +87,7 @@ void Worker::subscribe() {
   if (random.percent(stage_.mix.batch)) {
     *start.mutable_batch() = stage_.mix.some_batch();
   }
+  start.set_follow_demand(random.percent(stage_.mix.demand));
   start.set_subscriber_id(id_);
   subscription_.reset();
   // A listener's queue ends with its stream, so it has nothing to come back for.
@@ -148,7 +154,9 @@ void Worker::settle() {
     receipts.push_back(random.percent(90) ? random.pick(stage_.receipts) : "\xff");
     command.settlements.push_back(some_settlement(receipts.back()));
   }
-  if (random.percent(stage_.mix.transaction) && transactor_.tend()) {
+  const auto is_request = [&](const std::string& each) { return stage_.addresses.contains(each); };
+  if (random.percent(std::ranges::any_of(receipts, is_request) ? 90 : stage_.mix.transaction) &&
+      transactor_.tend()) {
     transactor_.send(std::move(command),
                      subscription_ ? subscription_->start.source() : stage_.some_destination());
   } else if (subscribed_ && random.percent(85)) {

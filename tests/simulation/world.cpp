@@ -135,11 +135,12 @@ void World::judge_turn() {
   for (; arrival != arrivals.end(); ++arrival) {
     judge(arrival->first, arrival->second);
   }
+  referee_.model.excuse_ticks(store_.last_reported_space_low());
   if (std::exchange(sealed_, false)) {
     referee_.sealed();
   }
   if (serving()) {
-    referee_.model.end_turn();
+    referee_.end_turn();
   }
 }
 
@@ -149,6 +150,7 @@ bool World::in_call(CallerId caller) const {
 }
 
 void World::follow(const core::Event& event) {
+  referee_.model.excuse_ticks(store_.last_reported_space_low());
   std::visit([this](const auto& what) { referee_.follow(what); }, event.what);
   if (const auto* applied = std::get_if<core::Applied>(&event.what);
       applied != nullptr && !in_call(applied->caller)) {
@@ -265,12 +267,16 @@ void World::audit_reloaded() {
   runtime::Namespace space("default", store, budgets_, [] {});
   space.watch([&](const core::Effects& effects) {
     for (const core::Event& event : effects.events) {
+      expected.excuse_ticks(false);
       if (const auto* moved = std::get_if<core::Moved>(&event.what)) {
         expected.follow(*moved);
       } else if (const auto* ended = std::get_if<core::JobEnded>(&event.what)) {
         expected.follow(*ended);
+      } else if (const auto* ticked = std::get_if<core::Ticked>(&event.what)) {
+        expected.follow(*ticked);
       }
     }
+    expected.excuse_ticks(false);
   });
   Audit audit(space, store, random_, now_);
   expected.check_nothing_overdue();
