@@ -110,7 +110,9 @@ bool Model::must_be_ripe(const Consumer& consumer) const {
     const Copy* first = std::ranges::min(line, {}, &Copy::rank);
     std::uint64_t bytes = 0;
     for (const Copy* copy : line) {
-      bytes += queue.leads_group(*copy) ? copy->publication->size : 0;
+      // The broker counts the messages in the lines of free groups, but not their bytes.
+      const bool in_line = !queue.leads_group(*copy) || (queue.paged && queue.may_lag(*copy));
+      bytes += in_line ? 0 : copy->publication->size;
     }
     return line.size() >= batch.size() ||
            first->arrived + wire::from_proto(batch.wait()) <= now_.time ||
