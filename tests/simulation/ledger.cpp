@@ -64,7 +64,7 @@ Ledger::Rehearsal Ledger::rehearse(const Sending& sending) {
     if (claim && !acked.insert(claim->copy).second) {
       rehearsal.refusals.insert(v1::INVALID_REQUEST);
     } else if (claim) {
-      rehearsal.replier = acked.size() == 1 ? claim->queue : rehearsal.replier;
+      rehearsal.replier = claim->copy->history.request ? claim->queue : rehearsal.replier;
       net[claim->queue] = net[claim->queue] - Amount::of(*claim->copy->publication);
       rehearsal.writes |= model_.state.queues.at(claim->queue).persistent();
     }

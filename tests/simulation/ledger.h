@@ -76,7 +76,7 @@ class Ledger {
     std::vector<Publication> publications;
     /// Each is a reason that it may be refused for.
     std::set<v1::Reason> refusals;
-    /// The queue of its first ack.
+    /// The queue of the last request that it acks, if any.
     std::string replier;
     bool writes = false;
     bool takes_memory = false;

@@ -57,7 +57,8 @@ void Model::tell_demand(CallerId caller, std::uint64_t demand) {
   require(demand != last && now_.time >= last_time + least_gap, "demand is told too often");
   const Queue& queue = state.queues.at(consumer.queue);
   const std::uint64_t held = consumer.batch ? batches_of(caller) : held_by(caller).size();
-  const std::uint64_t size = consumer.batch ? consumer.batch->size() : 1;
+  // By group, each message may make a batch of its own.
+  const std::uint64_t size = consumer.batch && !consumer.gathers() ? consumer.batch->size() : 1;
   const std::uint64_t ready =
       queue.paused ? 0 : std::ranges::count_if(queue.copies, [&](const Copy& copy) {
         return copy.may_be_ready(now_.time);
