@@ -197,9 +197,12 @@ void Model::check_nobody_starves(bool space_low) const {
     const Circuit* circuit = circuit_of(consumer);
     const bool probing = circuit != nullptr && !circuit->closed();
     const bool busy = !held_by(caller).empty();
-    require(
-        !consumer.open_batch || !listens(caller) || (!queue.paused && may_be_held(caller, true)),
-        "a batch of {} is never announced", consumer.queue);
+    // Only a group's batch stays open through a pause.
+    const bool may_stay_open =
+        (!queue.paused || consumer.gathers()) &&
+        (may_be_held(caller, true) || (space_low && may_await_disk(queue, true)));
+    require(!consumer.open_batch || !listens(caller) || may_stay_open,
+            "a batch of {} is never announced", consumer.queue);
     if (!has_credit(caller) || may_be_held(caller, true) || (probing && !circuit->wants_probe()) ||
         (space_low && may_await_disk(queue, true)) ||
         (busy && consumer.prefetch_bytes != wire::default_prefetch_bytes)) {
