@@ -16,11 +16,15 @@
 #include "tests/simulation/circuit.h"
 #include "tests/simulation/state.h"
 #include "tests/simulation/trace.h"
+#include "tests/simulation/watcher.h"
 
 namespace weir::simulation {
 
 /// Why a command is refused, or nothing if it is not.
 using Refusal = std::optional<v1::Reason>;
+
+/// Ends a run whose next state hangs on an order that the broker neither promises nor tells.
+struct Undecidable {};
 
 /// The broker's rules, written plainly. It applies each command when the broker does. Where the
 /// broker has a choice, such as who gets a message, the model checks the choice and follows it.
@@ -39,6 +43,7 @@ class Model {
   Refusal apply(const v1::DeleteTopicRequest& request);
   Refusal apply(const v1::BindRequest& request);
   Refusal apply(const v1::UnbindRequest& request);
+  Refusal apply(const v1::CreateBucketRequest& request);
   [[nodiscard]] Refusal need_queue(const std::string& name) const;
   /// The callers that have lost their queue or their place since this was last asked, and why.
   [[nodiscard]] auto take_dismissed() { return std::exchange(dismissed_, {}); }
@@ -66,9 +71,8 @@ class Model {
   struct Claim {
     std::string queue;
     Copy* copy = nullptr;
-
     /// The broker may also say that the lease is lost.
-    [[nodiscard]] bool doubtful() const { return copy->unclaimed && copy->displaced; }
+    bool doubtful = false;
   };
   [[nodiscard]] tl::expected<Claim, v1::Reason> claim(std::string_view receipt);
   void hear_from(CallerId caller, std::optional<std::uint32_t> prefetch);
@@ -84,7 +88,7 @@ class Model {
   // In model_moves.cpp.
   /// Checks that the broker was right to move those messages, and does the same.
   void follow(const core::Moved& moved);
-  /// Once storage is idle, no delay, TTL, bound or job may be left waiting.
+  /// Once storage is idle, no delay, TTL, bound, job or tick may be left waiting.
   /// `space_low` is what the store last told the broker.
   void check_nothing_overdue(bool space_low = false) const;
 
@@ -110,10 +114,38 @@ class Model {
 
   // In model_deliveries.cpp.
   /// Checks a frame of deliveries, and leases them.
-  void deliver(CallerId caller, const std::vector<Shown>& frame, Revision durable);
+  void deliver(CallerId caller, const core::Delivered& frame, Revision durable);
   void tell_dropped(CallerId caller, std::uint64_t count);
   /// Once storage is idle, nobody may be left waiting for what could be given.
   void check_nobody_starves(bool space_low) const;
+
+  // In model_buckets.cpp.
+  Refusal apply(const v1::DeleteBucketRequest& request);
+  /// Only its refusals, and whether it is persistent and transient, are set.
+  [[nodiscard]] Prospect consider(const core::Write& write) const;
+  /// The entry that a write names.
+  [[nodiscard]] Entry entry_for(const core::Write& write) const;
+  /// One transaction's, which the broker has given that `number`. Nothing of them may show before
+  /// `revision` is durable.
+  void write(const std::vector<core::Write>& writes, std::uint64_t number, Revision revision);
+  /// What must be durable before the write with that number shows.
+  [[nodiscard]] Revision needs_of_write(std::uint64_t number) const { return writes_.at(number); }
+  [[nodiscard]] std::size_t watchers_of(const std::string& bucket) const;
+
+  // In model_schedules.cpp.
+  /// The workload creates only those that do not exist.
+  Refusal apply(const v1::CreateScheduleRequest& request);
+  Refusal apply(const v1::UpdateScheduleRequest& request);
+  Refusal apply(const v1::DeleteScheduleRequest& request);
+  void follow(const core::Ticked& ticked);
+  /// Notes which ticks could be refused just now. It must be called whenever that may change.
+  void excuse_ticks(bool space_low);
+
+  // In model_demand.cpp.
+  /// The least and the most that a queue's stats may say.
+  [[nodiscard]] std::pair<std::uint64_t, std::uint64_t> demand_bounds(
+      const std::string& name) const;
+  void tell_demand(CallerId caller, std::uint64_t demand);
 
   // In model_circuits.cpp.
   Refusal apply(const v1::ForceCircuitRequest& request);
@@ -127,9 +159,18 @@ class Model {
 
   /// The numbers of the queues that commands wait to claim messages from, once for each claim.
   std::multiset<std::uint64_t> awaited;
+  std::map<CallerId, Watcher> watchers;
   State state;
 
  private:
+  /// One that has begun, and has yet to be announced.
+  struct OpenBatch {
+    std::uint64_t frame = 0;
+    std::uint32_t size = 0;
+    std::uint64_t bytes = 0;
+    std::string group;
+    bool probe = false;
+  };
   struct Consumer {
     std::string queue;
     std::uint32_t prefetch = 0;
@@ -156,7 +197,15 @@ class Model {
     std::uint64_t probed = 0;
     /// What it has yet to be told of its breaker.
     std::deque<std::string> notices;
+    /// With no default to fill in.
+    std::optional<v1::BatchSettings> batch;
+    std::optional<OpenBatch> open_batch;
+    /// By frame: whether each batch that it holds some of is a success so far, if it has a result.
+    std::map<std::uint64_t, bool> results;
+    /// If it follows demand: what it was last told, and when.
+    std::optional<std::pair<std::uint64_t, Time>> demand;
 
+    [[nodiscard]] bool gathers() const { return batch && batch->by_group(); }
     [[nodiscard]] bool subscribed() const { return !wait_until && !broke_alone; }
   };
   struct Handout {
@@ -202,6 +251,9 @@ class Model {
   /// Whether the job must not end while the copy is there.
   [[nodiscard]] bool is_owed(const Job& job, const Copy& copy) const;
 
+  /// `told` decides only if a retry of its group may or may not have come back.
+  [[nodiscard]] bool may_reclaim(CallerId caller, const Claim& claimed, std::string_view receipt,
+                                 Refusal told) const;
   void act_on(CallerId caller, const Claim& claimed, const core::Settlement& settlement);
   void ack(const std::string& queue, Copy& copy, std::uint64_t frame);
   void nack(const std::string& queue, Copy& copy, const v1::Settlement& details);
@@ -228,15 +280,42 @@ class Model {
   void grant(CallerId caller, Copy& copy, std::string_view receipt, std::uint64_t frame);
   [[nodiscard]] std::vector<const Copy*> held_by(CallerId caller) const;
 
-  /// Returns the copy that is shown.
-  Copy& check_delivery(const Consumer& consumer, const Shown& shown, bool probe, Revision durable);
-  void check_order(const Queue& queue, const Copy& next, bool probe, Revision durable) const;
-  void check_group(const Queue& queue, const Copy& next) const;
+  [[nodiscard]] Refusal check_destination(const std::string& name,
+                                          const v1::ScheduleSettings& settings) const;
+
+  // In model_batches.cpp.
+  void deliver_batches(CallerId caller, const core::Delivered& frame, Revision durable);
+  void add_to_batch(CallerId caller, const Shown& shown, Revision durable);
+  void begin_batch(CallerId caller, const Copy& first);
+  /// Whether a batch that begins with that message could be full or due, and whether one must be.
+  [[nodiscard]] bool may_be_ripe(const Consumer& consumer, const Copy& first) const;
+  [[nodiscard]] bool must_be_ripe(const Consumer& consumer) const;
+  /// Its lease is about to end. If it is the last of its batch, the breaker may be told the result.
+  /// Returns whether others of the batch are still held.
+  bool leave_batch(const Copy& copy, bool tell_breaker);
+  [[nodiscard]] std::size_t batches_of(CallerId caller) const;
+  /// Whether what it holds could be blamed for what happens to it.
+  [[nodiscard]] bool holds_one(CallerId caller) const;
+  [[nodiscard]] bool has_batches(const std::string& queue) const;
+  [[nodiscard]] Refusal check_company(const std::string& queue, bool gathers) const;
+
+  void deliver_singly(CallerId caller, const std::vector<Shown>& frame, Revision durable);
+  /// The copy that is shown.
+  Copy& find_shown(const std::string& name, const Shown& shown);
+  /// Checks that the consumer may have it now under that frame, and leases it.
+  void hand_out(CallerId caller, Copy& copy, const Shown& shown, std::uint64_t frame, bool probe,
+                Revision durable);
+  void check_queue_may_deliver(CallerId caller) const;
+  void check_order(const Consumer& consumer, const Copy& next, bool probe, Revision durable) const;
+  void check_group(const Queue& queue, const Copy& next, std::uint64_t frame) const;
   /// Its deliveries in the latest period of its rate limit, from that frame on.
   [[nodiscard]] std::size_t recent_deliveries(const Queue& queue, std::uint64_t from_frame) const;
   /// Whether a consumer with credit may not be kept waiting for it, nor be given a later one.
   [[nodiscard]] bool is_on_offer(const Queue& queue, const Copy& copy) const;
   [[nodiscard]] bool may_lack_groups(const Queue& queue, bool idle = false) const;
+  /// Those that are held, or have such a message.
+  [[nodiscard]] std::size_t count_groups(
+      const std::function<bool(const Queue&, const Copy&)>& is_under_way) const;
   /// Whether single active keeps it from deliveries.
   [[nodiscard]] bool stands_by(CallerId caller) const;
   void check_empty_receive(CallerId caller) const;
@@ -257,6 +336,7 @@ class Model {
   void run_circuit_timers();
   /// Tells its holder's breaker that the lease ends in a success, or in a failure.
   void report(const Copy& copy, bool success);
+  void give_result(const std::string& key, std::uint64_t frame, bool success);
   /// Checks that its breaker lets it have a frame. Returns whether that is a probe.
   bool pass_breaker(CallerId caller, std::uint64_t frame);
   void check_prober(const Consumer& prober) const;
@@ -279,9 +359,15 @@ class Model {
   std::vector<std::pair<CallerId, v1::Reason>> dismissed_;
   /// A named one by its name, and any other by words with spaces.
   std::map<std::string, Circuit> circuits_;
+  /// By the broker's number, all that were ever made.
+  std::map<std::uint64_t, Revision> writes_;
   /// Leases have ended in this turn. The broker ends them queue by queue, and delivers in between.
   bool expiring_ = false;
   std::set<std::string> opened_by_expiry_;
+  /// For each closed circuit, a result that it has had from leases which end all at once.
+  std::map<std::string, bool> simultaneous_;
+  /// They have left in this turn, and may yet be told what came of that.
+  std::set<CallerId> leavers_;
 };
 
 }  // namespace weir::simulation

@@ -32,6 +32,7 @@ struct Publication {
   std::uint64_t size = 0;
   Time time;
   core::MessageId id;
+  core::Publish::Kind kind = core::Publish::Kind::plain;
 
   [[nodiscard]] static Publication from(std::string_view encoded, Time wall);
 };
@@ -48,6 +49,7 @@ struct History {
   /// Of its dead letter.
   std::string source;
   v1::DeadLetter::Cause cause{};
+  bool request = false;
 
   [[nodiscard]] static History from(const core::HistoryPtr& history);
   [[nodiscard]] std::string error_type() const {
@@ -74,8 +76,6 @@ struct Copy {
     Time earliest;
     Time latest;
   };
-  /// Whether it has its group's turn, and whether it keeps that through a restart.
-  enum class Turn : std::uint8_t { none, taken, kept };
 
   PublicationPtr publication;
   History history;
@@ -91,7 +91,6 @@ struct Copy {
   /// The broker's turn, and the time, in which it last took the tail.
   std::uint64_t wave = 0;
   Time arrived;
-  Turn turn = Turn::none;
   /// When a lease on it last began or ended, by the counter.
   std::uint64_t last_held = 0;
   /// Unique to this copy in its present state.
@@ -118,6 +117,10 @@ struct Copy {
   }
   [[nodiscard]] bool must_be_ready(Time now) const {
     return may_be_ready(now) && (!due || due->latest <= now);
+  }
+  /// Whether it surely keeps the rest of its group waiting.
+  [[nodiscard]] bool occupies_group(Time now) const {
+    return lease || (due && due->earliest > now);
   }
   /// Dead letters have no promised order among the messages that came in the same turn.
   [[nodiscard]] bool surely_ahead_of(const Copy& other) const;
@@ -165,7 +168,7 @@ struct Queue {
   bool temporary = false;
   bool paused = false;
   std::vector<Copy> copies;
-  std::map<std::string, Hold> held_groups;
+  std::map<std::string, std::vector<Hold>> held_groups;
   Originals originals;
   Meters meters;
   /// When its rate limit last changed, by the counter.
@@ -179,6 +182,10 @@ struct Queue {
   Time last_arrival;
   /// Some of its messages may be on disk only.
   bool paged = false;
+  /// It has had batches by group, so even a group that is free may be under way.
+  bool gathered = false;
+  /// It has lost a ready message since its last batch began, so one that was full may be no longer.
+  bool thinned = false;
   /// After a load it surely delivers nothing before the first, and may not before the second.
   Time held_until;
   Time may_be_held_until;
@@ -190,15 +197,22 @@ struct Queue {
   [[nodiscard]] bool holds_groups() const {
     return settings.on_dead_letter() == v1::QueueSettings::HOLD_GROUP;
   }
+  /// With more times of arrival than this, it rounds them.
+  [[nodiscard]] bool has_exact_age() const { return arrival_times <= 64; }
   [[nodiscard]] Amount amount() const;
   [[nodiscard]] bool is_too_much(Amount amount) const;
-  /// Whether its group is held, or another of it has the turn.
-  [[nodiscard]] bool group_is_busy(const Copy& copy) const;
-  /// Whether its group, if it has one, lets it be delivered.
-  [[nodiscard]] bool is_next_of_group(const Copy& copy) const;
+  /// Whether its group is held, or another of it is retrying, or leased but not by that `frame`.
+  [[nodiscard]] bool group_is_busy(const Copy& copy, Time now, std::uint64_t frame = 0) const;
+  /// Whether no other of its group, if it has one, waits ahead of it.
+  [[nodiscard]] bool leads_group(const Copy& copy) const;
+  [[nodiscard]] bool group_is_surely_free(const Copy& copy, Time now) const;
+  /// Whether its group surely lets it be delivered, whatever jitter the broker chose.
+  [[nodiscard]] bool is_next_of_group(const Copy& copy, Time now) const {
+    return leads_group(copy) && group_is_surely_free(copy, now);
+  }
   /// It may be parked, or wait for a commit of its group, while later messages go ahead.
   [[nodiscard]] bool may_lag(const Copy& copy) const {
-    return persistent() && !copy.group.empty() && copy.turn == Copy::Turn::none;
+    return persistent() && !copy.group.empty() && !copy.lease;
   }
 };
 
@@ -237,16 +251,61 @@ struct Job {
   }
 };
 
+/// The latest write to one key.
+struct Entry {
+  /// Null if it was erased.
+  std::shared_ptr<const std::string> value;
+  /// The broker's number for the write.
+  std::uint64_t revision = 0;
+  Time expires = core::never;
+  /// What must be durable before anybody is shown it.
+  Revision needs = 0;
+
+  [[nodiscard]] bool lives(Time now) const { return value && expires > now; }
+};
+
+struct Bucket {
+  /// Tells it from an earlier bucket of the same name.
+  std::uint64_t number = 0;
+  v1::BucketSettings settings;
+  std::map<std::string, Entry> entries;
+
+  [[nodiscard]] Entry find(const std::string& key) const {
+    return entries.contains(key) ? entries.at(key) : Entry();
+  }
+};
+
+struct Schedule {
+  v1::ScheduleSettings settings;
+  /// In wall time for a cron expression.
+  Time next;
+  Time last;
+  std::uint64_t ticks = 0;
+  /// That of its latest change.
+  Revision revision = 0;
+  /// Its tick may have been refused, and then need not be tried again before this.
+  Time excused_until;
+
+  [[nodiscard]] Time due(const Now& now) const {
+    return settings.has_cron() ? now.from_wall(next) : next;
+  }
+  [[nodiscard]] bool is_due(const Now& now) const {
+    return !settings.paused() && due(now) <= now.time;
+  }
+};
+
 struct State {
   std::map<std::string, Queue> queues;
   std::map<std::string, Topic> topics;
   /// The circuits that an operator holds, and whether open.
   std::map<std::string, bool> forced;
   std::map<std::string, Job> jobs;
+  std::map<std::string, Bucket> buckets;
+  std::map<std::string, Schedule> schedules;
   /// Gives positions, versions and the numbers of queues and frames.
   std::uint64_t counter = 0;
   Revision revision = 0;
-  /// That of the latest change to which queues, topics and bindings exist.
+  /// That of the latest change to which queues, topics, bindings and buckets exist.
   Revision definitions = 0;
 
   /// What is left of it after a restart.
@@ -259,6 +318,7 @@ struct State {
 struct Shown {
   std::string encoded;
   std::string label;
+  std::string reply_to;
   Time published;
   core::MessageId id;
   History history;
