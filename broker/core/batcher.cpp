@@ -111,6 +111,11 @@ bool Batcher::fill(std::uint64_t most, bool idle, absl::FunctionRef<void(Located
     return true;
   };
   if (group == GroupId::none) {
+    // The message that was chosen has gone, and lines cannot be parked while a batch is open.
+    if (const auto head = lineup.head();
+        groups.gathering() && (!head || head->entry.group != GroupId::none)) {
+      return true;
+    }
     lineup.offer(end - size_, accept);
     return whole || size_ == choice_.size || !lineup.has_prospects();
   }
