@@ -289,10 +289,4 @@ std::vector<Workload> all_workloads() {
   };
 }
 
-Workload Workload::control() const {
-  std::vector<Workload> all = all_workloads();
-  return std::move(*std::ranges::find(
-      all, sending == Sending::lone ? lone_workload : plain_workload, &Workload::name));
-}
-
 }  // namespace weir::bench

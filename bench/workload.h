@@ -101,7 +101,13 @@ struct Workload {
 
   [[nodiscard]] bool weir_only() const { return feature || sending == Sending::backlog; }
   /// The workload with no feature that this one is compared with.
-  [[nodiscard]] Workload control() const;
+  [[nodiscard]] Workload control() const {
+    if (sending != Sending::lone) {
+      return {.name = std::string(plain_workload)};
+    }
+    return {
+        .name = std::string(lone_workload), .persistent = false, .sending = sending, .gap = gap};
+  }
   /// How many queues get each message.
   [[nodiscard]] std::uint32_t copies() const { return run_length == 0 ? queues : 1; }
   [[nodiscard]] Rota rota() const { return run_length == 0 ? Rota() : Rota{queues, run_length}; }
