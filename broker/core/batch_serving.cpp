@@ -11,6 +11,8 @@ Consumers::Served Consumers::serve_batches(Consumer& consumer, std::uint64_t sha
                                            std::uint64_t& dropped) {
   Delivered frame;
   const std::uint32_t held = consumer.held;
+  const std::uint64_t most = std::uint64_t{consumer.terms.prefetch} * consumer.terms.batch->size;
+  frame.deliveries.reserve(std::min<std::uint64_t>({share, most, context_.budgets.chunk_messages}));
   while (consumer.held - held < share && open_batch(consumer) && fill_batch(frame, dropped)) {
     const bool empty = batcher_.size() == 0;
     close_batch(frame);

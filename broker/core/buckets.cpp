@@ -27,7 +27,7 @@ void Buckets::restore(const storage::Record& record) {
     keys::throw_damage(record.key, "has an id or a name that is not its own");
   }
   revision_ = std::max(revision_, saved.revision());
-  schedule(add(std::move(saved)));
+  schedule(add(saved));
 }
 
 void Buckets::write_changes(storage::Batch& batch) {
@@ -53,13 +53,13 @@ Result<Bucket*> Buckets::create(const std::string& name, const v1::BucketSetting
         *saved.mutable_settings() = std::move(completed);
         context_.journal.redefine().put(keys::bucket(BucketId{saved.id()}),
                                         saved.SerializeAsString());
-        return &add(std::move(saved));
+        return &add(saved);
       });
 }
 
-Bucket& Buckets::add(stored::Bucket saved) {
+Bucket& Buckets::add(const stored::Bucket& saved) {
   const BucketId id{saved.id()};
-  Bucket& added = buckets_.try_emplace(id, context_, records_, std::move(saved)).first->second;
+  Bucket& added = buckets_.try_emplace(id, context_, records_, saved).first->second;
   if (!added.name().empty()) {
     by_name_.emplace(added.name(), &added);
   }

@@ -55,7 +55,7 @@ class Buckets {
   void reschedule(Bucket& bucket, Time next);
 
  private:
-  Bucket& add(stored::Bucket saved);
+  Bucket& add(const stored::Bucket& saved);
   void unschedule(const Bucket& bucket) { timers_.erase({chore_time(bucket), bucket.id()}); }
   [[nodiscard]] static Time chore_time(const Bucket& bucket);
   void note(Bucket& bucket, v1::Change::Kind kind, std::string_view key, const stored::Entry& entry,

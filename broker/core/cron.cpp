@@ -147,8 +147,9 @@ Result<Cron> Cron::parse(std::string_view text) {
   for (std::size_t field = 0; field < cron_fields.size(); ++field) {
     reader.skip_spaces();
     day_at = field == day ? reader.at() : day_at;
-    cron.either_day_ =
-        cron.either_day_ && !((field == day || field == weekday) && reader.at_star());
+    if ((field == day || field == weekday) && reader.at_star()) {
+      cron.either_day_ = false;
+    }
     const Result<std::uint64_t> values = reader.field(cron_fields.at(field));
     if (!values) {
       return pass_on(values);

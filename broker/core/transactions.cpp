@@ -93,7 +93,7 @@ Result<> Transactions::repeat(std::uint64_t first, std::uint64_t count) {
 }
 
 Result<bool> Transactions::rehearse(const Parts& parts) {
-  const Result<bool> writes = entries_.rehearse(parts.writes, !leaving_.empty());
+  Result<bool> writes = entries_.rehearse(parts.writes, !leaving_.empty());
   // A lasting refusal goes first, or the caller would wait for room in vain.
   if (!writes && !writes.error().retryable()) {
     return writes;

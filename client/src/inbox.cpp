@@ -278,6 +278,8 @@ void Inbox::run_batch(Lock& lock, const BatchHandler& handler) {
   lock.unlock();
   Batch batch({messages.begin(), messages.end()}, messages.front()->partial);
   Outcome outcome = handle(handler, batch);
+  // Not under the lock, for which the network thread may be waiting.
+  batch.messages_.clear();
   lock.lock();
   intake_.returned(*messages.front());
   const auto acks = [](const Outcome& each, bool with_parts) {
@@ -297,9 +299,10 @@ void Inbox::run_batch(Lock& lock, const BatchHandler& handler) {
   } else if (together) {
     finish(Settlement::of(messages.front(), outcome), std::move(outcome.parts),
            {messages.begin() + 1, messages.end()});
-  } else {
-    for (auto& held : messages) {
-      finish(Settlement::of(std::move(held), outcome), std::exchange(outcome.parts, {}));
+  } else if (!messages.empty()) {
+    finish(Settlement::of(std::move(messages.front()), outcome), std::move(outcome.parts));
+    for (auto held = messages.begin() + 1; held != messages.end(); ++held) {
+      intake_.finish(Settlement::of(std::move(*held), outcome));
     }
   }
   if (advance_after_finish(lock)) {

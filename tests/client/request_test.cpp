@@ -23,8 +23,9 @@ TEST_CASE_FIXTURE(Served, "threads that share a client each get the reply to the
     for (const std::string& name : numbers(0, 16)) {
       askers.emplace_back([&, name] {
         for (const std::string& turn : numbers(0, 50)) {
-          const auto reply = client.request("q", {.body = name + turn, .correlation_id = turn});
-          right += reply && reply->body() == "q " + name + turn && reply->correlation_id() == turn;
+          const std::string body = name + turn;
+          const auto reply = client.request("q", {.body = body, .correlation_id = turn});
+          right += reply && reply->body() == "q " + body && reply->correlation_id() == turn;
         }
       });
     }
